@@ -1,0 +1,3 @@
+from sdulearn.cli import main
+
+main()

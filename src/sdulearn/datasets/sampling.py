@@ -1,0 +1,93 @@
+"""Turn labelled rows into an SDU problem: a test set, pairs with answers, and unlabeled rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdulearn.errors import InputError
+from sdulearn.supervision.pairs import Positions, Supervision
+
+
+@dataclass(frozen=True)
+class Split:
+    """Scaled rows with labels 0 and 1. The test rows hold the classes at the asked share."""
+
+    X_train: NDArray[np.float32]
+    y_train: NDArray[Any]
+    X_test: NDArray[np.float32]
+    y_test: NDArray[Any]
+
+
+def split_rows(
+    X: NDArray[Any],
+    y: NDArray[Any],
+    *,
+    prior: float,
+    test_share: float,
+    most_test_rows: int,
+    scaling: str,
+    rng: np.random.Generator,
+) -> Split:
+    """Hold out a share of each class, and scale to [0, 1] by the training rows alone.
+
+    `scaling` is "feature" (each by its own range), "shared" (all by one, as for pixels) or "none".
+    """
+    held = np.zeros(len(y), bool)
+    for label in (0, 1):
+        rows = rng.permutation(np.flatnonzero(y == label))
+        held[rows[: round(test_share * len(rows))]] = True
+    train, spare = rng.permutation(np.flatnonzero(~held)), np.flatnonzero(held)
+    count = min(most_rows(y[spare], prior), most_test_rows)
+    if not 0 < round(prior * count) < count:
+        raise InputError(
+            f"The test set would have {count} rows and lack a class. Hold out more rows."
+        )
+    test = spare[_draw_rows(y[spare], count, prior, rng)]
+
+    X_train, X_test = X[train].astype(np.float64), X[test].astype(np.float64)
+    if scaling != "none":
+        axis = 0 if scaling == "feature" else None
+        low, span = X_train.min(axis=axis), np.ptp(X_train, axis=axis)
+        # A feature that is constant in training has no scale, and nothing was learned from it.
+        factor = np.divide(1, span, out=np.zeros_like(span), where=span > 0)
+        X_train, X_test = (X_train - low) * factor, (X_test - low) * factor
+    return Split(X_train.astype(np.float32), y[train], X_test.astype(np.float32), y[test])
+
+
+def most_rows(y: NDArray[Any], prior: float) -> int:
+    """The most rows that can be drawn with the share `prior` of class 1."""
+    return int(min(np.sum(y == 1) / prior, np.sum(y == 0) / (1 - prior)))
+
+
+def draw_supervision(
+    y: NDArray[Any],
+    *,
+    n_pairs: int,
+    n_unlabeled: int,
+    prior: float,
+    wrong_answers: float,
+    rng: np.random.Generator,
+) -> Supervision:
+    """Pair rows at random and answer by their labels. No row is used twice."""
+    count = 2 * n_pairs + n_unlabeled
+    if count > most_rows(y, prior):
+        raise InputError(
+            f"{n_pairs:,} pairs and {n_unlabeled:,} unlabeled rows need {count:,} rows, but at a "
+            f"class share of {prior} the training set's {np.sum(y == 1):,} rows of class 1 and "
+            f"{np.sum(y == 0):,} of class 0 allow {most_rows(y, prior):,}. Ask for fewer."
+        )
+    paired, unlabeled = np.split(_draw_rows(y, count, prior, rng), [2 * n_pairs])
+    pairs = paired.reshape(-1, 2)
+    alike = (y[pairs[:, 0]] == y[pairs[:, 1]]) ^ (rng.random(n_pairs) < wrong_answers)
+    return Supervision(pairs[alike], pairs[~alike], unlabeled)
+
+
+def _draw_rows(y: NDArray[Any], count: int, prior: float, rng: np.random.Generator) -> Positions:
+    positives = round(prior * count)
+    drawn = [
+        rng.choice(np.flatnonzero(y == label), size, replace=False)
+        for label, size in ((1, positives), (0, count - positives))
+    ]
+    return rng.permutation(np.concatenate(drawn))

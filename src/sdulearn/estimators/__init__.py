@@ -1,0 +1,1 @@
+"""scikit-learn estimators: thin layers over the solvers."""

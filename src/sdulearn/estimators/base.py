@@ -1,0 +1,155 @@
+"""What the estimators share: input checks, naming the classes, prediction and certificates."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sdulearn.errors import InputError, doubt
+from sdulearn.estimators.settings import COMMON_RULES, Rule, check_settings, make_generator
+from sdulearn.kernels.expansion import Expansion
+from sdulearn.kernels.inputs import ARRAY_CHECKS, from_torch, resolve_device
+from sdulearn.kernels.norms import get_norm
+from sdulearn.kernels.table import Matrix, Table
+from sdulearn.supervision.labels import Labels, check_labels
+from sdulearn.supervision.pairs import Supervision, check_supervision
+
+
+class ExpansionClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """A classifier whose fitted state is an expansion. A subclass supplies `_fit`."""
+
+    _rules: ClassVar[dict[str, Rule]] = COMMON_RULES
+    _expansion: Expansion
+    classes_: NDArray[Any]
+    prior_: float
+    prior: float | None
+    random_state: Any
+    device: str
+
+    @abstractmethod
+    def _fit(
+        self, table: Table, supervision: Supervision, labels: Labels, rng: np.random.Generator
+    ) -> Expansion:
+        """Return a score that is positive for the class with the share `prior_`, and set that."""
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        *,
+        similar: ArrayLike | None = None,
+        dissimilar: ArrayLike | None = None,
+        unlabeled: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from pairs of rows of `X`.
+
+        Parameters
+        ----------
+        X : array, DataFrame, sparse matrix or tensor of shape (n_rows, n_features)
+            It is never rescaled, so bring the features to comparable scales first.
+        y : array of shape (n_rows,), optional
+            A few known labels, with -1, None or NaN elsewhere. They name the two classes and
+            say which is which. Without them the classes are 0 and 1, and class 1 has the share
+            `prior`, or is the larger class if `prior` is None.
+        similar, dissimilar : arrays of shape (n_pairs, 2)
+            Row positions in `X` of the pairs that are, and are not, of one class.
+        unlabeled : array of shape (n_unlabeled,), optional
+            Row positions of a random sample of rows. By default, the rows in no pair.
+        """
+        self._check_settings()
+        device = resolve_device(self.device)
+        vars(self).pop("_expansion", None)  # A refit that fails must not look fitted.
+        X = validate_data(self, from_torch(X), ensure_min_samples=2, **ARRAY_CHECKS)
+        labels = check_labels(y, X.shape[0])
+        supervision, self.pair_faults_ = check_supervision(
+            X.shape[0], similar, dissimilar, unlabeled
+        )
+        table = Table(X, supervision.rows, device)
+        if not len(table.distances):
+            raise InputError("The rows of X are identical, so nothing tells two classes apart.")
+        expansion = self._fit(table, supervision, labels, make_generator(self.random_state))
+        self.classes_ = labels.classes
+        self._expansion = self._oriented(expansion, X, labels)
+        return self
+
+    def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The score of each row. Above 0 means `classes_[1]`."""
+        X = self._check_rows(X)
+        expansion = self._placed_expansion()
+        return expansion.over_rows(expansion.value, X)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The class of each row."""
+        positive = self.decision_function(X) > 0
+        return self.classes_[positive.astype(np.int64)]
+
+    def certified_radius(self, X: ArrayLike, *, norm: str | None = None) -> NDArray[np.float64]:
+        """For each row, a distance within which no change can flip its prediction.
+
+        It is proven, in the units of `X`, and a lower bound: the nearest flip may be further.
+        `norm` is "l2", "linf" or "l1", and defaults to the model's own.
+        """
+        X = self._check_rows(X)
+        factor = get_norm(getattr(self, "norm", "l2") if norm is None else norm).l2_factor(X.shape[1])
+        expansion = self._placed_expansion()
+        return expansion.over_rows(expansion.certified_radius, X) / factor
+
+    def _check_settings(self) -> None:
+        check_settings(self.get_params(), self._rules)
+
+    def _check_rows(self, X: ArrayLike) -> Matrix:
+        check_is_fitted(self)
+        return validate_data(self, from_torch(X), reset=False, **ARRAY_CHECKS)
+
+    def _placed_expansion(self) -> Expansion:
+        """The expansion on the device that `device` names now, as it may change after a load."""
+        return self._expansion.to(resolve_device(self.device))
+
+    def _oriented(self, expansion: Expansion, X: Matrix, labels: Labels) -> Expansion:
+        """Swap the classes if the known labels say so."""
+        if not len(labels.rows):
+            return expansion
+        margins = labels.signs * expansion.over_rows(expansion.value, X[labels.rows])
+        # tanh counts confident rows as one vote each, and lets doubtful rows count for less.
+        votes = np.tanh(margins / (np.abs(margins).mean() + 1e-300) * 2)
+        if abs(votes.sum()) < np.abs(votes).sum() / 3:
+            doubt(
+                f"The model splits the {len(votes)} known labels {(margins > 0).sum()} to "
+                f"{(margins <= 0).sum()}, so the names of the classes may be swapped. Check those "
+                "labels, or add more."
+            )
+        if votes.sum() >= 0:
+            return expansion
+        if self.prior not in (None, 0.5):
+            doubt(
+                f"prior={self.prior} is the share of {labels.classes.tolist()[1]!r}, but the known "
+                "labels say that it is the other class's share. The labels were followed."
+            )
+        self.prior_ = 1 - self.prior_
+        return expansion.negated()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_expansion")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse = True
+        tags.target_tags.required = False
+        return tags
+
+
+def resolve_gamma(gamma: float | None, table: Table) -> float:
+    """The given `gamma`, with a warning if it is hopeless, or else one that suits the table."""
+    if gamma is None:
+        return 1 / table.spread
+    if gamma * float(table.distances.quantile(0.01)) > 30:
+        doubt(
+            f"With gamma={gamma:g} the kernel underflows between nearly all rows, so the model "
+            f"cannot generalise. Scale the features, or use a gamma near {1 / table.spread:.2g}."
+        )
+    return float(gamma)

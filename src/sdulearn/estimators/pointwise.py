@@ -1,0 +1,42 @@
+"""What the estimators that minimise a pointwise risk need first: the right sets and a prior."""
+
+import numpy as np
+
+from sdulearn.errors import InputError, doubt
+from sdulearn.kernels.table import Table
+from sdulearn.solvers.class_share import estimate_share
+from sdulearn.supervision.pairs import Supervision
+
+_LOWEST_ESTIMATE, _HIGHEST_ESTIMATE = 0.55, 0.99
+
+
+def check_prior(prior: float | None) -> None:
+    if prior is not None and abs(prior - 0.5) < 0.005:
+        raise InputError(
+            f"prior is {prior}, but this risk divides by the difference between the class shares, "
+            "so it does not exist for balanced classes. Use PairClassifier, which does."
+        )
+
+
+def check_two_sets(supervision: Supervision) -> None:
+    if sum(len(rows) > 0 for rows in vars(supervision).values()) < 2:
+        raise InputError(
+            "There are pairs of one kind only, and no unlabeled rows. Add pairs of the other "
+            "kind, or rows that are in no pair."
+        )
+
+
+def resolve_prior(
+    prior: float | None, table: Table, supervision: Supervision, rng: np.random.Generator
+) -> float:
+    """The given prior, or else an estimate of the larger class's share."""
+    if prior is not None:
+        return float(prior)
+    share = estimate_share(table, supervision, rng)
+    if share < _LOWEST_ESTIMATE:
+        doubt(
+            "The pairs show no clearly larger class, and this risk is unstable for balanced "
+            f"classes. It was fitted with a share of {_LOWEST_ESTIMATE}. Give prior if you know "
+            "it, or use PairClassifier, which needs none."
+        )
+    return min(max(share, _LOWEST_ESTIMATE), _HIGHEST_ESTIMATE)

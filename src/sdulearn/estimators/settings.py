@@ -1,0 +1,67 @@
+"""What each constructor parameter may be. A name means the same in every estimator."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from sdulearn.errors import InputError
+from sdulearn.kernels.norms import NORMS
+
+
+@dataclass(frozen=True)
+class Rule:
+    wording: str
+    allows: Callable[[Any], bool]
+
+    def or_none(self) -> "Rule":
+        return Rule(f"{self.wording}, or None", lambda value: value is None or self.allows(value))
+
+
+def number(wording: str, allows: Callable[[float], bool], kind: type = Real) -> Rule:
+    def check(value: Any) -> bool:
+        is_number = isinstance(value, kind) and not isinstance(value, bool)
+        return is_number and math.isfinite(value) and allows(value)
+
+    return Rule(wording, check)
+
+
+def one_of(choices: Collection[str]) -> Rule:
+    wording = f"one of {', '.join(map(repr, choices))}"
+    return Rule(wording, lambda value: isinstance(value, str) and value in choices)
+
+
+POSITIVE = number("a number above 0", lambda value: value > 0)
+NON_NEGATIVE = number("a number from 0 up", lambda value: value >= 0)
+FRACTION = number("a number from 0 to 1", lambda value: 0 <= value <= 1)
+COUNT = number("a whole number above 0", lambda value: value > 0, Integral)
+_SEED = number("a whole number from 0 up", lambda value: value >= 0, Integral)
+
+COMMON_RULES = {
+    "gamma": POSITIVE.or_none(),
+    "epsilon": NON_NEGATIVE,
+    "norm": one_of(NORMS),
+    "prior": number("a number between 0 and 1", lambda value: 0 < value < 1).or_none(),
+    "random_state": Rule(
+        f"{_SEED.wording}, a NumPy generator",
+        lambda value: (
+            _SEED.allows(value) or isinstance(value, np.random.Generator | np.random.RandomState)
+        ),
+    ).or_none(),
+}
+
+
+def check_settings(settings: dict[str, Any], rules: dict[str, Rule]) -> None:
+    for name, value in settings.items():
+        if name in rules and not rules[name].allows(value):
+            raise InputError(f"{name} is {value!r}. It must be {rules[name].wording}.")
+
+
+def make_generator(random_state: Any) -> np.random.Generator:
+    """A generator of our own, so that a fit never touches the global random state."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    return np.random.default_rng(random_state)

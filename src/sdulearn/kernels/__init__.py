@@ -1,0 +1,1 @@
+"""Expansions: fitted functions with a value, an input gradient and a certificate."""

@@ -1,0 +1,62 @@
+"""A user's rows, read in blocks as centred tensors."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+from torch import Tensor
+
+Matrix = Any
+"""A two-dimensional NumPy array, or a SciPy matrix in CSR form."""
+
+# A block of this many numbers stays in a processor's cache. A GPU needs more to be kept busy.
+_BLOCK_SIZE = {"cpu": 1 << 20, "cuda": 1 << 25}
+# Squared lengths of rows within this range are finite in float32.
+_LARGEST = 1e15
+
+
+def blocks(n_rows: int, width: int, device: torch.device) -> Iterator[slice]:
+    """Split rows into blocks for work that holds `width` numbers for each row."""
+    step = max(256, _BLOCK_SIZE[device.type] // max(width, 1))
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def read_rows(X: Matrix, rows: slice | NDArray[np.int64], device: torch.device) -> Tensor:
+    """A dense float64 copy of some rows."""
+    block = X[rows].toarray() if sparse.issparse(X) else X[rows]
+    return torch.from_numpy(np.array(block, dtype=np.float64, order="C")).to(device)
+
+
+def centre(points: Tensor, origin: Tensor, dtype: torch.dtype) -> Tensor:
+    """Subtract the origin *before* rounding to `dtype`, so that large offsets cost no digits."""
+    moved = points - origin
+    return moved if dtype == torch.float64 else moved.clamp_(-_LARGEST, _LARGEST).to(dtype)
+
+
+class Table:
+    """Training rows. Indexing gives float32 rows on the device, measured from `origin`."""
+
+    def __init__(self, X: Matrix, rows: NDArray[np.int64], device: torch.device) -> None:
+        """Take the origin and the scale from `rows` alone: others may be held out."""
+        self.X, self.device, self.width = X, device, X.shape[1]
+        evenly = np.linspace(0, len(rows) - 1, min(len(rows), 512)).astype(np.int64)
+        sample = read_rows(X, rows[evenly], device)
+        # Medians, here and in `spread`, so that one far outlier moves neither.
+        self.origin = sample.median(dim=0).values
+        self.distances = torch.pdist(sample).square()
+        self.distances = self.distances[self.distances > 0]
+
+    @property
+    def spread(self) -> float:
+        """The median squared distance between different rows."""
+        return float(self.distances.median()) if len(self.distances) else 1.0
+
+    def __getitem__(self, rows: NDArray[np.int64]) -> Tensor:
+        out = torch.empty(len(rows), self.width, device=self.device)
+        for block in blocks(len(rows), self.width, self.device):
+            points = read_rows(self.X, rows[block], self.device)
+            out[block] = centre(points, self.origin, torch.float32)
+        return out

@@ -1,0 +1,1 @@
+"""What is minimised, and how a model is scored without labels."""

@@ -1,0 +1,1 @@
+"""Solvers. Each takes a table and an objective, and knows nothing of scikit-learn."""

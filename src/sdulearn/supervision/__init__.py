@@ -1,0 +1,1 @@
+"""What is known about the rows: checked pairs, their folds, and a few labels."""

@@ -67,7 +67,9 @@ def _search(target: Target, n_steps: int, n_searches: int) -> Tensor:
             better = found & (length < shortest)
             best[better], shortest[better] = change[better], length[better]
             rate = 0.5 * (1 - step / (n_steps + 1))
-            change = _proximal_step(change, margin + _OVERSHOOT * clean.abs(), downhill, reach, rate)
+            change = _proximal_step(
+                change, margin + _OVERSHOOT * clean.abs(), downhill, reach, rate
+            )
             change = target.clip(change)
         low, high = torch.where(flipped, low, reach), torch.where(flipped, reach, high)
     return best * (shortest <= target.epsilon)[:, None]

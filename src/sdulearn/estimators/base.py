@@ -94,7 +94,9 @@ class ExpansionClassifier(ClassifierMixin, BaseEstimator, ABC):
         `norm` is "l2", "linf" or "l1", and defaults to the model's own.
         """
         X = self._check_rows(X)
-        factor = get_norm(getattr(self, "norm", "l2") if norm is None else norm).l2_factor(X.shape[1])
+        factor = get_norm(getattr(self, "norm", "l2") if norm is None else norm).l2_factor(
+            X.shape[1]
+        )
         expansion = self._placed_expansion()
         return expansion.over_rows(expansion.certified_radius, X) / factor
 

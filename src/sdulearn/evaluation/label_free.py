@@ -20,7 +20,9 @@ def label_free_accuracy(
     n_steps: int = 5,
 ) -> dict[str, float]:
     """`est_clean` and, if `epsilon` is above 0, `est_pgd`. `prior` is the share of class 1."""
-    rows, pairs = Supervision(held_out.similar, held_out.dissimilar, held_out.unlabeled[:0]).compact()
+    rows, pairs = Supervision(
+        held_out.similar, held_out.dissimilar, held_out.unlabeled[:0]
+    ).compact()
     X = X[rows]
     predicted = model.predict(X)
     positive = predicted == model.classes_[1]

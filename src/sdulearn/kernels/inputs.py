@@ -22,7 +22,9 @@ def from_torch(values: Any) -> Any:
     if values.layout == torch.strided:
         return values.numpy()
     values = values.to_sparse_coo().coalesce()
-    return sparse.csr_array((values.values().numpy(), values.indices().numpy()), tuple(values.shape))
+    return sparse.csr_array(
+        (values.values().numpy(), values.indices().numpy()), tuple(values.shape)
+    )
 
 
 def resolve_device(name: str | torch.device) -> torch.device:

@@ -1,0 +1,26 @@
+PYTHON ?= python3
+
+# DVC starts each stage in a shell, which must find this environment's programs.
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: repro test ui
+
+repro: .venv/installed
+	@test -e .git || git init --quiet
+	.venv/bin/dvc repro
+
+test: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+	.venv/bin/pytest
+
+ui: .venv/installed
+	.venv/bin/sdulearn ui
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "sdulearn needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

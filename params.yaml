@@ -1,0 +1,73 @@
+# docs/pipeline.md explains every key.
+
+run:
+  datasets: [digits]
+  methods: [qsg-atsdu]
+
+seeds: 3
+device: auto
+
+# What robust methods train against, and what the attacks may spend.
+threat:
+  epsilon: 0.3
+  norm: l2
+
+pairs:
+  prior: 0.7
+  wrong_answers: 0.0
+  test_share: 0.2
+  most_test_rows: 10000
+  seed: 0
+
+tune:
+  trials: 30
+  folds: 3
+  most_pairs: 10000
+  seed: 0
+
+attack:
+  steps: 20
+  restarts: 2
+  curve: [0.15, 0.6, 1.0, 1.5]
+  other_norms: {linf: 0.03, l1: 1.0}
+
+ablate:
+  seeds: 3
+  test_rows: 1000
+  steps: 5
+
+tracking:
+  experiment: sdulearn
+
+# settings are fixed, search is for Optuna, and ablate changes one thing at a time.
+methods:
+  qsg-atsdu:
+    settings: {loss: logistic, n_steps: 100, n_components: 32}
+    search:
+      gamma: {low: 0.001, high: 4.0, log: true}
+      alpha: {low: 1.0e-6, high: 0.1, log: true}
+      du_weight: {low: 0.0, high: 1.0}
+      learning_rate: {low: 0.1, high: 30.0, log: true}
+    ablate:
+      ratio: ["1:5", "1:2", "1:1", "2:1", "5:1"]
+      epsilon: [0.0, 0.3, 0.6, 1.0]
+      gamma: [0.001, 0.01, 0.1, 1.0]
+      alpha: [0.0001, 0.001, 0.01, 0.1]
+      du_weight: [0.1, 0.5, 1.0]
+
+# positive and negative are the source's own classes that make class 1 and class 0.
+datasets:
+  digits:
+    source: digits
+    positive: [0, 2, 4, 6, 8]
+    negative: [1, 3, 5, 7, 9]
+    scaling: shared
+    pairs: 350
+    unlabeled: 300
+  breast-cancer: {source: breast-cancer, positive: [1], negative: [0], pairs: 150, unlabeled: 100}
+  a9a: {source: a9a, positive: [-1], negative: [1], pairs: 8000, unlabeled: 14000}
+  mnist: {source: mnist, positive: [6], negative: [8], scaling: shared, pairs: 2000, unlabeled: 3500}
+  cifar10: {source: cifar10, positive: [1], negative: [9], scaling: shared, pairs: 2000, unlabeled: 2500}
+  covertype: {source: covertype, positive: [2], negative: [1, 3, 4, 5, 6, 7], pairs: 100000, unlabeled: 100000}
+  acoustic: {source: acoustic, positive: [1, 2], negative: [3], pairs: 15000, unlabeled: 20000}
+  combined: {source: combined, positive: [1, 2], negative: [3], pairs: 15000, unlabeled: 20000}

@@ -1,0 +1,1 @@
+"""The experiment workflow behind `dvc repro`."""

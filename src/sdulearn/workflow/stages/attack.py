@@ -1,0 +1,68 @@
+"""Measure each seed's model on the test set: clean, under attack, and by certificate."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from sdulearn.evaluation.robustness import Examination, standard_attacks
+from sdulearn.files.model_file import load
+from sdulearn.workflow.arrays import read_arrays
+from sdulearn.workflow.layout import DatasetFiles, MethodFiles, write_json
+from sdulearn.workflow.metrics import means
+from sdulearn.workflow.params import Params
+from sdulearn.workflow.progress import progress
+from sdulearn.workflow.tracking.runs import Run, stage_run
+
+
+def run(params: Params, dataset: str, method: str) -> None:
+    data, files = DatasetFiles(dataset), MethodFiles(dataset, method)
+    truth = read_arrays(data.truth)
+    with stage_run(
+        params.tracking.experiment,
+        "attack",
+        params.threat.model_dump() | params.attack.model_dump(),
+        device=params.device,
+        data=data.fingerprint(),
+        dataset=dataset,
+        method=method,
+    ) as stage:
+        records = []
+        for seed in progress(range(params.seeds), "seeds"):
+            model = load(files.model(seed)).set_params(device=params.device)
+            with stage.child(f"seed {seed}", params.threat.model_dump() | {"seed": seed}) as child:
+                records.append(_examine(model, truth["X_test"], truth["y_test"], params))
+                _log(child, records[-1:])
+        write_json(files / "attack.json", {"rows": len(truth["y_test"]), "seeds": records})
+        _log(stage, records)
+        stage.log_artifact(files / "attack.json")
+
+
+def _examine(model: Any, X: NDArray[Any], y: NDArray[Any], params: Params) -> dict[str, Any]:
+    threat, effort = params.threat, (params.attack.steps, params.attack.restarts)
+    examination = Examination(model, X, y, threat.norm)
+    attacks = standard_attacks(threat.norm, *effort)
+    metrics = examination.clean() | examination.attack(attacks, threat.epsilon)
+    others = set(params.attack.curve) - {threat.epsilon}
+    examination.sweep({name: attacks[name] for name in ("fgsm", "pgd")}, sorted(others))
+    metrics |= examination.robust(threat.epsilon)
+    budgets = sorted({0.0, threat.epsilon, *others})
+    curve = [{"epsilon": epsilon, **examination.robust(epsilon)} for epsilon in budgets]
+
+    other_norms = {}
+    for norm, epsilon in params.attack.other_norms.items():
+        examination = Examination(model, X, y, norm)
+        attacked = examination.attack(standard_attacks(norm, *effort), epsilon)
+        other_norms[norm] = attacked | examination.robust(epsilon)
+    return {"metrics": metrics, "curve": curve, "other_norms": other_norms}
+
+
+def _log(run: Run, records: list[dict[str, Any]]) -> None:
+    """Log the mean over seeds. A curve's step is ε in thousandths, as steps are whole numbers."""
+    run.log_metrics(means([record["metrics"] for record in records]))
+    for norm in records[0]["other_norms"]:
+        mean = means([record["other_norms"][norm] for record in records])
+        run.log_metrics({f"{norm}_worst": mean["worst"], f"{norm}_cert": mean["certified"]})
+    curve = [means(points) for points in zip(*(record["curve"] for record in records), strict=True)]
+    steps = [round(1000 * point["epsilon"]) for point in curve]
+    run.log_curve("eps_worst", [point["worst"] for point in curve], steps)
+    run.log_curve("eps_cert", [point["certified"] for point in curve], steps)

@@ -1,0 +1,40 @@
+"""Write the report, and the files behind `dvc metrics` and `dvc plots`."""
+
+import hashlib
+
+from sdulearn.workflow.layout import REPORT, RESULTS, DatasetFiles, write_json
+from sdulearn.workflow.metrics import means
+from sdulearn.workflow.params import Params
+from sdulearn.workflow.report.page import write_report
+from sdulearn.workflow.report.results import Result, read_results
+from sdulearn.workflow.tracking.runs import stage_run
+
+_HEADLINE = ("clean", "balanced", "constant", "worst", "certified")
+
+
+def run(params: Params) -> None:
+    results = read_results(params)
+    prints = "".join(DatasetFiles(dataset).fingerprint() for dataset in results)
+    data = hashlib.sha256(prints.encode()).hexdigest()[:16]
+    with stage_run(
+        params.tracking.experiment, "report", params.run.model_dump(), data=data
+    ) as stage:
+        write_report(REPORT, params, results)
+        metrics = {
+            dataset: {result.method: _headline(result) for result in methods}
+            for dataset, methods in results.items()
+        }
+        write_json(RESULTS / "metrics.json", metrics)
+        for dataset, methods in results.items():
+            for result in methods:
+                points = zip(*(seed["curve"] for seed in result.attack), strict=True)
+                path = RESULTS / "plots" / f"{dataset}.{result.method}.json"
+                write_json(path, [means(seeds) for seeds in points])
+        stage.log_artifact(REPORT)
+        stage.log_artifact(RESULTS / "metrics.json")
+    print(f"The report is {REPORT / 'report.html'}. `sdulearn ui` shows the runs and studies.")
+
+
+def _headline(result: Result) -> dict[str, float]:
+    mean = means([seed["metrics"] for seed in result.attack])
+    return {name: round(mean[name], 4) for name in _HEADLINE}

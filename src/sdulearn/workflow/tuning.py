@@ -1,0 +1,103 @@
+"""The search's objective: accuracy estimated on held-out pairs, with no labels."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optuna
+
+from sdulearn.evaluation.label_free import label_free_accuracy
+from sdulearn.supervision.folds import make_folds
+from sdulearn.supervision.pairs import Supervision
+from sdulearn.workflow.arrays import read_rows
+from sdulearn.workflow.draws import read_draw, read_given_labels
+from sdulearn.workflow.layout import DatasetFiles, fingerprint
+from sdulearn.workflow.methods import METHODS, build
+from sdulearn.workflow.params import Choices, Params, Range
+from sdulearn.workflow.tracking.runs import Run
+
+SCORE = "score"
+
+# What decides a trial's score. A change to any of it starts a new study.
+_CODE = (
+    "attacks/*.py",
+    "estimators/*.py",
+    "evaluation/label_free.py",
+    "kernels/*.py",
+    "objectives/*.py",
+    "solvers/*.py",
+    "supervision/*.py",
+    "workflow/tuning.py",
+)
+
+
+class Objective:
+    """Cross-validates a trial's settings on the first seed's pairs, and logs it as a run."""
+
+    def __init__(self, params: Params, dataset: str, method: str, parent: Run) -> None:
+        self.params, self.method, self.parent = params, method, parent
+        self.files = DatasetFiles(dataset)
+        self.X, self.y = read_rows(self.files), read_given_labels(self.files, method, 0)
+        rng = np.random.default_rng(params.tune.seed)
+        sample = read_draw(self.files, 0).at_most(params.tune.most_pairs, rng)
+        self.folds = list(make_folds(sample, params.tune.folds, rng))
+
+    def study_name(self) -> str:
+        """A name under which only comparable trials meet."""
+        params, package = self.params, Path(__file__).parents[1]
+        fixed = build(self.method, params, {}).get_params()
+        facts = {
+            "data": self.files.fingerprint(),
+            "settings": {name: value for name, value in fixed.items() if name != "device"},
+            "space": {
+                name: vars(space) for name, space in params.methods[self.method].search.items()
+            },
+            "objective": [params.pairs.prior, vars(params.threat), METHODS[self.method].robust],
+            "tune": params.tune.model_dump(exclude={"trials"}),
+            "code": fingerprint(path for glob in _CODE for path in sorted(package.glob(glob))),
+        }
+        digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+        return f"{self.files.dataset}.{self.method}.{digest[:10]}"
+
+    def __call__(self, trial: optuna.Trial) -> float:
+        search = self.params.methods[self.method].search
+        settings = {name: _suggest(trial, name, search[name]) for name in sorted(search)}
+        with self.parent.child(f"trial {trial.number}", settings | {"trial": trial.number}) as run:
+            trial.set_user_attr("mlflow_run", run.id)
+            results: list[dict[str, float]] = []
+            for step, (train, held_out) in enumerate(self.folds):
+                results.append(self._validate(settings, train, held_out))
+                means = {name: float(np.mean([r[name] for r in results])) for name in results[0]}
+                # Clean and attacked accuracy count equally: by attacked accuracy alone, the
+                # constant answer would often win.
+                score = float(np.mean(list(means.values())))
+                trial.report(score, step)
+                if pruned := step + 1 < len(self.folds) and trial.should_prune():
+                    break
+            run.log_metrics(means | {SCORE: score, "folds": len(results)})
+            run.tag("pruned", str(pruned))
+        if pruned:
+            raise optuna.TrialPruned
+        return score
+
+    def _validate(
+        self, settings: dict[str, Any], train: Supervision, held_out: Supervision
+    ) -> dict[str, float]:
+        y = None if self.y is None else self.y.copy()
+        if y is not None:
+            y[held_out.rows] = np.nan
+        params = self.params
+        model = build(self.method, params, settings, params.tune.seed)
+        model.fit(self.X, y, **vars(train))
+        threat = params.threat.model_dump() if METHODS[self.method].robust else {}
+        return label_free_accuracy(model, self.X, held_out, params.pairs.prior, **threat)
+
+
+def _suggest(trial: optuna.Trial, name: str, space: Range | Choices) -> Any:
+    if isinstance(space, Choices):
+        return trial.suggest_categorical(name, space.choices)
+    if space.whole:
+        return trial.suggest_int(name, int(space.low), int(space.high), log=space.log)
+    return trial.suggest_float(name, space.low, space.high, log=space.log)

@@ -86,6 +86,7 @@ stages:
       - ${code}/workflow/arrays.py
       - ${code}/workflow/draws.py
       - ${code}/workflow/methods.py
+      - ${code}/workflow/metrics.py
       - ${code}/workflow/stages/tune.py
       - ${code}/workflow/studies.py
       - ${code}/workflow/tuning.py

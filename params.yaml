@@ -2,7 +2,7 @@
 
 run:
   datasets: [digits]
-  methods: [qsg-atsdu]
+  methods: [pair, pair-robust, qsg-atsdu, supervised, constant]
 
 seeds: 3
 device: auto
@@ -23,6 +23,7 @@ tune:
   trials: 30
   folds: 3
   most_pairs: 10000
+  attacked_weight: 0.25
   seed: 0
 
 attack:
@@ -41,19 +42,38 @@ tracking:
 
 # settings are fixed, search is for Optuna, and ablate changes one thing at a time.
 methods:
+  pair:
+    settings: {}
+    search: {}
+    ablate:
+      pairs: [0.15, 0.4, 1.0]
+  pair-robust:
+    settings: {}
+    search: {}
+    ablate: {}
   qsg-atsdu:
     settings: {loss: logistic, n_steps: 100, n_components: 32}
     search:
-      gamma: {low: 0.001, high: 4.0, log: true}
-      alpha: {low: 1.0e-6, high: 0.1, log: true}
+      gamma: {low: 0.001, high: 1.0, log: true}
+      alpha: {low: 1.0e-6, high: 0.01, log: true}
       du_weight: {low: 0.0, high: 1.0}
-      learning_rate: {low: 0.1, high: 30.0, log: true}
+      learning_rate: {low: 1.0, high: 30.0, log: true}
     ablate:
+      pairs: [0.15, 0.4, 1.0]
       ratio: ["1:5", "1:2", "1:1", "2:1", "5:1"]
       epsilon: [0.0, 0.3, 0.6, 1.0]
       gamma: [0.001, 0.01, 0.1, 1.0]
       alpha: [0.0001, 0.001, 0.01, 0.1]
       du_weight: [0.1, 0.5, 1.0]
+  supervised:
+    settings: {}
+    search: {}
+    ablate:
+      pairs: [0.15, 0.4, 1.0]
+  constant:
+    settings: {}
+    search: {}
+    ablate: {}
 
 # positive and negative are the source's own classes that make class 1 and class 0.
 datasets:

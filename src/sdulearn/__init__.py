@@ -7,13 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sdulearn.estimators.pair import PairClassifier
     from sdulearn.estimators.qsg import QSGClassifier
     from sdulearn.files.model_file import load, save
 
-__all__ = ["QSGClassifier", "load", "save"]
+__all__ = ["PairClassifier", "QSGClassifier", "load", "save"]
 
 # Imported on first use, so that the command line starts without torch.
 _HOMES = {
+    "PairClassifier": "estimators.pair",
     "QSGClassifier": "estimators.qsg",
     "load": "files.model_file",
     "save": "files.model_file",

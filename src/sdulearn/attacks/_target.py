@@ -125,7 +125,7 @@ def _box(bounds: Bounds | None, points: Tensor) -> Tensor | None:
         low, high = (np.broadcast_to(np.asarray(b, float), points.shape[1:]) for b in bounds)
     except (TypeError, ValueError):
         raise InputError(
-            f"bounds is {bounds!r}. It must be (low, high), each one number or one for each feature."
+            f"bounds is {bounds!r}. It must be (low, high), each a number or one a feature."
         ) from None
     box = torch.from_numpy(np.stack([low, high])).to(points)
     outside = ~((points >= box[0]) & (points <= box[1]))

@@ -1,5 +1,7 @@
 """The command line. Commands import late, so that `--help` answers at once."""
 
+import atexit
+import gc
 import signal
 import sys
 import warnings
@@ -52,6 +54,10 @@ def ui(
 
 
 def main() -> None:
+    # Importing torch, scikit-learn and MLflow makes a million lasting objects. Searching them for
+    # garbage again and again, and once more at exit, would add seconds to every stage.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, _terminate)
     warnings.showwarning = _show_warning
     try:

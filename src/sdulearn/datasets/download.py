@@ -64,7 +64,7 @@ def _is_sound(path: Path, file: RemoteFile) -> bool:
 def _matches(stream: IO[bytes], checksum: str) -> bool:
     algorithm, expected = checksum.split(":")
     with stream:
-        return hashlib.file_digest(stream, algorithm).hexdigest() == expected  # type: ignore[arg-type]
+        return hashlib.file_digest(stream, algorithm).hexdigest() == expected  # type: ignore[call-overload]
 
 
 def _download(file: RemoteFile, downloads: Path, retries: int) -> Path:

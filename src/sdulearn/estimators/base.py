@@ -62,18 +62,18 @@ class ExpansionClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         self._check_settings()
         device = resolve_device(self.device)
-        vars(self).pop("_expansion", None)  # A refit that fails must not look fitted.
-        X = validate_data(self, from_torch(X), ensure_min_samples=2, **ARRAY_CHECKS)
-        labels = check_labels(y, X.shape[0])
+        self.__dict__.pop("_expansion", None)  # A refit that fails must not look fitted.
+        rows: Matrix = validate_data(self, from_torch(X), ensure_min_samples=2, **ARRAY_CHECKS)
+        labels = check_labels(y, rows.shape[0])
         supervision, self.pair_faults_ = check_supervision(
-            X.shape[0], similar, dissimilar, unlabeled
+            rows.shape[0], similar, dissimilar, unlabeled
         )
-        table = Table(X, supervision.rows, device)
+        table = Table(rows, supervision.rows, device)
         if not len(table.distances):
             raise InputError("The rows of X are identical, so nothing tells two classes apart.")
         expansion = self._fit(table, supervision, labels, make_generator(self.random_state))
         self.classes_ = labels.classes
-        self._expansion = self._oriented(expansion, X, labels)
+        self._expansion = self._oriented(expansion, rows, labels)
         return self
 
     def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:

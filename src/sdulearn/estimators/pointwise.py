@@ -18,11 +18,18 @@ def check_prior(prior: float | None) -> None:
         )
 
 
-def check_two_sets(supervision: Supervision) -> None:
+def check_sets(supervision: Supervision) -> None:
     if sum(len(rows) > 0 for rows in vars(supervision).values()) < 2:
         raise InputError(
             "There are pairs of one kind only, and no unlabeled rows. Add pairs of the other "
             "kind, or rows that are in no pair."
+        )
+    uses = np.bincount(supervision.pairs.ravel())
+    if uses.max() > max(10, len(supervision.pairs) / 10):
+        doubt(
+            f"Row {uses.argmax()} is in {uses.max()} of the {len(supervision.pairs)} pairs, but "
+            "this risk assumes that the members of pairs are independent draws, so it is biased. "
+            "Use PairClassifier, which does not."
         )
 
 

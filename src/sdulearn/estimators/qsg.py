@@ -7,7 +7,7 @@ from tqdm.auto import tqdm
 
 from sdulearn.errors import InputError
 from sdulearn.estimators.base import ExpansionClassifier, resolve_gamma
-from sdulearn.estimators.pointwise import check_prior, check_two_sets, resolve_prior
+from sdulearn.estimators.pointwise import check_prior, check_sets, resolve_prior
 from sdulearn.estimators.settings import (
     COMMON_RULES,
     COUNT,
@@ -137,7 +137,7 @@ class QSGClassifier(ExpansionClassifier):
     def _fit(
         self, table: Table, supervision: Supervision, labels: Labels, rng: np.random.Generator
     ) -> Expansion:
-        check_two_sets(supervision)
+        check_sets(supervision)
         for_prior, for_batches, for_features = rng.spawn(3)
         self.gamma_ = resolve_gamma(self.gamma, table)
         self.prior_ = resolve_prior(self.prior, table, supervision, for_prior)

@@ -16,16 +16,24 @@ from sklearn.utils.validation import check_is_fitted
 
 from sdulearn.errors import InputError
 from sdulearn.estimators.base import ExpansionClassifier
+from sdulearn.estimators.pair import PairClassifier
 from sdulearn.estimators.qsg import QSGClassifier
+from sdulearn.estimators.references import ConstantReference, SupervisedReference
 from sdulearn.files.atomic import atomic_path
 from sdulearn.kernels.fourier import FourierExpansion
 from sdulearn.kernels.linear import LinearExpansion
+from sdulearn.kernels.rbf import RBFExpansion
 
 FORMAT = 1
 
 # A file can name only these. Their names are part of the format.
-_ESTIMATORS = {kind.__name__: kind for kind in (QSGClassifier,)}
-_EXPANSIONS = {kind.__name__: kind for kind in (FourierExpansion, LinearExpansion)}
+_ESTIMATORS = {
+    kind.__name__: kind
+    for kind in (ConstantReference, PairClassifier, QSGClassifier, SupervisedReference)
+}
+_EXPANSIONS: dict[str, Any] = {
+    kind.__name__: kind for kind in (FourierExpansion, LinearExpansion, RBFExpansion)
+}
 
 
 def save(model: ExpansionClassifier, path: str | PathLike[str]) -> None:
@@ -59,7 +67,7 @@ def load(path: str | PathLike[str]) -> Any:
     try:
         stored = json.loads(description, object_hook=_decode)
         model = _ESTIMATORS[stored["estimator"]](**stored["params"])
-        vars(model).update({name: v for name, v in stored["fitted"].items() if name[-1] == "_"})
+        model.__dict__.update({name: v for name, v in stored["fitted"].items() if name[-1] == "_"})
         tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
         model._expansion = _EXPANSIONS[stored["expansion"]](**tensors, **stored["numbers"])
     except (KeyError, TypeError, ValueError) as error:

@@ -1,6 +1,8 @@
 """A user's rows, read in blocks as centred tensors."""
 
+import copy
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,24 +32,40 @@ def read_rows(X: Matrix, rows: slice | NDArray[np.int64], device: torch.device) 
     return torch.from_numpy(np.array(block, dtype=np.float64, order="C")).to(device)
 
 
-def centre(points: Tensor, origin: Tensor, dtype: torch.dtype) -> Tensor:
+def centre(
+    points: Tensor, origin: Tensor, dtype: torch.dtype, scales: Tensor | None = None
+) -> Tensor:
     """Subtract the origin *before* rounding to `dtype`, so that large offsets cost no digits."""
     moved = points - origin
+    if scales is not None:
+        moved *= scales
     return moved if dtype == torch.float64 else moved.clamp_(-_LARGEST, _LARGEST).to(dtype)
 
 
 class Table:
-    """Training rows. Indexing gives float32 rows on the device, measured from `origin`."""
+    """Training rows. Indexing gives float32 (row − origin)·scales on the device."""
 
     def __init__(self, X: Matrix, rows: NDArray[np.int64], device: torch.device) -> None:
-        """Take the origin and the scale from `rows` alone: others may be held out."""
+        """Take the origin and the spread from `rows` alone: others may be held out."""
         self.X, self.device, self.width = X, device, X.shape[1]
         evenly = np.linspace(0, len(rows) - 1, min(len(rows), 512)).astype(np.int64)
-        sample = read_rows(X, rows[evenly], device)
+        self._sample = read_rows(X, rows[evenly], device)
         # Medians, here and in `spread`, so that one far outlier moves neither.
-        self.origin = sample.median(dim=0).values
-        self.distances = torch.pdist(sample).square()
-        self.distances = self.distances[self.distances > 0]
+        self.origin = self._sample.median(dim=0).values
+        self.scales = torch.ones_like(self.origin)
+
+    def scaled(self, scales: Tensor) -> "Table":
+        """The same rows with other scales, which replace the present ones."""
+        table = copy.copy(self)
+        table.scales = scales
+        vars(table).pop("distances", None)
+        return table
+
+    @cached_property
+    def distances(self) -> Tensor:
+        """Squared distances within a sample of the rows, without the zeros."""
+        distances = torch.pdist(self._sample * self.scales).square()
+        return distances[distances > 0]
 
     @property
     def spread(self) -> float:
@@ -58,5 +76,5 @@ class Table:
         out = torch.empty(len(rows), self.width, device=self.device)
         for block in blocks(len(rows), self.width, self.device):
             points = read_rows(self.X, rows[block], self.device)
-            out[block] = centre(points, self.origin, torch.float32)
+            out[block] = centre(points, self.origin, torch.float32, self.scales)
         return out

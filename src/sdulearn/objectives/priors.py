@@ -45,7 +45,7 @@ def combined_share(supervision: Supervision, from_scores: float, error: float) -
         return from_scores
     from_counts = share_from_counts(n_similar, n_dissimilar)
     clear_majority = n_similar - n_dissimilar > 2 * total**0.5
-    agrees = abs(from_counts - from_scores) < 3 * error
+    agrees = abs(from_counts - from_scores) < 2 * error
     return from_counts if agrees and (clear_majority or np.isinf(error)) else from_scores
 
 

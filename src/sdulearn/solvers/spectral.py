@@ -1,7 +1,14 @@
 """The direction along which similar rows agree and dissimilar rows differ."""
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from sdulearn.kernels.design import Design
+from sdulearn.kernels.rbf import rbf_kernel
+
+_CENTRES = 200
+_FIRST_SPREAD = 1.5
 
 
 def pair_direction(features: Tensor, pairs: Tensor, signs: Tensor, ridge: float) -> Tensor:
@@ -21,3 +28,16 @@ def pair_direction(features: Tensor, pairs: Tensor, signs: Tensor, ridge: float)
     whitened = torch.linalg.solve_triangular(factor, half.T, upper=False)
     top = torch.linalg.eigh(whitened).eigenvectors[:, -1:]
     return torch.linalg.solve_triangular(factor.T, top, upper=True)[:, 0].to(features)
+
+
+def spectral_scores(design: Design, pairs: Tensor, signs: Tensor, used: Tensor) -> Tensor:
+    """First scores (sets, rows) for each set of pairs that `used` marks: f = 0 is stationary."""
+    centres = design.centres[:_CENTRES].double()
+    gram = rbf_kernel(centres, centres, design.gamma)
+    values, vectors = torch.linalg.eigh(gram)
+    kernel = design[np.arange(len(design.rows))][:, :_CENTRES]
+    features = kernel @ (vectors / (values.clamp_min(0) + 1e-5).sqrt()).float()
+    features -= features.mean(dim=0)
+    directions = [pair_direction(features, pairs[u], signs[u], 1 / int(u.sum())) for u in used]
+    scores = torch.stack(directions) @ features.T
+    return scores * (_FIRST_SPREAD / (scores.std(dim=1, keepdim=True) + 1e-20))

@@ -72,7 +72,8 @@ def _groupings(pairs: Positions, n_rows: int) -> Iterator[Positions]:
     leader[leader] = leader.copy()
     yield leader
 
-    yield np.arange(n_rows)
+    # Each row alone. The deal is random, so one that lacks a kind of pair is worth repeating.
+    yield from [np.arange(n_rows)] * 5
 
 
 def _deal(

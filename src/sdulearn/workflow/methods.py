@@ -23,7 +23,11 @@ class MethodRow:
 
 
 METHODS = {
+    "pair": MethodRow("pair.PairClassifier"),
+    "pair-robust": MethodRow("pair.PairClassifier", robust=True),
     "qsg-atsdu": MethodRow("qsg.QSGClassifier", robust=True),
+    "supervised": MethodRow("references.SupervisedReference", uses_labels=True),
+    "constant": MethodRow("references.ConstantReference"),
 }
 
 

@@ -18,7 +18,8 @@ from pydantic import (
     model_validator,
 )
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from sdulearn.errors import InputError
 
@@ -138,6 +139,7 @@ class Tune(Section):
     trials: PositiveInt
     folds: Annotated[int, Field(ge=2)]
     most_pairs: PositiveInt
+    attacked_weight: Annotated[float, Field(ge=0, le=1)]
     seed: NonNegativeInt
 
 

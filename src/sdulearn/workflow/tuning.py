@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import optuna
 
+from sdulearn.errors import DataWarning
 from sdulearn.evaluation.label_free import label_free_accuracy
 from sdulearn.supervision.folds import make_folds
 from sdulearn.supervision.pairs import Supervision
@@ -15,6 +17,7 @@ from sdulearn.workflow.arrays import read_rows
 from sdulearn.workflow.draws import read_draw, read_given_labels
 from sdulearn.workflow.layout import DatasetFiles, fingerprint
 from sdulearn.workflow.methods import METHODS, build
+from sdulearn.workflow.metrics import means
 from sdulearn.workflow.params import Choices, Params, Range
 from sdulearn.workflow.tracking.runs import Run
 
@@ -69,14 +72,13 @@ class Objective:
             results: list[dict[str, float]] = []
             for step, (train, held_out) in enumerate(self.folds):
                 results.append(self._validate(settings, train, held_out))
-                means = {name: float(np.mean([r[name] for r in results])) for name in results[0]}
-                # Clean and attacked accuracy count equally: by attacked accuracy alone, the
-                # constant answer would often win.
-                score = float(np.mean(list(means.values())))
+                mean = means(results)
+                clean, weight = mean["est_clean"], self.params.tune.attacked_weight
+                score = (1 - weight) * clean + weight * mean.get("est_pgd", clean)
                 trial.report(score, step)
                 if pruned := step + 1 < len(self.folds) and trial.should_prune():
                     break
-            run.log_metrics(means | {SCORE: score, "folds": len(results)})
+            run.log_metrics(mean | {SCORE: score, "folds": len(results)})
             run.tag("pruned", str(pruned))
         if pruned:
             raise optuna.TrialPruned
@@ -90,7 +92,10 @@ class Objective:
             y[held_out.rows] = np.nan
         params = self.params
         model = build(self.method, params, settings, params.tune.seed)
-        model.fit(self.X, y, **vars(train))
+        with warnings.catch_warnings():
+            # A search tries poor settings on purpose. The train stage warns about the chosen ones.
+            warnings.simplefilter("ignore", DataWarning)
+            model.fit(self.X, y, **vars(train))
         threat = params.threat.model_dump() if METHODS[self.method].robust else {}
         return label_free_accuracy(model, self.X, held_out, params.pairs.prior, **threat)
 

@@ -1,6 +1,7 @@
 """Fit the best settings on each seed's pairs."""
 
 import time
+from typing import Any
 
 from sdulearn.files.model_file import save
 from sdulearn.workflow.arrays import read_rows
@@ -25,7 +26,7 @@ def run(params: Params, dataset: str, method: str) -> None:
         dataset=dataset,
         method=method,
     ) as stage:
-        records = []
+        records: list[dict[str, Any]] = []
         for seed in progress(range(params.seeds), "seeds"):
             model = build(method, params, best, seed)
             y, supervision = read_given_labels(data, method, seed), read_draw(data, seed)

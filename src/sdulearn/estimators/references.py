@@ -1,0 +1,79 @@
+"""The floor and the ceiling that the report sets beside every method."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sdulearn.errors import InputError
+from sdulearn.estimators.base import ExpansionClassifier
+from sdulearn.estimators.nystrom import NystromClassifier
+from sdulearn.kernels.expansion import Expansion
+from sdulearn.kernels.linear import LinearExpansion
+from sdulearn.kernels.table import Table
+from sdulearn.objectives.likelihoods import LabelLikelihood
+from sdulearn.solvers.pair_search import search_and_fit
+from sdulearn.supervision.labels import Labels
+from sdulearn.supervision.pairs import Positions, Supervision
+
+
+class ConstantReference(ExpansionClassifier):
+    """Always answers the class that `prior` says is the larger."""
+
+    prior: float
+
+    def __init__(
+        self, *, prior: float = 0.5, random_state: Any = None, device: str = "auto"
+    ) -> None:
+        self.prior = prior
+        self.random_state = random_state
+        self.device = device
+
+    def _fit(
+        self, table: Table, supervision: Supervision, labels: Labels, rng: np.random.Generator
+    ) -> Expansion:
+        self.prior_ = self.prior
+        return LinearExpansion(torch.zeros_like(table.origin), 1.0 if self.prior >= 0.5 else -1.0)
+
+
+class SupervisedReference(NystromClassifier):
+    """PairClassifier's expansion, search and solver, given the true labels of the paired rows."""
+
+    def __init__(
+        self,
+        *,
+        gamma: float | None = None,
+        alpha: float | None = None,
+        n_components: int | None = None,
+        prior: float | None = None,
+        max_iter: int = 300,
+        tol: float = 1e-3,
+        random_state: Any = None,
+        device: str = "auto",
+    ) -> None:
+        self.gamma = gamma
+        self.alpha = alpha
+        self.n_components = n_components
+        self.prior = prior
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.device = device
+
+    def _fit(
+        self, table: Table, supervision: Supervision, labels: Labels, rng: np.random.Generator
+    ) -> Expansion:
+        signs = np.zeros(table.X.shape[0], np.float32)
+        signs[labels.rows] = labels.signs
+        if not signs[supervision.pairs].all():
+            raise InputError("The supervised reference needs a label in y for every paired row.")
+
+        def likelihood(rows: Positions, pairs: Tensor, _: Tensor) -> LabelLikelihood:
+            return LabelLikelihood(pairs, torch.from_numpy(signs[rows]).to(pairs.device)[pairs])
+
+        folds, settings = self._folds(supervision, rng), self._settings(table)
+        _, fit = search_and_fit(table, supervision, folds, likelihood, settings, rng, lambda: None)
+        self._record(fit.expansions[0], fit.alpha, fit.history, fit.converged)
+        self.prior_ = float(np.mean(labels.signs > 0))
+        return fit.expansions[0]

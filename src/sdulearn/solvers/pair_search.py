@@ -1,0 +1,158 @@
+"""Choose the kernel and alpha on held-out pairs, and fit the final model.
+
+The search climbs a ladder of growing subsamples. The first rung is small, and tries a wide grid.
+Each later one starts from the models of the rung below and looks only nearby, since the best
+kernel narrows as pairs are added. The top rung holds all pairs, and only fits.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from sdulearn.kernels.centres import choose_centres
+from sdulearn.kernels.table import Table, read_rows
+from sdulearn.solvers.climb import climb
+from sdulearn.solvers.lbfgs import Stopping
+from sdulearn.solvers.rung import MakeLikelihood, Rung, Solution
+from sdulearn.supervision.folds import Folds
+from sdulearn.supervision.pairs import Positions, Supervision
+
+SEARCH_STOPPING = Stopping(max_iter=40, tol=3e-3)
+SEARCH_CENTRES = 400
+_FIRST_RUNG = 2500
+_RUNG_RATIO = 5
+# A cost is 1/(alpha × paired rows), like the C of an SVM. It changes little from rung to rung.
+_COSTS = (0.5, 2.0, 8.0, 32.0, 128.0, 512.0, 2048.0)
+_NEARBY_COSTS = (0.25, 1.0, 4.0)
+_UNSEARCHED_COST = 16.0
+# Feature scales come from all of a rung's pairs, held-out ones too. With fewer pairs for each
+# feature than this, or a smaller gain than this, they would only flatter the held-out loss.
+_PAIRS_A_SCALE = 10
+_SCALES_MUST_GAIN = 0.015
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None leaves the choice to the search."""
+
+    gamma: float | None
+    alpha: float | None
+    n_components: int | None
+    stopping: Stopping
+
+
+def search_and_fit(
+    table: Table,
+    supervision: Supervision,
+    folds: Folds | None,
+    make_likelihood: MakeLikelihood,
+    settings: Settings,
+    rng: np.random.Generator,
+    on_fit: Callable[[], object],
+) -> tuple[Rung, Solution]:
+    """The top rung and its solution. Without `folds`, what is not given is set by rule of thumb."""
+    n_pairs, order = len(supervision.signs), _mixed_order(supervision.signs, rng)
+
+    def search(size: int, most_centres: int | None = None) -> _RungSearch:
+        rung = Rung(table, supervision, folds, order < size, make_likelihood)
+        count = settings.n_components or max(1000, round(10 * math.sqrt(len(rung.rows))))
+        return _RungSearch(rung, min(count, most_centres or count), settings, rng, on_fit)
+
+    first = search(_FIRST_RUNG, SEARCH_CENTRES)
+    if folds and None in (settings.gamma, settings.alpha):
+        best = first.rescaled(first.wide(), powers=(0.5, 1.0, 1.0))
+        for size in _middle_rungs(n_pairs):
+            middle = search(size)
+            best = middle.rescaled(middle.nearby(best, best.scales), powers=(1.0,))
+    else:
+        best = first.single(settings.gamma or 1 / table.spread, _UNSEARCHED_COST)
+    top = search(n_pairs)
+    return top.rung, top.final(best)
+
+
+@dataclass(frozen=True)
+class _RungSearch:
+    rung: Rung
+    n_centres: int
+    settings: Settings
+    rng: np.random.Generator
+    on_fit: Callable[[], object]
+
+    def single(self, gamma: float, cost: float) -> Solution:
+        return self._fitter(self.rung.table, [cost], None)(gamma)
+
+    def wide(self) -> Solution:
+        fit = self._fitter(self.rung.table, _COSTS, None)
+        return self._best_gamma(fit, 1 / self.rung.table.spread, (-2, 0, 2, 4), strides=(2, 1))
+
+    def nearby(self, below: Solution, scales: Tensor) -> Solution:
+        """Search around the kernel that is as wide, against the rows' spread, as `below`'s."""
+        before, table = (self.rung.table.scaled(s) for s in (below.scales, scales))
+        fit = self._fitter(table, [below.cost * factor for factor in _NEARBY_COSTS], below)
+        return self._best_gamma(fit, below.gamma * (before.spread / table.spread), (0,), (1,))
+
+    def rescaled(self, best: Solution, powers: Sequence[float]) -> Solution:
+        """Scale each feature by how much the score moves with it, for as long as that helps."""
+        table = self.rung.table
+        if self.settings.gamma or not 1 < table.width <= len(self.rung.pairs) / _PAIRS_A_SCALE:
+            return best
+        points = read_rows(table.X, self.rng.permutation(self.rung.rows)[:2000], table.device)
+        for power in powers:
+            slopes = best.expansions[0].value_and_gradient(points)[1].norm(dim=0) + 1e-300
+            candidate = self.nearby(best, ((slopes / slopes.max()) ** power).clamp_min(1e-9))
+            if not candidate.loss < best.loss * (1 - _SCALES_MUST_GAIN):
+                break
+            best = candidate
+        return best
+
+    def final(self, below: Solution) -> Solution:
+        table = self.rung.table.scaled(below.scales)
+        return self._fitter(table, [below.cost], below, self.settings.stopping)(below.gamma)
+
+    def _fitter(
+        self,
+        table: Table,
+        costs: Sequence[float],
+        below: Solution | None,
+        stopping: Stopping = SEARCH_STOPPING,
+    ) -> Callable[[float], Solution]:
+        """A function from gamma to the solution with the best of the costs."""
+        centres = choose_centres(table, self.rung.rows, self.n_centres, self.rng)
+        alphas = [self.settings.alpha] if self.settings.alpha else self.rung.alphas(costs)
+
+        def fit(gamma: float) -> Solution:
+            solution = self.rung.solve(table, centres, gamma, alphas, below, stopping, self.rng)
+            self.on_fit()
+            return solution
+
+        return fit
+
+    def _best_gamma(
+        self,
+        fit: Callable[[float], Solution],
+        around: float,
+        doublings: Sequence[int],
+        strides: Sequence[int],
+    ) -> Solution:
+        if self.settings.gamma:
+            return fit(self.settings.gamma)
+        return climb(lambda place: fit(around * 2**place), doublings, strides, range(-6, 9))
+
+
+def _middle_rungs(n_pairs: int) -> list[int]:
+    """The sizes between the first rung and the top. A small problem gets one for its centres."""
+    sizes = [n_pairs // _RUNG_RATIO**step for step in range(8, 0, -1)]
+    sizes = [size for size in sizes if size >= 1.5 * _FIRST_RUNG]
+    return sizes or [min(n_pairs, _FIRST_RUNG)] * (n_pairs > SEARCH_CENTRES)
+
+
+def _mixed_order(signs: NDArray[np.float64], rng: np.random.Generator) -> Positions:
+    """A random rank for each pair, such that the lowest ranks hold both kinds in proportion."""
+    place = np.empty(len(signs))
+    for kind in (signs > 0, signs < 0):
+        place[kind] = rng.permutation(kind.sum()) / kind.sum()
+    return place.argsort().argsort()

@@ -1,0 +1,73 @@
+"""An approximate Hessian of a smooth loss on a Nyström expansion, for several penalties at once."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sdulearn.kernels.design import Design
+
+# The loss's typical second derivative. The logistic loss has ¼ at the boundary, and less beyond.
+_CURVATURE = 0.1
+_ROWS_A_CENTRE = 4
+_JITTER = 1e-6
+
+
+class Preconditioner:
+    """Factors of _CURVATURE·Cov(K) + α·K(centres, centres), with Cov(K) from a sample of rows.
+
+    A point is a model's weights, its mean score and any extra unknowns. The mean score stands in
+    for the bias because it is independent of the weights. Points are the rows of a tensor, with
+    the models of each penalty together.
+    """
+
+    def __init__(self, design: Design, alphas: list[float], rng: np.random.Generator) -> None:
+        self._sampled = rng.permutation(len(design.rows))[: _ROWS_A_CENTRE * len(design.centres)]
+        self._sample = design[self._sampled]
+        self._mean = self._sample.mean(dim=0).double()
+        self._sample -= self._mean
+        covariance = (self._sample.T @ self._sample).double() * (_CURVATURE / len(self._sampled))
+        # The first covers float32's rounding. The second keeps weights on near-equal centres small.
+        covariance.diagonal().add_(_JITTER * covariance.diagonal().max())
+        self.gram = design.gram()
+        self.gram.diagonal().add_(_JITTER)
+        self._factors = [_cholesky(torch.add(covariance, self.gram, alpha=a)) for a in alphas]
+
+    def unpack(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The weights, the biases and the extras."""
+        size = len(self._mean)
+        weights = points[:, :size]
+        return weights, points[:, size] - weights @ self._mean, points[:, size + 1 :]
+
+    def pack(self, by_weight: Tensor, by_bias: Tensor, *by_extra: Tensor) -> Tensor:
+        """The gradient by the points, given those by what `unpack` returns."""
+        by_level = by_bias[:, None]
+        return torch.cat([by_weight - by_level * self._mean, by_level, *by_extra], dim=1)
+
+    def solve(self, gradients: Tensor) -> Tensor:
+        size, solve, solved = len(self._mean), torch.linalg.solve_triangular, []
+        parts = gradients[:, :size].chunk(len(self._factors))
+        for factor, part in zip(self._factors, parts, strict=True):
+            solved.append(solve(factor.T, solve(factor, part.T, upper=False), upper=True).T)
+        return torch.cat([torch.cat(solved), gradients[:, size:] / _CURVATURE], dim=1)
+
+    def imitate(self, scores: Tensor, extras: tuple[float, ...] = ()) -> Tensor:
+        """For each penalty, points whose scores resemble `scores` (models, rows)."""
+        scores = scores[:, self._sampled].repeat(len(self._factors), 1)
+        levels = scores.mean(dim=1, keepdim=True)
+        targets = (scores - levels) @ self._sample * (_CURVATURE / len(self._sampled))
+        weights = self.solve(targets.double())
+        return torch.cat(
+            [weights, levels, weights.new_tensor(extras).expand(len(levels), -1)], dim=1
+        )
+
+
+def _cholesky(matrix: Tensor) -> Tensor:
+    """Factorise, adding to the diagonal if rounding has left the matrix indefinite."""
+    jitter = _JITTER * matrix.diagonal().max()
+    for _ in range(8):
+        factor, failed = torch.linalg.cholesky_ex(matrix)
+        if not failed:
+            return factor
+        matrix.diagonal().add_(jitter)
+        jitter = jitter * 10
+    return torch.linalg.cholesky(matrix)

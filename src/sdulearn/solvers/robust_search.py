@@ -1,0 +1,160 @@
+"""Turn a clean model into a robust one: label every row with it, then train on the certificate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from scipy.optimize import minimize_scalar
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from sdulearn.kernels.centres import choose_centres
+from sdulearn.kernels.design import Design, scores_of
+from sdulearn.kernels.rbf import RBFExpansion
+from sdulearn.kernels.table import Table
+from sdulearn.objectives.likelihoods import PairLikelihood
+from sdulearn.solvers.climb import climb
+from sdulearn.solvers.pair_search import SEARCH_CENTRES, SEARCH_STOPPING, Settings
+from sdulearn.solvers.robust_fit import RobustFit, fit_robust
+from sdulearn.solvers.rung import Rung, Solution
+from sdulearn.supervision.folds import Folds
+from sdulearn.supervision.pairs import Positions
+
+# Growing the radius in steps keeps the parts of the model that a jump would flatten.
+_RAMP = (1 / 3, 2 / 3, 1.0)
+_SEARCH_ROWS, _JUDGING_ROWS, _FINAL_ROWS = 8000, 3000, 30_000
+_MOST_CENTRES = 1000
+_COST, _COST_STEP = 25.0, 5.0
+# The weight of clean accuracy beside certified accuracy, in the choice of settings.
+_CLEAN_WEIGHT = 0.25
+
+
+@dataclass(frozen=True)
+class _Labelled:
+    """Rows with the clean model's probability of class 1."""
+
+    rows: Positions
+    probabilities: Tensor
+
+    def sample(
+        self, count: int, rng: np.random.Generator, among: Positions | None = None
+    ) -> "_Labelled":
+        places = rng.permutation(len(self.rows) if among is None else among)[:count]
+        return _Labelled(self.rows[places], self.probabilities[places])
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    fit: RobustFit
+    loss: float
+
+
+def make_robust(
+    top: Rung,
+    clean: Solution,
+    unlabeled: Positions,
+    folds: Folds | None,
+    radius: float,
+    settings: Settings,
+    rng: np.random.Generator,
+    on_fit: Callable[[], object],
+) -> tuple[RobustFit, RBFExpansion]:
+    """The final fit, and the pilot that it grew from, which has seen nothing of the first fold."""
+    table, everything = top.table, _label(top, clean, 0, unlabeled)
+    if folds is None:
+        taught, judged, teacher = everything.sample(_SEARCH_ROWS, rng), None, clean.expansions[0]
+    else:
+        held = folds.fold_of_row[everything.rows] == 0
+        taught = _label(top, clean, 1, unlabeled).sample(_SEARCH_ROWS, rng, np.flatnonzero(~held))
+        judged, teacher = (
+            everything.sample(_JUDGING_ROWS, rng, np.flatnonzero(held)),
+            clean.expansions[1],
+        )
+    pilot = _search(table, taught, judged, teacher, radius, settings, rng, on_fit)
+
+    first = pilot.expansion
+    final = everything.sample(_FINAL_ROWS, rng)
+    centres = choose_centres(table, final.rows, settings.n_components or _MOST_CENTRES, rng)
+    design, start = (
+        Design(table, final.rows, centres, first.gamma),
+        scores_of([first], table, final.rows),
+    )
+    positive = final.probabilities > 0.5
+    fit = fit_robust(design, positive, start[0], pilot.alpha, [radius], settings.stopping, rng)
+    on_fit()
+    return replace(fit, expansion=_calibrated(fit.expansion, table, final)), pilot.expansion
+
+
+def _label(top: Rung, clean: Solution, model: int, unlabeled: Positions) -> _Labelled:
+    """Label by one of the clean models, with the help of the answers that it was fitted on."""
+    used = top.used[model]
+    likelihood = PairLikelihood(top.pairs[used], top.signs[used])
+    paired = likelihood.member_probabilities(clean.scores[model], clean.extras[model])
+    free = np.setdiff1d(unlabeled, top.rows)
+    alone = scores_of([clean.expansions[model]], top.table, free)[0].sigmoid()
+    return _Labelled(np.concatenate([top.rows, free]), torch.cat([paired, alone]))
+
+
+def _search(
+    table: Table,
+    taught: _Labelled,
+    judged: _Labelled | None,
+    teacher: RBFExpansion,
+    radius: float,
+    settings: Settings,
+    rng: np.random.Generator,
+    on_fit: Callable[[], object],
+) -> RobustFit:
+    count = min(SEARCH_CENTRES, settings.n_components or SEARCH_CENTRES)
+    centres = choose_centres(table, taught.rows, count, rng)
+    start, positive = scores_of([teacher], table, taught.rows)[0], taught.probabilities > 0.5
+    first_alpha = settings.alpha or 1 / (_COST * len(taught.rows))
+
+    def attempt(gamma: float, alpha: float) -> _Candidate:
+        design, radii = Design(table, taught.rows, centres, gamma), [radius * s for s in _RAMP]
+        fit = fit_robust(design, positive, start, alpha, radii, SEARCH_STOPPING, rng)
+        on_fit()
+        return _Candidate(
+            fit, _expected_error(fit.expansion, table, judged, radius) if judged else 0
+        )
+
+    # The budget is the same in every direction, so the robust model scales no feature. Start
+    # from the kernel that is as wide, against the rows' spread, as the teacher's.
+    first_gamma = teacher.gamma * (table.scaled(teacher.scales).spread / table.spread)
+    if settings.gamma or not judged:
+        best = attempt(first_gamma, first_alpha)
+    else:
+        best = climb(
+            lambda p: attempt(first_gamma * 2**p, first_alpha), (-2, 0), (2, 1), range(-8, 7)
+        )
+    if settings.alpha or not judged:
+        return best.fit
+    gamma = best.fit.expansion.gamma
+    return climb(
+        lambda p: attempt(gamma, first_alpha * _COST_STEP**p) if p else best,
+        (0,),
+        (1,),
+        range(-2, 3),
+    ).fit
+
+
+def _expected_error(
+    expansion: RBFExpansion, table: Table, judged: _Labelled, radius: float
+) -> float:
+    """The clean and the certified error that the clean model's probabilities expect."""
+    X, probabilities = table.X[judged.rows], judged.probabilities.cpu().numpy()
+    right = np.where(expansion.over_rows(expansion.value, X) > 0, probabilities, 1 - probabilities)
+    certified = expansion.over_rows(expansion.certified_radius, X) >= radius
+    return float(1 - np.mean(right * (_CLEAN_WEIGHT + (1 - _CLEAN_WEIGHT) * certified)))
+
+
+def _calibrated(expansion: RBFExpansion, table: Table, labelled: _Labelled) -> RBFExpansion:
+    """Rescale the score into a logit. That moves neither the boundary nor a certificate."""
+    scores = scores_of([expansion], table, labelled.rows)[0]
+
+    def loss(power: float) -> float:
+        return float(binary_cross_entropy_with_logits(2**power * scores, labelled.probabilities))
+
+    factor = float(2 ** minimize_scalar(loss, bounds=(-8, 8), method="bounded").x)
+    return replace(expansion, weights=expansion.weights * factor, bias=expansion.bias * factor)

@@ -1,0 +1,21 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from problems import make_problem
+
+os.environ["DVC_NO_ANALYTICS"] = "1"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
+# The tests use their own stores and files, whatever the person who runs them has set.
+for name in ("MLFLOW_TRACKING_URI", "SDULEARN_DATA_DIR", "DVC_ROOT"):
+    os.environ.pop(name, None)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def problem():
+    return make_problem()

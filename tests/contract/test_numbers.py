@@ -1,0 +1,106 @@
+import random
+
+import numpy as np
+import pytest
+import torch
+
+import sdulearn
+
+
+@pytest.mark.parametrize(("value", "message"), [(np.nan, "NaN"), (np.inf, "infinity")])
+def test_missing_and_infinite_values_are_refused(make, fitted, problem, value, message):
+    X = problem.X.copy()
+    X[3, 1] = value
+    for call in (lambda X: make().fit(X, **problem.pairs), fitted.predict, fitted.certified_radius):
+        with pytest.raises(ValueError, match=message):
+            call(X)
+
+
+def test_no_rows_and_a_wrong_width_are_refused(make, fitted, problem):
+    with pytest.raises(ValueError, match="0 sample"):
+        make().fit(np.empty((0, 4)), **problem.pairs)
+    with pytest.raises(ValueError, match="0 sample"):
+        fitted.predict(np.empty((0, 4)))
+    with pytest.raises(ValueError, match=r"3 features.*expecting 4"):
+        fitted.predict(problem.X[:, :3])
+
+
+def test_identical_rows_are_refused(make, problem):
+    with pytest.raises(ValueError, match="identical"):
+        make().fit(np.ones_like(problem.X), **problem.pairs)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda X: np.c_[X, np.full(len(X), 7.0)], lambda X: X + 1e6, lambda X: np.sign(X[:, :2]) * 2],
+    ids=["a constant column", "features near a million", "four distinct rows"],
+)
+def test_awkward_features_give_a_sound_fit(make, problem, change):
+    model = make().fit(change(problem.X), **problem.pairs)
+    assert model.score(change(problem.X_test), problem.y_test) > 0.9
+
+
+@pytest.mark.parametrize("size", [1e4, 1e9, 1e30])
+def test_one_far_outlier_does_no_harm(make, problem, size):
+    X = problem.X.copy()
+    X[0] = size
+    model = make().fit(X, **problem.pairs)
+    assert problem.accuracy(model) > 0.9
+    assert np.isfinite(model.decision_function(X)).all()
+    radius = model.certified_radius(X)
+    assert (radius >= 0).all()
+    assert np.median(radius) > 0.3
+
+
+@pytest.mark.filterwarnings("ignore:The (classes are|pairs show|solver)")
+def test_raw_pixels_with_gamma_1_get_a_warning_and_finite_output(make, problem):
+    X = np.random.default_rng(0).integers(0, 256, (len(problem.X), 20), dtype=np.uint8)
+    with pytest.warns(UserWarning, match="underflows"):
+        model = make(gamma=1.0).fit(X, **problem.pairs)
+    assert np.isfinite(model.decision_function(X)).all()
+    assert (model.certified_radius(X) >= 0).all()
+
+
+def test_inputs_may_be_read_only(make, problem, fitted):
+    X, similar, dissimilar = arrays = [a.copy() for a in (problem.X, *problem.pairs.values())]
+    for array in arrays:
+        array.flags.writeable = False
+    model = make().fit(X, similar=similar, dissimilar=dissimilar)
+    sdulearn.attacks.pgd(model, X[:9], problem.y[:9], epsilon=0.1)
+    np.testing.assert_array_equal(model.certified_radius(X), fitted.certified_radius(problem.X))
+    np.testing.assert_array_equal(X, problem.X)
+
+
+def test_a_seed_fixes_the_fit_and_the_global_state_is_untouched(make, problem, fitted):
+    def global_state():
+        legacy = np.random.get_state()  # noqa: NPY002
+        return random.getstate(), legacy[1].tolist(), legacy[2], torch.get_rng_state().tolist()
+
+    before = global_state()
+    same, other, unseeded = (
+        problem.fit(make(random_state=seed)).decision_function(problem.X) for seed in (0, 1, None)
+    )
+    assert global_state() == before
+    np.testing.assert_array_equal(same, fitted.decision_function(problem.X))
+    assert not np.array_equal(same, other)
+    assert not np.array_equal(same, unseeded)
+
+
+def test_a_loaded_model_is_the_saved_one(fitted, problem, tmp_path):
+    sdulearn.save(fitted, tmp_path / "model.sdu")
+    loaded = sdulearn.load(tmp_path / "model.sdu")
+    for method in ("decision_function", "predict", "certified_radius"):
+        np.testing.assert_array_equal(*(getattr(m, method)(problem.X) for m in (loaded, fitted)))
+    public = [{k: v for k, v in vars(m).items() if k[0] != "_"} for m in (loaded, fitted)]
+    np.testing.assert_equal(*public)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"gamma": 0}, {"alpha": -1.0}, {"prior": 1}, {"n_components": 2.5}, {"device": "tpu"}],
+    ids=str,
+)
+def test_a_bad_setting_is_named(make, problem, setting):
+    ((name, value),) = setting.items()
+    with pytest.raises(ValueError, match=f"^{name} is {value!r}"):
+        problem.fit(make(**setting))

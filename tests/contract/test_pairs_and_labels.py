@@ -1,0 +1,164 @@
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from problems import Problem, answer, gaussians, make_problem
+from sdulearn import PairClassifier, QSGClassifier
+
+
+def test_a_table_and_pairs_are_enough(fitted, problem):
+    assert fitted.classes_.tolist() == [0, 1]
+    assert problem.accuracy(fitted) > 0.9
+    assert fitted.prior_ == pytest.approx(0.7, abs=0.08)
+    np.testing.assert_array_equal(
+        fitted.predict(problem.X), fitted.decision_function(problem.X) > 0
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_equal_counts_of_both_kinds_give_a_sound_fit(make, seed):
+    problem = make_problem(counts=(200, 200), seed=seed)
+    model = problem.fit(make())
+    assert problem.accuracy(model) > 0.88
+    assert model.prior_ == pytest.approx(0.7, abs=0.1)
+
+
+def test_mostly_dissimilar_pairs_get_a_warning(make):
+    problem = make_problem(counts=(100, 400))
+    with pytest.warns(UserWarning, match="100 similar and 400 dissimilar.*selected"):
+        model = problem.fit(make())
+    assert problem.accuracy(model) > 0.88
+
+
+def test_prior_below_a_half_makes_class_1_the_smaller(make):
+    problem = make_problem(prior=0.3)
+    model = problem.fit(make(prior=0.3))
+    assert problem.accuracy(model) > 0.9
+    assert model.prior_ < 0.4
+
+
+def test_balanced_classes_fit_or_name_the_estimator_that_does(make):
+    problem, model = make_problem(prior=0.5), make(prior=0.5)
+    if isinstance(model, PairClassifier):
+        with pytest.warns(UserWarning, match="arbitrary"):
+            accuracy = problem.accuracy(problem.fit(model))
+        assert max(accuracy, 1 - accuracy) > 0.95
+    else:
+        with pytest.raises(ValueError, match="Use PairClassifier"):
+            problem.fit(model)
+
+
+@pytest.mark.parametrize("kind", ["similar", "dissimilar"])
+def test_one_kind_of_pair_fits_or_names_an_estimator_that_does(make, kind):
+    problem = make_problem(1500, 2000)
+    arguments = {kind: problem.pairs[kind], "unlabeled": problem.supervision.unlabeled}
+    try:
+        model = make().fit(problem.X, **arguments)
+    except ValueError as error:
+        if "use QSGClassifier" not in str(error):
+            raise
+        model = QSGClassifier(random_state=0).fit(problem.X, **arguments)
+    assert problem.accuracy(model) > 0.88
+
+
+def test_faulty_pairs_are_counted_and_are_no_crash(make, problem):
+    (a, b), (c, d), (e, _) = problem.similar[:3]
+    similar = np.concatenate([problem.similar, [[a, a], [b, a], [d, e]]])
+    dissimilar = np.concatenate([problem.dissimilar, [[a, b], [c, e]]])
+    with pytest.warns(UserWarning, match="1 paired a row with itself.*1 repeated.*1 had both"):
+        model = make().fit(problem.X, similar=similar, dissimilar=dissimilar)
+    faults = {"self_pairs": 1, "repeated": 1, "both_answers": 1, "contradictory_groups": 2}
+    assert model.pair_faults_ == faults
+    assert problem.accuracy(model) > 0.9
+
+
+@pytest.mark.parametrize("name", ["similar", "dissimilar", "unlabeled"])
+@pytest.mark.parametrize("position", [900, -1, 2.5, np.nan])
+def test_a_bad_position_is_named(make, problem, name, position):
+    bad = [0, position] if name == "unlabeled" else [[0, 1], [2, position]]
+    with pytest.raises(ValueError, match=rf"^{name}\[.*\] is {position}.*from 0 to 899"):
+        make().fit(problem.X, **problem.pairs | {name: bad})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "no pairs"),
+        ({"similar": [[1, 2, 3]]}, r"shape \(1, 3\)"),
+        ({"similar": [["a", "b"]]}, "whole row positions"),
+        ({"similar": [[1, 2], [3]]}, "not an array of numbers"),
+        ({"similar": [[1, 2]], "unlabeled": [True, False]}, "type bool"),
+    ],
+)
+def test_malformed_pairs_are_explained(make, problem, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        make().fit(problem.X, **arguments)
+
+
+def test_pairs_may_be_lists_frames_or_whole_floats(make, problem, fitted):
+    forms = {
+        "similar": pd.DataFrame(problem.similar * 1.0),
+        "dissimilar": problem.dissimilar.tolist(),
+    }
+    scores = make().fit(problem.X, **forms).decision_function(problem.X)
+    np.testing.assert_array_equal(scores, fitted.decision_function(problem.X))
+
+
+def test_rows_that_are_left_out_play_no_part(make, problem, fitted):
+    X = np.concatenate([problem.X, np.full((500, 4), 99.0)])
+    model = make().fit(X, **vars(problem.supervision))
+    np.testing.assert_array_equal(*(m.decision_function(problem.X) for m in (model, fitted)))
+
+
+@pytest.mark.parametrize("n_hubs", [2, 4, 20])
+def test_hub_rows_give_a_sound_fit_or_name_the_estimator_that_does(make, n_hubs):
+    rng = np.random.default_rng(0)
+    X, y = gaussians(1000, rng)
+    share = max(1, round(0.3 * n_hubs))
+    hubs = np.r_[np.flatnonzero(y == 0)[:share], np.flatnonzero(y == 1)[: n_hubs - share]]
+    pairs = np.c_[np.resize(hubs, 500), np.arange(200, 700)]
+    problem = Problem(X, y, *answer(pairs, y), *gaussians(1000, rng))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        accuracy = problem.accuracy(problem.fit(make(prior=0.7)))
+    assert accuracy > 0.88 or any("Use PairClassifier" in str(w.message) for w in caught)
+
+
+@pytest.mark.parametrize(
+    ("names", "unknown", "dtype"),
+    [
+        ((0, 1), -1, int),
+        ((1, 0), np.nan, float),
+        ((5, 2), -1, int),
+        (("ham", "spam"), None, object),
+        (("spam", "ham"), -1, object),
+        (("spam", "ham"), "-1", "U4"),
+        ((True, False), None, object),
+    ],
+)
+def test_a_few_labels_name_and_orient_the_classes(make, problem, names, unknown, dtype):
+    names, y = np.array(names), np.full(len(problem.X), unknown, dtype)
+    known = np.r_[np.flatnonzero(problem.y == 0)[:3], np.flatnonzero(problem.y == 1)[:3]]
+    y[known] = names[problem.y[known]].tolist()
+    model = problem.fit(make(), y)
+    assert model.classes_.tolist() == sorted(names.tolist())
+    assert np.mean(model.predict(problem.X_test) == names[problem.y_test]) > 0.9
+    assert (model.prior_ > 0.5) == (model.classes_[1] == names[1])
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [([-1, 1], "-1 means 'unknown'"), ([0, 1, 2], "3 classes"), (["ham", None], "only one class")],
+)
+def test_labels_that_cannot_name_two_classes_are_explained(make, problem, labels, message):
+    with pytest.raises(ValueError, match=message):
+        problem.fit(make(), labels * (len(problem.X) // len(labels)))
+
+
+def test_labels_overrule_a_prior_that_contradicts_them(make, problem):
+    y = np.where(np.arange(len(problem.X)) < 20, problem.y, -1)
+    with pytest.warns(UserWarning, match="labels were followed"):
+        model = problem.fit(make(prior=0.3), y)
+    assert problem.accuracy(model) > 0.9

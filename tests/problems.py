@@ -1,0 +1,62 @@
+"""Small problems with known labels, for the tests."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sdulearn.supervision.pairs import Supervision
+
+
+@dataclass
+class Problem:
+    X: np.ndarray
+    y: np.ndarray
+    similar: np.ndarray
+    dissimilar: np.ndarray
+    X_test: np.ndarray
+    y_test: np.ndarray
+
+    @property
+    def pairs(self):
+        return {"similar": self.similar, "dissimilar": self.dissimilar}
+
+    @property
+    def supervision(self):
+        paired = np.concatenate([self.similar, self.dissimilar])
+        free = np.setdiff1d(np.arange(len(self.X)), paired)
+        return Supervision(self.similar, self.dissimilar, free)
+
+    def fit(self, model, y=None):
+        return model.fit(self.X, y, **self.pairs)
+
+    def accuracy(self, model):
+        return model.score(self.X_test, self.y_test)
+
+
+def gaussians(n_rows, rng, prior=0.7, gap=4.0, width=4):
+    """Two unit Gaussians whose means are `gap` apart."""
+    y = (rng.random(n_rows) < prior).astype(int)
+    X = rng.standard_normal((n_rows, width))
+    X[:, 0] += gap * (y - 0.5)
+    return X, y
+
+
+def answer(pairs, y, rng=None, wrong=0.0):
+    """Split pairs into the similar and the dissimilar ones."""
+    alike = y[pairs[:, 0]] == y[pairs[:, 1]]
+    if wrong:
+        alike ^= rng.random(len(pairs)) < wrong
+    return pairs[alike], pairs[~alike]
+
+
+def make_problem(n_pairs=300, n_unlabeled=300, *, counts=None, wrong=0.0, seed=0, **shape):
+    """Random pairs or, with `counts`, that many (similar, dissimilar) pairs selected from them."""
+    rng = np.random.default_rng(seed)
+    drawn = n_pairs if counts is None else 6 * sum(counts)
+    X, y = gaussians(2 * drawn + n_unlabeled, rng, **shape)
+    similar, dissimilar = answer(np.arange(2 * drawn).reshape(-1, 2), y, rng, wrong)
+    if counts is not None:
+        free = np.arange(2 * drawn, len(X))
+        rows, kept = Supervision(similar[: counts[0]], dissimilar[: counts[1]], free).compact()
+        X, y, similar, dissimilar = X[rows], y[rows], kept.similar, kept.dissimilar
+    return Problem(X, y, similar, dissimilar, *gaussians(2000, rng, **shape))

@@ -1,0 +1,36 @@
+"""The GPU against the CPU. Skipped where there is none."""
+
+import numpy as np
+import pytest
+import torch
+
+import sdulearn
+from sdulearn.attacks import pgd
+from sdulearn.workflow.tracking.meter import Meter, hardware
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
+
+
+@pytest.mark.parametrize("epsilon", [0.0, 0.3])
+@pytest.mark.parametrize("kind", [sdulearn.QSGClassifier, sdulearn.PairClassifier])
+def test_a_gpu_fit_agrees_with_the_cpu_and_loads_there(problem, tmp_path, kind, epsilon):
+    X, y = problem.X_test, problem.y_test
+    cpu, gpu = (
+        problem.fit(kind(epsilon=epsilon, random_state=0, device=name)) for name in ("cpu", "cuda")
+    )
+    assert np.mean(cpu.predict(X) == gpu.predict(X)) > 0.98
+    sdulearn.save(gpu, tmp_path / "model.sdu")
+    moved = sdulearn.load(tmp_path / "model.sdu").set_params(device="cpu")
+    np.testing.assert_allclose(moved.decision_function(X), gpu.decision_function(X), atol=1e-8)
+    np.testing.assert_allclose(moved.certified_radius(X), gpu.certified_radius(X), rtol=1e-3)
+    attacked = [model.score(pgd(model, X, y, epsilon=0.5), y) for model in (moved, gpu)]
+    assert attacked[0] == pytest.approx(attacked[1], abs=0.005)
+
+
+def test_nested_meters_each_see_their_gpu_peak():
+    outer = Meter(hardware("cuda"))
+    torch.ones(2**26, device="cuda").sum()
+    inner = Meter(hardware("cuda")).stop()
+    figures = outer.stop()
+    assert figures["gpu_mib"] >= inner["gpu_mib"] + 255
+    assert figures["gpu_s"] > 0

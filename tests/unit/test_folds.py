@@ -1,0 +1,75 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from problems import answer
+from sdulearn.errors import InputError
+from sdulearn.supervision.folds import make_folds
+from sdulearn.supervision.pairs import Supervision, check_supervision
+
+
+def disjoint(rng):
+    return np.arange(200).reshape(-1, 2)
+
+
+def hubs(rng):
+    return np.c_[rng.integers(0, 8, 192), np.arange(8, 200)]
+
+
+def tangled(rng):
+    return rng.integers(0, 200, (900, 2))
+
+
+def complete(rng):
+    return np.array(list(itertools.combinations(range(40), 2)))
+
+
+def supervision_of(pairs, rng):
+    pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    return Supervision(*answer(pairs, rng.integers(0, 2, 200)), np.arange(200, 260))
+
+
+@given(st.sampled_from([disjoint, hubs, tangled, complete]), st.integers(2, 5), st.integers(0, 99))
+def test_folds_share_no_row_and_hold_both_kinds(design, count, seed):
+    rng = np.random.default_rng(seed)
+    folds = list(make_folds(supervision_of(design(rng), rng), count, rng))
+    assert len(folds) == count
+    for train, held in folds:
+        assert not np.intersect1d(train.rows, held.rows).size
+        assert min(map(len, [*vars(train).values(), *vars(held).values()])) > 0
+
+
+@pytest.mark.parametrize("design", [disjoint, hubs])
+def test_no_pair_is_lost_where_none_need_be(design):
+    rng = np.random.default_rng(0)
+    held = make_folds(supervision_of(design(rng), rng), 4, rng).masks()[1]
+    assert (held.sum(axis=1) == 1).all()
+
+
+def test_the_short_set_is_named():
+    pairs = np.arange(100).reshape(-1, 2)
+    with pytest.raises(InputError, match="3 dissimilar pairs are too few for 5 folds"):
+        make_folds(Supervision(pairs[3:], pairs[:3], pairs[:0, 0]), 5, np.random.default_rng(0))
+
+
+def test_a_single_hub_is_named():
+    rng = np.random.default_rng(0)
+    star = np.c_[np.full(99, 7), np.arange(100, 199)]
+    with pytest.raises(InputError, match="row 7 alone is in 99 of the 99 pairs"):
+        make_folds(supervision_of(star, rng), 3, rng)
+
+
+@pytest.mark.filterwarnings("ignore::sdulearn.errors.DataWarning")
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5), st.booleans()), max_size=8))
+def test_a_contradiction_is_found_exactly_when_no_labelling_fits(answers):
+    answers = [(0, 1, True), *((a, b, same) for a, b, same in answers if a != b)]
+    fits = any(
+        all((y[a] == y[b]) == same for a, b, same in answers)
+        for y in itertools.product((0, 1), repeat=6)
+    )
+    similar, dissimilar = ([(a, b) for a, b, s in answers if s == kind] for kind in (True, False))
+    faults = check_supervision(6, similar, dissimilar, None)[1]
+    assert (faults["contradictory_groups"] == 0) == fits

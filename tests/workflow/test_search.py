@@ -28,7 +28,7 @@ def trial_is_running(project, number):
 
 @pytest.mark.parametrize("kill", [signal.SIGKILL, signal.SIGTERM])
 def test_a_killed_search_resumes_as_if_unbroken(project, tmp_path, monkeypatch, kill):
-    settings = {"tune.trials": 13, "methods.qsg-atsdu.settings.n_steps": 30}
+    settings = {"tune.trials": 15, "methods.qsg-atsdu.settings.n_steps": 30}
     project.set(settings)
     project.prepare()
     with project.start("sdulearn", "stage", "tune", "digits", "qsg-atsdu") as process:
@@ -49,7 +49,7 @@ def test_a_killed_search_resumes_as_if_unbroken(project, tmp_path, monkeypatch, 
     assert tuned(unbroken) == best
     tried = [[t.params for t in s.get_trials(states=ENDED)] for s in (study, *unbroken.studies())]
     assert tried[0] == tried[1]
-    assert len({trial["gamma"] for trial in tried[0]}) == 13
+    assert len({trial["gamma"] for trial in tried[0]}) == 15
 
 
 def test_more_trials_extend_a_study_and_any_other_change_starts_one(project):
@@ -99,5 +99,5 @@ def test_one_failed_trial_does_not_end_the_search(project):
         return trial.number
 
     assert not has_studies()
-    assert search(open_study("study", "score"), objective, 3, seed=0).number == 2
+    assert search(open_study("study", "score"), objective, [], 3, seed=0).number == 2
     assert has_studies()

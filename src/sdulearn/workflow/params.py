@@ -104,13 +104,24 @@ class Range(Section):
             raise ValueError(f"low ({self.low}) must be above 0 on a log scale")
         return self
 
+    def at(self, share: float) -> Setting:
+        """The value that lies a share of the way from `low` to `high`."""
+        if self.log:
+            value = self.low * (self.high / self.low) ** share
+        else:
+            value = self.low + (self.high - self.low) * share
+        return round(value) if self.whole else value
+
     @property
     def ends(self) -> list[Setting]:
-        return [int(end) if self.whole else end for end in (self.low, self.high)]
+        return [self.at(0), self.at(1)]
 
 
 class Choices(Section):
     choices: Annotated[list[Setting], Field(min_length=1)]
+
+    def at(self, share: float) -> Setting:
+        return self.choices[int(share * len(self.choices))]
 
     @property
     def ends(self) -> list[Setting]:

@@ -3,10 +3,12 @@
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import optuna
 from optuna.exceptions import ExperimentalWarning
+from optuna.samplers import PartialFixedSampler, TPESampler
 from optuna.storages import RDBStorage, RetryHeartbeatStaleTrialCallback
 from optuna.trial import FrozenTrial, TrialState
 
@@ -40,7 +42,8 @@ def open_study(name: str, metric: str) -> optuna.Study:
             storage=storage,
             study_name=name,
             direction="maximize",
-            pruner=optuna.pruners.MedianPruner(n_startup_trials=5),
+            # One fold's score is noisy, so only the worst quarter is pruned.
+            pruner=optuna.pruners.PercentilePruner(75.0, n_startup_trials=5),
             load_if_exists=True,
         )
     study.set_metric_names([metric])
@@ -52,9 +55,16 @@ def open_study(name: str, metric: str) -> optuna.Study:
 
 
 def search(
-    study: optuna.Study, objective: Callable[[optuna.Trial], float], n_trials: int, seed: int
+    study: optuna.Study,
+    objective: Callable[[optuna.Trial], float],
+    opening: list[dict[str, Any]],
+    n_trials: int,
+    seed: int,
 ) -> FrozenTrial:
-    """Run the trials that the study still lacks, and return the best of its first `n_trials`."""
+    """Run the trials that the study still lacks, and return the best of its first `n_trials`.
+
+    The first trials take their settings from `opening`, and TPE chooses the rest.
+    """
 
     def attempt(trial: optuna.Trial) -> float:
         trial.set_user_attr("process", this_process())
@@ -68,7 +78,12 @@ def search(
         while (count := len(_ended(study))) < n_trials:
             # A seed for each trial makes a resumed search the same as an unbroken one.
             trial_seed = int(np.random.SeedSequence([seed, count]).generate_state(1)[0])
-            study.sampler = optuna.samplers.TPESampler(seed=trial_seed, constant_liar=False)
+            sampler = TPESampler(
+                seed=trial_seed, constant_liar=False, n_startup_trials=len(opening)
+            )
+            study.sampler = PartialFixedSampler(
+                opening[count] if count < len(opening) else {}, sampler
+            )
             study.optimize(attempt, n_trials=1, catch=(InputError,))
             bar.update()
     trials = _ended(study)[:n_trials]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import optuna
+from scipy.stats import qmc
 
 from sdulearn.errors import DataWarning
 from sdulearn.evaluation.label_free import label_free_accuracy
@@ -22,6 +23,7 @@ from sdulearn.workflow.params import Choices, Params, Range
 from sdulearn.workflow.tracking.runs import Run
 
 SCORE = "score"
+_OPENING_TRIALS = 12
 
 # What decides a trial's score. A change to any of it starts a new study.
 _CODE = (
@@ -32,6 +34,7 @@ _CODE = (
     "objectives/*.py",
     "solvers/*.py",
     "supervision/*.py",
+    "workflow/studies.py",
     "workflow/tuning.py",
 )
 
@@ -63,6 +66,23 @@ class Objective:
         }
         digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
         return f"{self.files.dataset}.{self.method}.{digest[:10]}"
+
+    def opening(self) -> list[dict[str, Any]]:
+        """First trials that cover each range evenly.
+
+        Much of a range may give the constant model. A random start can miss the rest, and TPE
+        would then settle on that plateau.
+        """
+        search = self.params.methods[self.method].search
+        ranges = {name: search[name] for name in sorted(search)}
+        design = qmc.LatinHypercube(len(ranges), rng=self.params.tune.seed).random(_OPENING_TRIALS)
+        return [
+            {
+                name: space.at(float(share))
+                for (name, space), share in zip(ranges.items(), row, strict=True)
+            }
+            for row in design
+        ]
 
     def __call__(self, trial: optuna.Trial) -> float:
         search = self.params.methods[self.method].search

@@ -90,7 +90,7 @@ def _place(axes: Axes, values: list[Any]) -> list[Any]:
     """Put words side by side, and numbers that span a wide range on a log scale."""
     if not all(type(value) in (int, float) for value in values):
         return [str(value) for value in values]
-    if 0 < 8 * min(values) <= max(values):
+    if 0 < 20 * min(values) <= max(values):
         axes.set_xscale("log")
         axes.set_xticks(values, [f"{value:g}" for value in values])
         axes.minorticks_off()

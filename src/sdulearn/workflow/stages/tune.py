@@ -31,7 +31,7 @@ def _search(params: Params, dataset: str, method: str, stage: Run) -> dict[str, 
     objective = Objective(params, dataset, method, stage)
     study = open_study(objective.study_name(), "label-free accuracy")
     stage.tag("study", study.study_name)
-    best = search(study, objective, params.tune.trials, params.tune.seed)
+    best = search(study, objective, objective.opening(), params.tune.trials, params.tune.seed)
     stage.log_params(best.params | {"best_trial": best.number})
     stage.log_metrics({SCORE: best.values[0]})
     return dict(sorted(best.params.items()))

@@ -47,6 +47,7 @@ stages:
         - seeds
       deps:
         - data/fetched/${item}.npz
+        - ${code}/datasets/confidences.py
         - ${code}/datasets/sampling.py
         - ${code}/supervision
         - ${code}/workflow/arrays.py
@@ -69,6 +70,7 @@ stages:
       - methods.${item.method}.search
       - methods.${item.method}.settings
       - pairs.prior
+      - pairs.wrong_answers
       - threat
       - tune
     deps:
@@ -76,6 +78,7 @@ stages:
       - data/pairs/${item.dataset}/draws/0.npz
       - data/pairs/${item.dataset}/labels/${item.method}.npz
       - ${code}/attacks
+      - ${code}/datasets/confidences.py
       - ${code}/datasets/sampling.py
       - ${code}/estimators
       - ${code}/evaluation/label_free.py
@@ -108,8 +111,10 @@ stages:
       - data/pairs/${item.dataset}/draws
       - data/pairs/${item.dataset}/labels/${item.method}.npz
       - results/datasets/${item.dataset}/${item.method}/best.json
+      - ${code}/datasets/confidences.py
       - ${code}/datasets/sampling.py
       - ${code}/estimators
+      - ${code}/files/learners.py
       - ${code}/files/model_file.py
       - ${code}/kernels
       - ${code}/objectives
@@ -136,7 +141,9 @@ stages:
       - results/datasets/${item.dataset}/${item.method}/models
       - ${code}/attacks
       - ${code}/estimators
+      - ${code}/evaluation/black_box.py
       - ${code}/evaluation/robustness.py
+      - ${code}/files/learners.py
       - ${code}/files/model_file.py
       - ${code}/kernels
       - ${code}/objectives
@@ -164,6 +171,7 @@ stages:
       - data/pairs/${item.dataset}/truth.npz
       - results/datasets/${item.dataset}/${item.method}/best.json
       - ${code}/attacks
+      - ${code}/datasets/confidences.py
       - ${code}/datasets/sampling.py
       - ${code}/estimators
       - ${code}/evaluation/robustness.py

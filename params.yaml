@@ -15,6 +15,7 @@ threat:
 pairs:
   prior: 0.7
   wrong_answers: 0.0
+  few_labels: 20
   test_share: 0.2
   most_test_rows: 10000
   seed: 0
@@ -29,6 +30,8 @@ tune:
 attack:
   steps: 20
   restarts: 2
+  black_box_rows: 50
+  black_box_queries: 800
   curve: [0.15, 0.6, 1.0, 1.5]
   other_norms: {linf: 0.03, l1: 1.0}
 
@@ -52,7 +55,7 @@ methods:
     search: {}
     ablate: {}
   qsg-atsdu:
-    settings: {loss: logistic, n_steps: 100, n_components: 32}
+    settings: {loss: logistic, n_steps: 100, n_passes: 3, average: 0.3, n_components: 32}
     search:
       gamma: {low: 0.001, high: 1.0, log: true}
       alpha: {low: 1.0e-6, high: 0.01, log: true}
@@ -73,6 +76,84 @@ methods:
   constant:
     settings: {}
     search: {}
+    ablate: {}
+  sgd-sdu:
+    settings: {loss: logistic, n_steps: 100, n_passes: 3, average: 0.3}
+    search:
+      gamma: {low: 0.001, high: 1.0, log: true}
+      alpha: {low: 1.0e-6, high: 0.01, log: true}
+      du_weight: {low: 0.0, high: 1.0}
+      learning_rate: {low: 1.0, high: 30.0, log: true}
+    ablate: {}
+  su-sl:
+    settings: {}
+    search:
+      gamma: {low: 0.001, high: 1.0, log: true}
+      alpha: {low: 1.0e-5, high: 0.1, log: true}
+    ablate: {}
+  sdu-dh:
+    settings: {tol: 0.001}
+    search:
+      gamma: {low: 0.001, high: 1.0, log: true}
+      alpha: {low: 1.0e-5, high: 0.1, log: true}
+      du_weight: {low: 0.0, high: 1.0}
+    ablate: {}
+  nsu:
+    settings: {}
+    search:
+      gamma: {low: 0.001, high: 1.0, log: true}
+      alpha: {low: 1.0e-5, high: 0.1, log: true}
+    ablate: {}
+  sconf:
+    settings: {loss: logistic, correction: abs}
+    search:
+      gamma: {low: 0.001, high: 1.0, log: true}
+      alpha: {low: 1.0e-5, high: 0.1, log: true}
+    ablate: {}
+  noisy-sd:
+    settings: {}
+    search:
+      gamma: {low: 0.001, high: 1.0, log: true}
+      alpha: {low: 1.0e-5, high: 0.1, log: true}
+    ablate: {}
+  at-sdu-all:
+    settings: {loss: logistic, n_steps: 100, n_passes: 3, average: 0.3, attack_steps: 10}
+    search:
+      gamma: {low: 0.001, high: 1.0, log: true}
+      alpha: {low: 1.0e-6, high: 0.01, log: true}
+      du_weight: {low: 0.0, high: 1.0}
+      learning_rate: {low: 1.0, high: 30.0, log: true}
+    ablate: {}
+  at-sdu-s:
+    settings: {loss: logistic, n_steps: 100, n_passes: 3, average: 0.3, attack_steps: 10}
+    search:
+      gamma: {low: 0.001, high: 1.0, log: true}
+      alpha: {low: 1.0e-6, high: 0.01, log: true}
+      du_weight: {low: 0.0, high: 1.0}
+      learning_rate: {low: 1.0, high: 30.0, log: true}
+    ablate: {}
+  at-sdu-d:
+    settings: {loss: logistic, n_steps: 100, n_passes: 3, average: 0.3, attack_steps: 10}
+    search:
+      gamma: {low: 0.001, high: 1.0, log: true}
+      alpha: {low: 1.0e-6, high: 0.01, log: true}
+      du_weight: {low: 0.0, high: 1.0}
+      learning_rate: {low: 1.0, high: 30.0, log: true}
+    ablate: {}
+  at-sdu-u:
+    settings: {loss: logistic, n_steps: 100, n_passes: 3, average: 0.3, attack_steps: 10}
+    search:
+      gamma: {low: 0.001, high: 1.0, log: true}
+      alpha: {low: 1.0e-6, high: 0.01, log: true}
+      du_weight: {low: 0.0, high: 1.0}
+      learning_rate: {low: 1.0, high: 30.0, log: true}
+    ablate: {}
+  semiboost:
+    settings: {n_estimators: 20}
+    search:
+      n_neighbors: {low: 3, high: 30, log: true, whole: true}
+      sample_share: {low: 0.05, high: 0.5, log: true}
+      unlabeled_weight: {low: 0.001, high: 1.0, log: true}
     ablate: {}
 
 # positive and negative are the source's own classes that make class 1 and class 0.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.utils import get_tags
 
 from sdulearn.supervision.pairs import Supervision
 
@@ -26,8 +27,16 @@ class Problem:
         free = np.setdiff1d(np.arange(len(self.X)), paired)
         return Supervision(self.similar, self.dissimilar, free)
 
-    def fit(self, model, y=None):
-        return model.fit(self.X, y, **self.pairs)
+    def labels_for(self, model):
+        """None, or 30 true labels for an estimator that cannot do without."""
+        if get_tags(model).target_tags.required:
+            return np.where(np.arange(len(self.y)) < 30, self.y, -1)
+        return None
+
+    def fit(self, model, y=None, X=None, **sets):
+        """Fit on this problem, with any of its parts replaced."""
+        y = self.labels_for(model) if y is None else y
+        return model.fit(self.X if X is None else X, y, **self.pairs | sets)
 
     def accuracy(self, model):
         return model.score(self.X_test, self.y_test)

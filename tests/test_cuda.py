@@ -5,19 +5,19 @@ import pytest
 import torch
 
 import sdulearn
+from project import REPOSITORY
 from sdulearn.attacks import pgd
+from sdulearn.workflow.methods import METHODS, build
+from sdulearn.workflow.params import load_params
 from sdulearn.workflow.tracking.meter import Meter, hardware
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 
 
-@pytest.mark.parametrize("epsilon", [0.0, 0.3])
-@pytest.mark.parametrize("kind", [sdulearn.QSGClassifier, sdulearn.PairClassifier])
-def test_a_gpu_fit_agrees_with_the_cpu_and_loads_there(problem, tmp_path, kind, epsilon):
-    X, y = problem.X_test, problem.y_test
-    cpu, gpu = (
-        problem.fit(kind(epsilon=epsilon, random_state=0, device=name)) for name in ("cpu", "cuda")
-    )
+@pytest.mark.parametrize("method", [name for name, row in METHODS.items() if row.given is None])
+def test_a_gpu_fit_agrees_with_the_cpu_and_loads_there(problem, tmp_path, method):
+    X, y, params = problem.X_test, problem.y_test, load_params(REPOSITORY / "params.yaml")
+    cpu, gpu = (problem.fit(build(method, params, {"device": name})) for name in ("cpu", "cuda"))
     assert np.mean(cpu.predict(X) == gpu.predict(X)) > 0.98
     sdulearn.save(gpu, tmp_path / "model.sdu")
     moved = sdulearn.load(tmp_path / "model.sdu").set_params(device="cpu")

@@ -7,16 +7,33 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sdulearn.estimators.adversarial import AdversarialSDUClassifier
+    from sdulearn.estimators.kernel_sgd import KernelSGDClassifier
     from sdulearn.estimators.pair import PairClassifier
     from sdulearn.estimators.qsg import QSGClassifier
+    from sdulearn.estimators.sdu import SDUClassifier
+    from sdulearn.estimators.semiboost import SemiBoostClassifier
     from sdulearn.files.model_file import load, save
 
-__all__ = ["PairClassifier", "QSGClassifier", "load", "save"]
+__all__ = [
+    "AdversarialSDUClassifier",
+    "KernelSGDClassifier",
+    "PairClassifier",
+    "QSGClassifier",
+    "SDUClassifier",
+    "SemiBoostClassifier",
+    "load",
+    "save",
+]
 
 # Imported on first use, so that the command line starts without torch.
 _HOMES = {
+    "AdversarialSDUClassifier": "estimators.adversarial",
+    "KernelSGDClassifier": "estimators.kernel_sgd",
     "PairClassifier": "estimators.pair",
     "QSGClassifier": "estimators.qsg",
+    "SDUClassifier": "estimators.sdu",
+    "SemiBoostClassifier": "estimators.semiboost",
     "load": "files.model_file",
     "save": "files.model_file",
 }

@@ -1,26 +1,55 @@
-"""One suite that every estimator must pass. Add a new estimator to ESTIMATORS."""
+"""One suite that every estimator must pass. Add a new estimator to ESTIMATORS.
 
-from functools import partial
+A test marked `kernel` is about learning from pairs alone, gradients or certificates, and
+SemiBoost has none of these.
+"""
+
+from functools import cache, partial
 
 import pytest
 
-from sdulearn import PairClassifier, QSGClassifier
+from problems import make_problem
+from sdulearn import (
+    AdversarialSDUClassifier,
+    KernelSGDClassifier,
+    PairClassifier,
+    QSGClassifier,
+    SDUClassifier,
+    SemiBoostClassifier,
+)
 
 # Small and given settings, to be quick. test_scikit_learn.py tries the defaults too.
-SMALL_PAIR = partial(PairClassifier, gamma=0.1, alpha=1e-3, n_components=40, random_state=0)
+PAIR = partial(PairClassifier, gamma=0.1, alpha=1e-3, n_components=40, random_state=0)
+SDU = partial(SDUClassifier, n_components=40, random_state=0)
+DESCENT = {"n_steps": 40, "epsilon": 0.1, "random_state": 0}
 ESTIMATORS = {
-    "pair": SMALL_PAIR,
-    "pair-robust": partial(SMALL_PAIR, epsilon=0.3),
-    "qsg-atsdu": partial(QSGClassifier, n_steps=40, epsilon=0.1, random_state=0),
+    "pair": PAIR,
+    "pair-robust": partial(PAIR, epsilon=0.3),
+    "qsg-atsdu": partial(QSGClassifier, **DESCENT),
+    "sgd-sdu": partial(KernelSGDClassifier, **DESCENT),
+    "at-sdu": partial(AdversarialSDUClassifier, **DESCENT, attack_steps=2, n_components=16),
+    "su-sl": partial(SDU, risk="su"),
+    "sdu-dh": partial(SDU, loss="double-hinge", tol=1e-3),
+    "nsu": partial(SDU, risk="nsu"),
+    "sconf": partial(SDU, risk="sconf", loss="logistic", correction="abs"),
+    "noisy-sd": partial(SDU, risk="noisy-sd"),
+    "semiboost": partial(SemiBoostClassifier, n_estimators=3, random_state=0),
 }
 
 
-@pytest.fixture(scope="session", params=ESTIMATORS)
-def make(request):
-    """A constructor, which takes further settings."""
-    return ESTIMATORS[request.param]
+def pytest_generate_tests(metafunc):
+    kernel_only = metafunc.definition.get_closest_marker("kernel")
+    if "make" in metafunc.fixturenames:
+        names = [name for name in ESTIMATORS if not (kernel_only and name == "semiboost")]
+        metafunc.parametrize("make", [ESTIMATORS[name] for name in names], ids=names)
 
 
-@pytest.fixture(scope="session")
-def fitted(make, problem):
-    return problem.fit(make())
+@pytest.fixture
+def fitted(make):
+    """`make()` fitted on the `problem` fixture. `make` is a constructor that takes settings."""
+    return _fitted(make)
+
+
+@cache
+def _fitted(make):
+    return make_problem().fit(make())

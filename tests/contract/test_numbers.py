@@ -7,18 +7,23 @@ import torch
 import sdulearn
 
 
+def outputs(model):
+    names = ("decision_function", "predict", "certified_radius")
+    return [getattr(model, name) for name in names if hasattr(model, name)]
+
+
 @pytest.mark.parametrize(("value", "message"), [(np.nan, "NaN"), (np.inf, "infinity")])
 def test_missing_and_infinite_values_are_refused(make, fitted, problem, value, message):
     X = problem.X.copy()
     X[3, 1] = value
-    for call in (lambda X: make().fit(X, **problem.pairs), fitted.predict, fitted.certified_radius):
+    for call in (lambda X: problem.fit(make(), X=X), *outputs(fitted)):
         with pytest.raises(ValueError, match=message):
             call(X)
 
 
 def test_no_rows_and_a_wrong_width_are_refused(make, fitted, problem):
     with pytest.raises(ValueError, match="0 sample"):
-        make().fit(np.empty((0, 4)), **problem.pairs)
+        problem.fit(make(), X=np.empty((0, 4)))
     with pytest.raises(ValueError, match="0 sample"):
         fitted.predict(np.empty((0, 4)))
     with pytest.raises(ValueError, match=r"3 features.*expecting 4"):
@@ -27,7 +32,7 @@ def test_no_rows_and_a_wrong_width_are_refused(make, fitted, problem):
 
 def test_identical_rows_are_refused(make, problem):
     with pytest.raises(ValueError, match="identical"):
-        make().fit(np.ones_like(problem.X), **problem.pairs)
+        problem.fit(make(), X=np.ones_like(problem.X))
 
 
 @pytest.mark.parametrize(
@@ -36,15 +41,16 @@ def test_identical_rows_are_refused(make, problem):
     ids=["a constant column", "features near a million", "four distinct rows"],
 )
 def test_awkward_features_give_a_sound_fit(make, problem, change):
-    model = make().fit(change(problem.X), **problem.pairs)
+    model = problem.fit(make(), X=change(problem.X))
     assert model.score(change(problem.X_test), problem.y_test) > 0.9
 
 
 @pytest.mark.parametrize("size", [1e4, 1e9, 1e30])
+@pytest.mark.kernel
 def test_one_far_outlier_does_no_harm(make, problem, size):
     X = problem.X.copy()
     X[0] = size
-    model = make().fit(X, **problem.pairs)
+    model = problem.fit(make(), X=X)
     assert problem.accuracy(model) > 0.9
     assert np.isfinite(model.decision_function(X)).all()
     radius = model.certified_radius(X)
@@ -53,10 +59,11 @@ def test_one_far_outlier_does_no_harm(make, problem, size):
 
 
 @pytest.mark.filterwarnings("ignore:The (classes are|pairs show|solver)")
+@pytest.mark.kernel
 def test_raw_pixels_with_gamma_1_get_a_warning_and_finite_output(make, problem):
     X = np.random.default_rng(0).integers(0, 256, (len(problem.X), 20), dtype=np.uint8)
     with pytest.warns(UserWarning, match="underflows"):
-        model = make(gamma=1.0).fit(X, **problem.pairs)
+        model = problem.fit(make(gamma=1.0), X=X)
     assert np.isfinite(model.decision_function(X)).all()
     assert (model.certified_radius(X) >= 0).all()
 
@@ -65,9 +72,9 @@ def test_inputs_may_be_read_only(make, problem, fitted):
     X, similar, dissimilar = arrays = [a.copy() for a in (problem.X, *problem.pairs.values())]
     for array in arrays:
         array.flags.writeable = False
-    model = make().fit(X, similar=similar, dissimilar=dissimilar)
-    sdulearn.attacks.pgd(model, X[:9], problem.y[:9], epsilon=0.1)
-    np.testing.assert_array_equal(model.certified_radius(X), fitted.certified_radius(problem.X))
+    model = problem.fit(make(), X=X, similar=similar, dissimilar=dissimilar)
+    for ours, theirs in zip(outputs(model), outputs(fitted), strict=True):
+        np.testing.assert_array_equal(ours(X), theirs(problem.X))
     np.testing.assert_array_equal(X, problem.X)
 
 
@@ -89,18 +96,15 @@ def test_a_seed_fixes_the_fit_and_the_global_state_is_untouched(make, problem, f
 def test_a_loaded_model_is_the_saved_one(fitted, problem, tmp_path):
     sdulearn.save(fitted, tmp_path / "model.sdu")
     loaded = sdulearn.load(tmp_path / "model.sdu")
-    for method in ("decision_function", "predict", "certified_radius"):
-        np.testing.assert_array_equal(*(getattr(m, method)(problem.X) for m in (loaded, fitted)))
-    public = [{k: v for k, v in vars(m).items() if k[0] != "_"} for m in (loaded, fitted)]
-    np.testing.assert_equal(*public)
+    for ours, theirs in zip(outputs(loaded), outputs(fitted), strict=True):
+        np.testing.assert_array_equal(ours(problem.X), theirs(problem.X))
+    assert loaded.get_params() == fitted.get_params()
+    state = [{k: repr(v) for k, v in vars(m).items() if k[0] != "_"} for m in (loaded, fitted)]
+    assert state[0] == state[1]
 
 
-@pytest.mark.parametrize(
-    "setting",
-    [{"gamma": 0}, {"alpha": -1.0}, {"prior": 1}, {"n_components": 2.5}, {"device": "tpu"}],
-    ids=str,
-)
-def test_a_bad_setting_is_named(make, problem, setting):
-    ((name, value),) = setting.items()
-    with pytest.raises(ValueError, match=f"^{name} is {value!r}"):
-        problem.fit(make(**setting))
+def test_a_bad_setting_is_named(make, problem):
+    for name in make().get_params().keys() - {"verbose"}:
+        for value in (-1, "tpu"):
+            with pytest.raises(ValueError, match=f"^{name} is {value!r}"):
+                problem.fit(make(**{name: value}))

@@ -1,3 +1,4 @@
+import re
 import warnings
 
 import numpy as np
@@ -5,9 +6,10 @@ import pandas as pd
 import pytest
 
 from problems import Problem, answer, gaussians, make_problem
-from sdulearn import PairClassifier, QSGClassifier
+from sdulearn import PairClassifier, QSGClassifier, SDUClassifier
 
 
+@pytest.mark.kernel
 def test_a_table_and_pairs_are_enough(fitted, problem):
     assert fitted.classes_.tolist() == [0, 1]
     assert problem.accuracy(fitted) > 0.9
@@ -18,6 +20,7 @@ def test_a_table_and_pairs_are_enough(fitted, problem):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.kernel
 def test_equal_counts_of_both_kinds_give_a_sound_fit(make, seed):
     problem = make_problem(counts=(200, 200), seed=seed)
     model = problem.fit(make())
@@ -29,9 +32,11 @@ def test_mostly_dissimilar_pairs_get_a_warning(make):
     problem = make_problem(counts=(100, 400))
     with pytest.warns(UserWarning, match="100 similar and 400 dissimilar.*selected"):
         model = problem.fit(make())
-    assert problem.accuracy(model) > 0.88
+    # The SU risks read only the 100 similar pairs.
+    assert problem.accuracy(model) > (0.8 if "su" in getattr(model, "risk", "") else 0.88)
 
 
+@pytest.mark.kernel
 def test_prior_below_a_half_makes_class_1_the_smaller(make):
     problem = make_problem(prior=0.3)
     model = problem.fit(make(prior=0.3))
@@ -39,6 +44,7 @@ def test_prior_below_a_half_makes_class_1_the_smaller(make):
     assert model.prior_ < 0.4
 
 
+@pytest.mark.kernel
 def test_balanced_classes_fit_or_name_the_estimator_that_does(make):
     problem, model = make_problem(prior=0.5), make(prior=0.5)
     if isinstance(model, PairClassifier):
@@ -51,15 +57,17 @@ def test_balanced_classes_fit_or_name_the_estimator_that_does(make):
 
 
 @pytest.mark.parametrize("kind", ["similar", "dissimilar"])
+@pytest.mark.kernel
 def test_one_kind_of_pair_fits_or_names_an_estimator_that_does(make, kind):
     problem = make_problem(1500, 2000)
     arguments = {kind: problem.pairs[kind], "unlabeled": problem.supervision.unlabeled}
     try:
         model = make().fit(problem.X, **arguments)
     except ValueError as error:
-        if "use QSGClassifier" not in str(error):
+        if not re.search("use (QSGClassifier|risk='sdu')", str(error)):
             raise
-        model = QSGClassifier(random_state=0).fit(problem.X, **arguments)
+        named = QSGClassifier() if "QSG" in str(error) else SDUClassifier(n_components=40)
+        model = named.set_params(random_state=0).fit(problem.X, **arguments)
     assert problem.accuracy(model) > 0.88
 
 
@@ -68,7 +76,7 @@ def test_faulty_pairs_are_counted_and_are_no_crash(make, problem):
     similar = np.concatenate([problem.similar, [[a, a], [b, a], [d, e]]])
     dissimilar = np.concatenate([problem.dissimilar, [[a, b], [c, e]]])
     with pytest.warns(UserWarning, match="1 paired a row with itself.*1 repeated.*1 had both"):
-        model = make().fit(problem.X, similar=similar, dissimilar=dissimilar)
+        model = problem.fit(make(), similar=similar, dissimilar=dissimilar)
     faults = {"self_pairs": 1, "repeated": 1, "both_answers": 1, "contradictory_groups": 2}
     assert model.pair_faults_ == faults
     assert problem.accuracy(model) > 0.9
@@ -79,7 +87,7 @@ def test_faulty_pairs_are_counted_and_are_no_crash(make, problem):
 def test_a_bad_position_is_named(make, problem, name, position):
     bad = [0, position] if name == "unlabeled" else [[0, 1], [2, position]]
     with pytest.raises(ValueError, match=rf"^{name}\[.*\] is {position}.*from 0 to 899"):
-        make().fit(problem.X, **problem.pairs | {name: bad})
+        problem.fit(make(), **{name: bad})
 
 
 @pytest.mark.parametrize(
@@ -92,6 +100,7 @@ def test_a_bad_position_is_named(make, problem, name, position):
         ({"similar": [[1, 2]], "unlabeled": [True, False]}, "type bool"),
     ],
 )
+@pytest.mark.kernel
 def test_malformed_pairs_are_explained(make, problem, arguments, message):
     with pytest.raises(ValueError, match=message):
         make().fit(problem.X, **arguments)
@@ -102,17 +111,19 @@ def test_pairs_may_be_lists_frames_or_whole_floats(make, problem, fitted):
         "similar": pd.DataFrame(problem.similar * 1.0),
         "dissimilar": problem.dissimilar.tolist(),
     }
-    scores = make().fit(problem.X, **forms).decision_function(problem.X)
+    scores = problem.fit(make(), **forms).decision_function(problem.X)
     np.testing.assert_array_equal(scores, fitted.decision_function(problem.X))
 
 
 def test_rows_that_are_left_out_play_no_part(make, problem, fitted):
     X = np.concatenate([problem.X, np.full((500, 4), 99.0)])
-    model = make().fit(X, **vars(problem.supervision))
+    y = problem.labels_for(make())
+    model = make().fit(X, y if y is None else np.r_[y, [-1] * 500], **problem.supervision.sets)
     np.testing.assert_array_equal(*(m.decision_function(problem.X) for m in (model, fitted)))
 
 
 @pytest.mark.parametrize("n_hubs", [2, 4, 20])
+@pytest.mark.kernel
 def test_hub_rows_give_a_sound_fit_or_name_the_estimator_that_does(make, n_hubs):
     rng = np.random.default_rng(0)
     X, y = gaussians(1000, rng)
@@ -145,7 +156,8 @@ def test_a_few_labels_name_and_orient_the_classes(make, problem, names, unknown,
     model = problem.fit(make(), y)
     assert model.classes_.tolist() == sorted(names.tolist())
     assert np.mean(model.predict(problem.X_test) == names[problem.y_test]) > 0.9
-    assert (model.prior_ > 0.5) == (model.classes_[1] == names[1])
+    if hasattr(model, "prior_"):
+        assert (model.prior_ > 0.5) == (model.classes_[1] == names[1])
 
 
 @pytest.mark.parametrize(
@@ -157,6 +169,7 @@ def test_labels_that_cannot_name_two_classes_are_explained(make, problem, labels
         problem.fit(make(), labels * (len(problem.X) // len(labels)))
 
 
+@pytest.mark.kernel
 def test_labels_overrule_a_prior_that_contradicts_them(make, problem):
     y = np.where(np.arange(len(problem.X)) < 20, problem.y, -1)
     with pytest.warns(UserWarning, match="labels were followed"):

@@ -8,6 +8,8 @@ from problems import make_problem
 from sdulearn.attacks import carlini_wagner, fgsm, pgd
 from sdulearn.evaluation.robustness import Examination, standard_attacks
 
+pytestmark = pytest.mark.kernel
+
 ORDERS = {"l2": 2, "linf": np.inf, "l1": 1}
 ATTACKS = [(attack, norm) for attack in (fgsm, pgd) for norm in ORDERS] + [(carlini_wagner, "l2")]
 
@@ -31,6 +33,7 @@ def test_the_scale_of_the_scores_does_not_matter(fitted, rows, attack, norm):
 @pytest.mark.parametrize(("attack", "norm"), ATTACKS)
 def test_changes_keep_to_the_budget_and_are_clipped_only_on_request(fitted, rows, attack, norm):
     X, y = np.clip(rows[0], -2, 2), rows[1]
+    X.flags.writeable = False
     free, boxed = (attack(fitted, X, y, epsilon=1.5, norm=norm, bounds=b) for b in (None, (-2, 2)))
     for moved in (free, boxed):
         assert 1 < np.linalg.norm(moved - X, ORDERS[norm], axis=1).max() <= 1.5

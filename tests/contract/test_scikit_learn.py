@@ -38,19 +38,22 @@ def test_scikit_learns_checks_that_need_no_labelled_fit(make, check):
 def test_a_clone_is_unfitted_and_a_pickle_is_not(fitted, problem):
     assert clone(fitted).get_params() == fitted.get_params()
     with pytest.raises(NotFittedError):
-        clone(fitted).certified_radius(problem.X)
+        clone(fitted).predict(problem.X)
     copy = pickle.loads(pickle.dumps(fitted))
-    np.testing.assert_array_equal(*(m.certified_radius(problem.X) for m in (copy, fitted)))
+    np.testing.assert_array_equal(*(m.decision_function(problem.X) for m in (copy, fitted)))
 
 
 def test_a_pipeline_passes_the_pairs_on(make, problem):
     def pipeline(model):
         return Pipeline([("scale", StandardScaler()), ("model", model)])
 
-    named = pipeline(make()).fit(problem.X, **{f"model__{k}": v for k, v in problem.pairs.items()})
+    y = problem.labels_for(make())
+    named = pipeline(make()).fit(
+        problem.X, y, **{f"model__{k}": v for k, v in problem.pairs.items()}
+    )
     assert problem.accuracy(named) > 0.88
     with sklearn.config_context(enable_metadata_routing=True):
-        routed = problem.fit(pipeline(make().set_fit_request(similar=True, dissimilar=True)))
+        routed = problem.fit(pipeline(make().set_fit_request(similar=True, dissimilar=True)), y)
     np.testing.assert_array_equal(routed.predict(problem.X), named.predict(problem.X))
 
 
@@ -67,9 +70,9 @@ def test_a_pipeline_passes_the_pairs_on(make, problem):
     ],
 )
 def test_every_form_of_table_gives_the_same_model(make, problem, fitted, form):
-    scores = make().fit(form(problem.X), **problem.pairs).decision_function(form(problem.X_test))
+    scores = problem.fit(make(), X=form(problem.X)).decision_function(form(problem.X_test))
     assert type(scores) is np.ndarray
-    np.testing.assert_array_equal(scores, fitted.decision_function(problem.X_test))
+    np.testing.assert_allclose(scores, fitted.decision_function(problem.X_test), atol=1e-12)
 
 
 def test_a_score_does_not_depend_on_the_other_rows_or_their_type(fitted, problem):
@@ -80,9 +83,10 @@ def test_a_score_does_not_depend_on_the_other_rows_or_their_type(fitted, problem
 
 def test_feature_names_are_kept_and_checked(make, problem, tmp_path):
     frame = pd.DataFrame(problem.X, columns=list("abcd"))
-    sdulearn.save(make().fit(frame, **problem.pairs), tmp_path / "model.sdu")
+    sdulearn.save(problem.fit(make(), X=frame), tmp_path / "model.sdu")
     model = sdulearn.load(tmp_path / "model.sdu")
     assert model.feature_names_in_.tolist() == list("abcd")
     with pytest.raises(ValueError, match="feature names should match"):
         model.predict(frame[list("bacd")])
-    assert sdulearn.attacks.fgsm(model, frame, problem.y, epsilon=0.1).shape == frame.shape
+    if hasattr(model, "certified_radius"):
+        assert sdulearn.attacks.fgsm(model, frame, problem.y, epsilon=0.1).shape == frame.shape

@@ -39,7 +39,7 @@ def test_folds_share_no_row_and_hold_both_kinds(design, count, seed):
     assert len(folds) == count
     for train, held in folds:
         assert not np.intersect1d(train.rows, held.rows).size
-        assert min(map(len, [*vars(train).values(), *vars(held).values()])) > 0
+        assert min(map(len, [*train.sets.values(), *held.sets.values()])) > 0
 
 
 @pytest.mark.parametrize("design", [disjoint, hubs])

@@ -1,11 +1,13 @@
 """What the estimators share: input checks, naming the classes, prediction and certificates."""
 
+import warnings
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -19,12 +21,41 @@ from sdulearn.supervision.labels import Labels, check_labels
 from sdulearn.supervision.pairs import Supervision, check_supervision
 
 
-class ExpansionClassifier(ClassifierMixin, BaseEstimator, ABC):
+class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
+    _rules: ClassVar[dict[str, Rule]] = COMMON_RULES
+    classes_: NDArray[Any]
+
+    @abstractmethod
+    def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The score of each row. Above 0 means `classes_[1]`."""
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The class of each row."""
+        positive = self.decision_function(X) > 0
+        return self.classes_[positive.astype(np.int64)]
+
+    def _check_settings(self) -> None:
+        check_settings(self.get_params(deep=False), self._rules)
+
+    def _check_rows(self, X: ArrayLike) -> Matrix:
+        check_is_fitted(self)
+        return validate_data(self, from_torch(X), reset=False, **ARRAY_CHECKS)
+
+    def _training_rows(self, X: ArrayLike) -> Matrix:
+        return validate_data(self, from_torch(X), ensure_min_samples=2, **ARRAY_CHECKS)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse = True
+        tags.target_tags.required = False
+        return tags
+
+
+class ExpansionClassifier(BinaryClassifier):
     """A classifier whose fitted state is an expansion. A subclass supplies `_fit`."""
 
-    _rules: ClassVar[dict[str, Rule]] = COMMON_RULES
     _expansion: Expansion
-    classes_: NDArray[Any]
     prior_: float
     prior: float | None
     random_state: Any
@@ -60,17 +91,18 @@ class ExpansionClassifier(ClassifierMixin, BaseEstimator, ABC):
         unlabeled : array of shape (n_unlabeled,), optional
             Row positions of a random sample of rows. By default, the rows in no pair.
         """
+        return self._check_and_fit(X, y, similar, dissimilar, unlabeled)
+
+    def _check_and_fit(self, X: ArrayLike, y: ArrayLike | None, *known: Any) -> Self:
+        """`known` are the arguments of `check_supervision`."""
         self._check_settings()
         device = resolve_device(self.device)
         self.__dict__.pop("_expansion", None)  # A refit that fails must not look fitted.
-        rows: Matrix = validate_data(self, from_torch(X), ensure_min_samples=2, **ARRAY_CHECKS)
+        rows = self._training_rows(X)
         labels = check_labels(y, rows.shape[0])
-        supervision, self.pair_faults_ = check_supervision(
-            rows.shape[0], similar, dissimilar, unlabeled
-        )
+        supervision, self.pair_faults_ = check_supervision(rows.shape[0], *known)
         table = Table(rows, supervision.rows, device)
-        if not len(table.distances):
-            raise InputError("The rows of X are identical, so nothing tells two classes apart.")
+        check_varied(table)
         expansion = self._fit(table, supervision, labels, make_generator(self.random_state))
         self.classes_ = labels.classes
         self._expansion = self._oriented(expansion, rows, labels)
@@ -81,11 +113,6 @@ class ExpansionClassifier(ClassifierMixin, BaseEstimator, ABC):
         X = self._check_rows(X)
         expansion = self._placed_expansion()
         return expansion.over_rows(expansion.value, X)
-
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The class of each row."""
-        positive = self.decision_function(X) > 0
-        return self.classes_[positive.astype(np.int64)]
 
     def certified_radius(self, X: ArrayLike, *, norm: str | None = None) -> NDArray[np.float64]:
         """For each row, a distance within which no change can flip its prediction.
@@ -99,13 +126,6 @@ class ExpansionClassifier(ClassifierMixin, BaseEstimator, ABC):
         )
         expansion = self._placed_expansion()
         return expansion.over_rows(expansion.certified_radius, X) / factor
-
-    def _check_settings(self) -> None:
-        check_settings(self.get_params(), self._rules)
-
-    def _check_rows(self, X: ArrayLike) -> Matrix:
-        check_is_fitted(self)
-        return validate_data(self, from_torch(X), reset=False, **ARRAY_CHECKS)
 
     def _placed_expansion(self) -> Expansion:
         """The expansion on the device that `device` names now, as it may change after a load."""
@@ -137,12 +157,10 @@ class ExpansionClassifier(ClassifierMixin, BaseEstimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_expansion")
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        tags.input_tags.sparse = True
-        tags.target_tags.required = False
-        return tags
+
+def check_varied(table: Table) -> None:
+    if not len(table.distances):
+        raise InputError("The rows of X are identical, so nothing tells two classes apart.")
 
 
 def resolve_gamma(gamma: float | None, table: Table) -> float:
@@ -155,3 +173,8 @@ def resolve_gamma(gamma: float | None, table: Table) -> float:
             f"cannot generalise. Scale the features, or use a gamma near {1 / table.spread:.2g}."
         )
     return float(gamma)
+
+
+def warn_unconverged(max_iter: int) -> None:
+    message = f"The solver had not converged after max_iter={max_iter} iterations. "
+    warnings.warn(message + "Raise max_iter or alpha.", ConvergenceWarning, stacklevel=2)

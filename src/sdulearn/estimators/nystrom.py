@@ -1,15 +1,13 @@
 """What the estimators that fit a likelihood on Nyström centres share."""
 
-import warnings
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
-from sklearn.exceptions import ConvergenceWarning
 
 from sdulearn.errors import InputError, doubt
-from sdulearn.estimators.base import ExpansionClassifier, resolve_gamma
+from sdulearn.estimators.base import ExpansionClassifier, resolve_gamma, warn_unconverged
 from sdulearn.estimators.settings import COMMON_RULES, COUNT, POSITIVE, Rule
 from sdulearn.kernels.rbf import RBFExpansion
 from sdulearn.kernels.table import Table
@@ -70,9 +68,4 @@ class NystromClassifier(ExpansionClassifier):
         self.feature_scales_ = expansion.scales.cpu().numpy()
         self.loss_curve_, self.n_iter_ = history, len(history) - 1
         if not converged:
-            warnings.warn(
-                f"The solver had not converged after max_iter={self.max_iter} iterations. Raise "
-                "max_iter or alpha.",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
+            warn_unconverged(self.max_iter)

@@ -154,6 +154,6 @@ def _check_both_kinds(supervision: Supervision) -> None:
         if not len(getattr(supervision, kind)):
             raise InputError(
                 f"There are no {kind} pairs, and PairClassifier learns from the contrast between "
-                "the two kinds. Add some, or use QSGClassifier, which learns from one kind of "
-                "pair and unlabeled rows."
+                "the two kinds. Add some, or use QSGClassifier or SDUClassifier, which learn "
+                "from one kind of pair and unlabeled rows."
             )

@@ -5,7 +5,7 @@ import numpy as np
 from sdulearn.errors import InputError, doubt
 from sdulearn.kernels.table import Table
 from sdulearn.solvers.class_share import estimate_share
-from sdulearn.supervision.pairs import Supervision
+from sdulearn.supervision.pairs import Supervision, pair_worth
 
 _LOWEST_ESTIMATE, _HIGHEST_ESTIMATE = 0.55, 0.99
 
@@ -19,13 +19,13 @@ def check_prior(prior: float | None) -> None:
 
 
 def check_sets(supervision: Supervision) -> None:
-    if sum(len(rows) > 0 for rows in vars(supervision).values()) < 2:
+    if supervision.confidence is None and sum(len(s) > 0 for s in supervision.sets.values()) < 2:
         raise InputError(
             "There are pairs of one kind only, and no unlabeled rows. Add pairs of the other "
             "kind, or rows that are in no pair."
         )
-    uses = np.bincount(supervision.pairs.ravel())
-    if uses.max() > max(10, len(supervision.pairs) / 10):
+    if pair_worth(supervision.pairs).mean() < 0.1:
+        uses = np.bincount(supervision.pairs.ravel())
         doubt(
             f"Row {uses.argmax()} is in {uses.max()} of the {len(supervision.pairs)} pairs, but "
             "this risk assumes that the members of pairs are independent draws, so it is biased. "
@@ -39,7 +39,11 @@ def resolve_prior(
     """The given prior, or else an estimate of the larger class's share."""
     if prior is not None:
         return float(prior)
-    share = estimate_share(table, supervision, rng)
+    return usable_share(estimate_share(table, supervision, rng))
+
+
+def usable_share(share: float) -> float:
+    """An estimated share, kept away from ½ and from 1."""
     if share < _LOWEST_ESTIMATE:
         doubt(
             "The pairs show no clearly larger class, and this risk is unstable for balanced "

@@ -1,35 +1,19 @@
 """QSG-ATSDU, the method of the paper."""
 
-from typing import Any, ClassVar
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
-from sdulearn.errors import InputError
-from sdulearn.estimators.base import ExpansionClassifier, resolve_gamma
-from sdulearn.estimators.pointwise import check_prior, check_sets, resolve_prior
-from sdulearn.estimators.settings import (
-    COMMON_RULES,
-    COUNT,
-    FRACTION,
-    NON_NEGATIVE,
-    POSITIVE,
-    Rule,
-    one_of,
-)
-from sdulearn.kernels.expansion import Expansion
-from sdulearn.kernels.norms import get_norm
+from sdulearn.estimators.stochastic import StochasticClassifier
 from sdulearn.kernels.table import Table
-from sdulearn.objectives.losses import LOSSES
-from sdulearn.objectives.risks import paper_risk
-from sdulearn.objectives.robust_risk import RobustRisk, feature_space_radius
-from sdulearn.solvers.batches import draw_batches
+from sdulearn.objectives.risks import Risk
+from sdulearn.solvers.descent import Descent, Steps
 from sdulearn.solvers.doubly_stochastic import doubly_stochastic
-from sdulearn.supervision.labels import Labels
-from sdulearn.supervision.pairs import Supervision
+from sdulearn.supervision.pairs import Positions
 
 
-class QSGClassifier(ExpansionClassifier):
+class QSGClassifier(StochasticClassifier):
     """Adversarial SDU learning by quadruply stochastic gradients (QSG-ATSDU).
 
     Minimises Σᵢ aᵢ·ℓ(f(xᵢ) − r) + bᵢ·ℓ(−f(xᵢ) − r) + (alpha/2)‖f‖², where (aᵢ, bᵢ) are the
@@ -61,8 +45,11 @@ class QSGClassifier(ExpansionClassifier):
     n_steps : int
     n_components : int
         Frequencies drawn at each step. The model holds n_steps × n_components of them.
-    batch_size : int, optional
-        Rows a step. By default, enough for one pass over the data, and at least 256.
+    n_passes : float
+        Passes over the rows in all, which sets the size of a batch. It is never below 256 rows.
+    average : float
+        The model is the mean of this last share of the iterates, which removes much of the noise
+        of a large constant step. 0 keeps the last iterate, as the paper does.
     random_state : int or NumPy generator, optional
     device : str
         "auto", "cpu", "cuda" or "cuda:N".
@@ -81,18 +68,6 @@ class QSGClassifier(ExpansionClassifier):
         Counts of self-pairs, repeats and contradictions among the pairs.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
-        "alpha": NON_NEGATIVE,
-        "du_weight": FRACTION,
-        "learning_rate": POSITIVE,
-        "loss": one_of(LOSSES),
-        "objective": one_of(("corrected", "printed")),
-        "schedule": one_of(("constant", "theorem")),
-        "n_steps": COUNT,
-        "n_components": COUNT,
-        "batch_size": COUNT.or_none(),
-    }
-
     def __init__(
         self,
         *,
@@ -108,7 +83,8 @@ class QSGClassifier(ExpansionClassifier):
         schedule: str = "constant",
         n_steps: int = 100,
         n_components: int = 32,
-        batch_size: int | None = None,
+        n_passes: float = 1.0,
+        average: float = 0.0,
         random_state: Any = None,
         device: str = "auto",
         verbose: bool = False,
@@ -125,44 +101,27 @@ class QSGClassifier(ExpansionClassifier):
         self.schedule = schedule
         self.n_steps = n_steps
         self.n_components = n_components
-        self.batch_size = batch_size
+        self.n_passes = n_passes
+        self.average = average
         self.random_state = random_state
         self.device = device
         self.verbose = verbose
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        check_prior(self.prior)
-
-    def _fit(
-        self, table: Table, supervision: Supervision, labels: Labels, rng: np.random.Generator
-    ) -> Expansion:
-        check_sets(supervision)
-        for_prior, for_batches, for_features = rng.spawn(3)
-        self.gamma_ = resolve_gamma(self.gamma, table)
-        self.prior_ = resolve_prior(self.prior, table, supervision, for_prior)
-        l2_radius = self.epsilon * get_norm(self.norm).l2_factor(table.width)
-        objective = RobustRisk(
-            LOSSES[self.loss],
-            self.alpha,
-            feature_space_radius(self.gamma_, l2_radius),
-            as_printed=self.objective == "printed",
-        )
-        risk = paper_risk(supervision, self.prior_, self.du_weight)
-        batches = draw_batches(risk, self.n_steps, self.batch_size, for_batches)
-        step_size = self.learning_rate / (self.n_steps**0.75 if self.schedule == "theorem" else 1)
-        descent = doubly_stochastic(
+    def _descend(
+        self,
+        table: Table,
+        rows: Positions,
+        batches: Iterable[Risk],
+        steps: Steps,
+        rng: np.random.Generator,
+    ) -> Descent:
+        objective = self._robust_risk(table, self.objective)
+        return doubly_stochastic(
             table,
-            tqdm(batches, "QSG-ATSDU", self.n_steps, unit="step", disable=not self.verbose),
+            batches,
             objective,
             gamma=self.gamma_,
-            step_sizes=[step_size] * self.n_steps,
+            steps=steps,
             block_size=self.n_components,
-            rng=for_features,
+            rng=rng,
         )
-        if not np.isfinite([*descent.objective, descent.norm]).all():
-            raise InputError(
-                f"Training diverged at learning_rate={self.learning_rate:g}. Use a smaller one."
-            )
-        self.loss_curve_ = descent.objective
-        return descent.expansion

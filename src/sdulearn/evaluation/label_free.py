@@ -17,6 +17,7 @@ def label_free_accuracy(
     *,
     epsilon: float = 0.0,
     norm: str = "l2",
+    wrong_answers: float = 0.0,
     n_steps: int = 5,
 ) -> dict[str, float]:
     """`est_clean` and, if `epsilon` is above 0, `est_pgd`. `prior` is the share of class 1."""
@@ -26,10 +27,10 @@ def label_free_accuracy(
     X = X[rows]
     predicted = model.predict(X)
     positive = predicted == model.classes_[1]
-    metrics = {"est_clean": 1 - label_free_error(pairs, prior, positive)}
+    metrics = {"est_clean": 1 - label_free_error(pairs, prior, positive, None, wrong_answers)}
     if epsilon > 0:
         # Whatever a row's class is, it is lost if its prediction can be flipped.
         moved = pgd(model, X, predicted, epsilon=epsilon, norm=norm, n_steps=n_steps, n_restarts=0)
         flipped = model.predict(moved) != predicted
-        metrics["est_pgd"] = 1 - label_free_error(pairs, prior, positive, flipped)
+        metrics["est_pgd"] = 1 - label_free_error(pairs, prior, positive, flipped, wrong_answers)
     return metrics

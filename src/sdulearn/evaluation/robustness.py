@@ -29,6 +29,18 @@ def standard_attacks(norm: str, n_steps: int, n_restarts: int) -> dict[str, Atta
     return attacks
 
 
+def clean_metrics(predicted: NDArray[Any], y: NDArray[Any]) -> dict[str, float]:
+    """Accuracy beside what puts it in its place. `one_class` is 1 for a constant answer."""
+    correct, (classes, counts) = predicted == y, np.unique(y, return_counts=True)
+    commonest = np.unique(predicted, return_counts=True)[1].max() / len(y)
+    return {
+        "clean": float(correct.mean()),
+        "balanced": float(np.mean([correct[y == name].mean() for name in classes])),
+        "constant": float(counts.max() / len(y)),
+        "one_class": float(commonest >= 0.99),
+    }
+
+
 class Examination:
     """A model on labelled rows under one norm. It remembers where each row was first broken."""
 
@@ -40,15 +52,7 @@ class Examination:
         self.broken_at = np.where(self.correct, np.inf, 0.0)
 
     def clean(self) -> dict[str, float]:
-        """Accuracy beside what puts it in its place. `one_class` is 1 for a constant answer."""
-        classes, counts = np.unique(self.y, return_counts=True)
-        commonest = np.unique(self.predicted, return_counts=True)[1].max() / len(self.y)
-        return {
-            "clean": float(self.correct.mean()),
-            "balanced": float(np.mean([self.correct[self.y == name].mean() for name in classes])),
-            "constant": float(counts.max() / len(self.y)),
-            "one_class": float(commonest >= 0.99),
-        }
+        return clean_metrics(self.predicted, self.y)
 
     def attack(self, attacks: dict[str, Attack], epsilon: float) -> dict[str, float]:
         """Accuracy under each attack, and (`…_hit`) the share of correct rows that it broke."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
@@ -15,11 +16,16 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from sdulearn.errors import InputError
-from sdulearn.estimators.base import ExpansionClassifier
+from sdulearn.estimators.adversarial import AdversarialSDUClassifier
+from sdulearn.estimators.base import BinaryClassifier
+from sdulearn.estimators.kernel_sgd import KernelSGDClassifier
 from sdulearn.estimators.pair import PairClassifier
 from sdulearn.estimators.qsg import QSGClassifier
 from sdulearn.estimators.references import ConstantReference, SupervisedReference
+from sdulearn.estimators.sdu import SDUClassifier
+from sdulearn.estimators.semiboost import SemiBoostClassifier
 from sdulearn.files.atomic import atomic_path
+from sdulearn.files.learners import pack_learners, unpack_learners
 from sdulearn.kernels.fourier import FourierExpansion
 from sdulearn.kernels.linear import LinearExpansion
 from sdulearn.kernels.rbf import RBFExpansion
@@ -29,45 +35,66 @@ FORMAT = 1
 # A file can name only these. Their names are part of the format.
 _ESTIMATORS = {
     kind.__name__: kind
-    for kind in (ConstantReference, PairClassifier, QSGClassifier, SupervisedReference)
+    for kind in (
+        AdversarialSDUClassifier,
+        ConstantReference,
+        KernelSGDClassifier,
+        PairClassifier,
+        QSGClassifier,
+        SDUClassifier,
+        SemiBoostClassifier,
+        SupervisedReference,
+    )
 }
 _EXPANSIONS: dict[str, Any] = {
     kind.__name__: kind for kind in (FourierExpansion, LinearExpansion, RBFExpansion)
 }
+# The attributes of SemiBoost that hold scikit-learn estimators.
+_LEARNERS = ("estimator", "estimators_", "base_estimator_")
 
 
-def save(model: ExpansionClassifier, path: str | PathLike[str]) -> None:
+def save(model: BinaryClassifier, path: str | PathLike[str]) -> None:
     """Write a fitted model to `path`, whole or not at all."""
     if _ESTIMATORS.get(type(model).__name__) is not type(model):
         raise InputError(f"save takes one of sdulearn's estimators, not a {type(model).__name__}.")
     check_is_fitted(model)
-    expansion = model._expansion
-    arrays = {name: np.ascontiguousarray(t.cpu().numpy()) for name, t in expansion.arrays().items()}
-    numbers = [field.name for field in fields(expansion) if field.name not in arrays]
-    description = json.dumps(
-        _encode(
-            {
-                "estimator": type(model).__name__,
-                "params": model.get_params(),
-                "fitted": {name: value for name, value in vars(model).items() if name[-1] == "_"},
-                "expansion": type(expansion).__name__,
-                "numbers": {name: getattr(expansion, name) for name in numbers},
-            }
-        )
-    )
+    fitted = {name: value for name, value in vars(model).items() if _is_fitted_state(name)}
+    stored = {
+        "estimator": type(model).__name__,
+        "params": {k: v for k, v in model.get_params(deep=False).items() if k not in _LEARNERS},
+        "fitted": {k: v for k, v in fitted.items() if k not in _LEARNERS},
+    }
+    arrays: dict[str, NDArray[Any]]
+    if isinstance(model, SemiBoostClassifier):
+        arrays = {"learners": pack_learners({name: getattr(model, name) for name in _LEARNERS})}
+    else:
+        expansion = model._expansion
+        arrays = {k: np.ascontiguousarray(v.cpu().numpy()) for k, v in expansion.arrays().items()}
+        numbers = [field.name for field in fields(expansion) if field.name not in arrays]
+        stored["expansion"] = type(expansion).__name__
+        stored["numbers"] = {name: getattr(expansion, name) for name in numbers}
+    description = json.dumps(_encode(stored))
     # One key, because safetensors writes several in no fixed order.
     header = {"format": FORMAT, "sha256": _digest(description, arrays), "model": description}
     with atomic_path(Path(path)) as draft:
         draft.write_bytes(safetensors.numpy.save(arrays, {"sdulearn": json.dumps(header)}))
 
 
-def load(path: str | PathLike[str]) -> Any:
-    """Read a model that `save` wrote. It runs on whatever device this machine has."""
+def load(path: str | PathLike[str], *, trusted: Collection[str] = ()) -> Any:
+    """Read a model that `save` wrote. It runs on whatever device this machine has.
+
+    `trusted` matters only for SemiBoost on a base estimator with types that are not known to be
+    safe. The error names them.
+    """
     description, arrays = _read(Path(path))
+    learners = unpack_learners(arrays["learners"], trusted) if "learners" in arrays else None
     try:
         stored = json.loads(description, object_hook=_decode)
         model = _ESTIMATORS[stored["estimator"]](**stored["params"])
-        model.__dict__.update({name: v for name, v in stored["fitted"].items() if name[-1] == "_"})
+        model.__dict__.update({k: v for k, v in stored["fitted"].items() if _is_fitted_state(k)})
+        if learners is not None:
+            model.__dict__.update({name: learners[name] for name in _LEARNERS})
+            return model
         tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
         model._expansion = _EXPANSIONS[stored["expansion"]](**tensors, **stored["numbers"])
     except (KeyError, TypeError, ValueError) as error:
@@ -75,6 +102,10 @@ def load(path: str | PathLike[str]) -> Any:
             f"{path} holds a model that this sdulearn does not know ({error}). Upgrade sdulearn."
         ) from error
     return model if model.device == "cpu" else model.set_params(device="auto")
+
+
+def _is_fitted_state(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
 
 
 def _read(path: Path) -> tuple[str, dict[str, NDArray[Any]]]:
@@ -118,8 +149,8 @@ def _encode(value: Any) -> Any:
     if isinstance(value, list | tuple):
         items = [_encode(item) for item in value]
         return items if isinstance(value, list) else {"$tuple": items}
-    if isinstance(value, np.random.Generator | np.random.RandomState):
-        return None  # Its state has moved on since the fit, so it could not repeat it anyway.
+    if isinstance(value, np.random.Generator | np.random.RandomState) or callable(value):
+        return None  # A generator or a similarity function: only a fit needs it.
     if isinstance(value, torch.device):
         return str(value)
     return value.item() if isinstance(value, np.generic) else value

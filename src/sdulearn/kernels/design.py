@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
-import psutil
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from sdulearn.kernels.memory import free_bytes
 from sdulearn.kernels.rbf import RBFExpansion, rbf_kernel
 from sdulearn.kernels.table import Table, blocks
 
@@ -74,6 +74,5 @@ def scores_of(expansions: list[RBFExpansion], table: Table, rows: NDArray[np.int
 
 
 def _cache_bytes(device: torch.device) -> int:
-    if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[0] // 2
-    return min(_MOST_CACHE_BYTES, psutil.virtual_memory().available // 2)
+    half = free_bytes(device) // 2
+    return half if device.type == "cuda" else min(half, _MOST_CACHE_BYTES)

@@ -32,6 +32,16 @@ def sum_waves(rows: Tensor, frequencies: Tensor, weights: Tensor) -> Tensor:
     return out
 
 
+def waves_gradient(rows: Tensor, frequencies: Tensor, weights: Tensor) -> Tensor:
+    """The gradient of `sum_waves` by each row."""
+    amplitudes, shifts = _polar(weights)
+    out = torch.empty_like(rows)
+    for block in blocks(len(rows), len(frequencies), rows.device):
+        phases = torch.addmm(shifts, rows[block], frequencies.T)
+        out[block] = phases.sin_().mul_(-amplitudes) @ frequencies
+    return out
+
+
 def _polar(weights: Tensor) -> tuple[Tensor, Tensor]:
     """(r, θ) such that a cos t + b sin t = r cos(t + θ)."""
     cosines, sines = weights.unbind(dim=1)

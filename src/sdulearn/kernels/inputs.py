@@ -22,9 +22,8 @@ def from_torch(values: Any) -> Any:
     if values.layout == torch.strided:
         return values.numpy()
     values = values.to_sparse_coo().coalesce()
-    return sparse.csr_array(
-        (values.values().numpy(), values.indices().numpy()), tuple(values.shape)
-    )
+    rows, columns = values.indices().int().numpy()  # Much of scikit-learn refuses int64 here.
+    return sparse.csr_array((values.values().numpy(), (rows, columns)), tuple(values.shape))
 
 
 def resolve_device(name: str | torch.device) -> torch.device:

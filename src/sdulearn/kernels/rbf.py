@@ -109,7 +109,9 @@ class RBFExpansion(Expansion):
         by_centre = sizes * (len(sizes) + per_square * self._exact_centres.square().sum(dim=1))
         by_row = per_square * rows.square().sum(dim=1)
         floor = sizes.sum() * 2 ** _LOWEST_POWER[torch.float64]
-        return ROUNDING * (kernel @ by_centre + by_row * (kernel @ sizes)) + floor
+        error = ROUNDING * (kernel @ by_centre + by_row * (kernel @ sizes)) + floor
+        # So far from the origin an exponent may be all noise, but no kernel value leaves [0, 1].
+        return torch.where(ROUNDING * by_row < 1e-3, error, sizes.sum())
 
     @cached_property
     def _exact_centres(self) -> Tensor:

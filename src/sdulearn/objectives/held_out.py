@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
-from sdulearn.supervision.pairs import Positions
+from sdulearn.supervision.pairs import Positions, pair_worth
 
 Floats = NDArray[np.float64]
 
@@ -47,8 +47,7 @@ def estimate_accuracy(
     from a better model than the predictions do.
     """
     similar = held.signs > 0
-    # Pairs that share a row repeat its error, so together they count as one.
-    worth = 1 / np.bincount(held.pairs.ravel())[held.pairs].max(axis=1)
+    worth = pair_worth(held.pairs)
     weights = rng.gamma(worth, size=(_DRAWS, len(worth))) + 1e-12
     shares = _random_similar_shares(np.tanh(held.scores / 2), similar, weights)
     low, middle, high = np.quantile(shares, [0.025, 0.5, 0.975])

@@ -1,4 +1,4 @@
-"""Decreasing losses of the margin z = y·f(x)."""
+"""Losses of the margin z = y·f(x)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +14,14 @@ class Loss:
     slope: Callable[[Tensor], Tensor]
 
 
+# The robust objective holds only for these, which never rise with the margin.
+DECREASING = ("logistic", "hinge", "double-hinge")
+
 LOSSES = {
+    "squared": Loss(
+        value=lambda z: (z - 1) ** 2 / 4,
+        slope=lambda z: (z - 1) / 2,
+    ),
     "logistic": Loss(
         value=lambda z: softplus(-z),
         slope=lambda z: -torch.sigmoid(-z),

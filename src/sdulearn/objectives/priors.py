@@ -1,4 +1,4 @@
-"""Estimates of the larger class's share. Pairs never tell *which* class is the larger."""
+"""Estimates of the larger class's share, and of noise. Pairs never tell *which* is the larger."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,12 @@ Scores = NDArray[np.float64]
 
 def share_from_counts(n_similar: int, n_dissimilar: int) -> float:
     """The paper's estimate. It holds only if pairs were drawn at random and then answered."""
-    excess = (n_similar - n_dissimilar) / (n_similar + n_dissimilar)
-    return (1 + max(excess, 0.0) ** 0.5) / 2
+    return share_from_similar(n_similar / (n_similar + n_dissimilar))
+
+
+def share_from_similar(similar_share: float) -> float:
+    """The inverse of π_S = π₊² + π₋²."""
+    return (1 + max(2 * similar_share - 1, 0.0) ** 0.5) / 2
 
 
 def share_from_scores(
@@ -47,6 +51,26 @@ def combined_share(supervision: Supervision, from_scores: float, error: float) -
     clear_majority = n_similar - n_dissimilar > 2 * total**0.5
     agrees = abs(from_counts - from_scores) < 2 * error
     return from_counts if agrees and (clear_majority or np.isinf(error)) else from_scores
+
+
+def dilution_from_scores(
+    supervision: Supervision, scores: Scores, rng: np.random.Generator
+) -> float:
+    """κ: the largest share of the "similar" pairs that could be random pairs.
+
+    If the share ρ of them is dissimilar, κ = ρ/π_D. It shows among the pairs whose members'
+    scores are most opposed, which are all dissimilar if each class is pure somewhere.
+    """
+    rows = supervision.unlabeled if len(supervision.unlabeled) > 1 else supervision.pairs.ravel()
+    centred = scores - scores[rows].mean()
+    said, random = (
+        centred[p].prod(axis=1) for p in (supervision.similar, rng.choice(rows, (20_000, 2)))
+    )
+    thresholds = np.quantile(random, np.linspace(0.02, 1, 50))[:, None]
+    of_said, of_random = ((products <= thresholds).mean(axis=1) for products in (said, random))
+    # Take the ratio where its upper confidence bound is lowest, and not where it is luckiest.
+    upper = of_said + 2 * np.sqrt((of_said + 1 / len(said)) / len(said))
+    return float((of_said / of_random)[np.argmin(upper / of_random)])
 
 
 def _gaps(similar: Scores, dissimilar: Scores, unlabeled: Scores) -> Scores:

@@ -11,15 +11,15 @@ _SMALLEST_BATCH = 256
 
 
 def draw_batches(
-    risk: Risk, n_steps: int, batch_size: int | None, rng: np.random.Generator
+    risk: Risk, n_steps: int, n_passes: float, rng: np.random.Generator
 ) -> Iterator[Risk]:
     """Yield `n_steps` unbiased samples of the risk, in shuffled passes over each of its sets.
 
-    The sets share `batch_size` rows in proportion to their sizes. None makes one pass, as the
-    paper does, unless that would leave a batch too small to steer by.
+    The sets fill a batch in proportion to their sizes. The paper makes one pass, which on small
+    data would leave a batch too small to steer by.
     """
     total = sum(len(term.rows) for term in risk.values())
-    share = min(1.0, (batch_size or max(total / n_steps, _SMALLEST_BATCH)) / total)
+    share = min(1.0, max(n_passes * total / n_steps, _SMALLEST_BATCH) / total)
     plans = {}
     for name, term in risk.items():
         count = len(term.rows)

@@ -1,12 +1,13 @@
-"""Estimate the larger class's share from pairs, with a quick model of their own."""
+"""Estimate the larger class's share and the noise from pairs, with a quick model of their own."""
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
-from sdulearn.errors import InputError
+from sdulearn.errors import InputError, doubt
 from sdulearn.kernels.fourier import draw_frequencies, fourier_features
 from sdulearn.kernels.table import Table
-from sdulearn.objectives.priors import combined_share, share_from_scores
+from sdulearn.objectives.priors import combined_share, dilution_from_scores, share_from_scores
 from sdulearn.solvers.spectral import pair_direction
 from sdulearn.supervision.folds import make_folds
 from sdulearn.supervision.pairs import Supervision
@@ -17,11 +18,29 @@ _FREQUENCIES = 128
 
 def estimate_share(table: Table, supervision: Supervision, rng: np.random.Generator) -> float:
     """A share of at least ½. Exactly ½ means that the pairs show no larger class."""
-    rows, sample = supervision.at_most(_MOST_PAIRS, rng).compact()
     try:
-        folds = make_folds(sample, 4, rng)
+        sample, scores = _held_out_scores(table, supervision, rng)
     except InputError:
         return combined_share(supervision, 0.5, np.inf)
+    return combined_share(supervision, *share_from_scores(sample, scores, rng))
+
+
+def estimate_dilution(table: Table, supervision: Supervision, rng: np.random.Generator) -> float:
+    """The κ of `dilution_from_scores`, or 0 with a warning if no pairs can be held out."""
+    try:
+        sample, scores = _held_out_scores(table, supervision, rng)
+    except InputError as error:
+        doubt(f"{error} The noise could not be estimated and was taken for 0. Give noise_rate.")
+        return 0.0
+    return dilution_from_scores(sample, scores, rng)
+
+
+def _held_out_scores(
+    table: Table, supervision: Supervision, rng: np.random.Generator
+) -> tuple[Supervision, NDArray[np.float64]]:
+    """A subsample, and for each of its rows a score that was fitted without that row."""
+    rows, sample = supervision.at_most(_MOST_PAIRS, rng).compact()
+    folds = make_folds(sample, 4, rng)
     frequencies = draw_frequencies(_FREQUENCIES, table.width, 1 / table.spread, rng)
     features = fourier_features(table[rows], frequencies.to(table.device)).flatten(1)
     features -= features.mean(dim=0)
@@ -37,4 +56,4 @@ def estimate_share(table: Table, supervision: Supervision, rng: np.random.Genera
         everywhere = everywhere * (everywhere @ reference).sign() / (everywhere.std() + 1e-12)
         inside = folds.fold_of_row == fold
         scores[inside] = everywhere.tanh().cpu().numpy()[inside]
-    return combined_share(supervision, *share_from_scores(sample, scores, rng))
+    return sample, scores

@@ -2,24 +2,24 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 
-from sdulearn.kernels.fourier import FourierExpansion, draw_frequencies, fourier_features, sum_waves
+from sdulearn.kernels.fourier import (
+    FourierExpansion,
+    draw_frequencies,
+    fourier_features,
+    sum_waves,
+    waves_gradient,
+)
+from sdulearn.kernels.memory import check_memory
 from sdulearn.kernels.table import Table
 from sdulearn.objectives.risks import Risk, flatten
 from sdulearn.objectives.robust_risk import RobustRisk
-
-
-@dataclass(frozen=True)
-class Descent:
-    expansion: FourierExpansion
-    objective: list[float]
-    """The objective on each step's batch, before the step."""
-    norm: float
-    """The running estimate of ‖f‖."""
+from sdulearn.solvers.adversary import Adversary
+from sdulearn.solvers.descent import Descent, Steps, shrink_and_norm
 
 
 def doubly_stochastic(
@@ -28,33 +28,37 @@ def doubly_stochastic(
     objective: RobustRisk,
     *,
     gamma: float,
-    step_sizes: list[float],
+    steps: Steps,
     block_size: int,
     rng: np.random.Generator,
+    adversary: Adversary | None = None,
 ) -> Descent:
     """Take one step for each batch. It shrinks the old blocks of features and adds a new one."""
-    total, device = block_size * len(step_sizes), table.device
+    total, device = block_size * steps.count, table.device
+    job = f"A model of {total:,} frequencies on {table.width:,} features"
+    check_memory(12 * total * table.width, device, job, "Lower n_steps or n_components.")
     frequencies = torch.empty(total, table.width, device=device)
-    weights = torch.zeros(total, 2, device=device)
+    weights, result = torch.zeros(2, total, 2, device=device)
     norm, values = torch.zeros((), device=device), []
-    for step, (batch, size) in enumerate(zip(batches, step_sizes, strict=True)):
+    for step, batch in enumerate(batches):
         old, new = slice(step * block_size), slice(step * block_size, (step + 1) * block_size)
-        positions, risk_weights = flatten(batch)
+        positions, shares = flatten(batch)
         rows = table[positions]
+        risk_weights = torch.from_numpy(shares).to(rows)
+        if adversary:
+            slope = partial(waves_gradient, frequencies=frequencies[old], weights=weights[old])
+            rows, risk_weights = adversary.perturb(batch, rows, risk_weights, slope)
         scores = sum_waves(rows, frequencies[old], weights[old])
-        value, by_score, by_norm = objective.evaluate(
-            scores, torch.from_numpy(risk_weights).to(rows), norm
-        )
+        value, by_score, by_norm = objective.evaluate(scores, risk_weights, norm)
         values.append(value)
 
         frequencies[new] = draw_frequencies(block_size, table.width, gamma, rng)
         gradient = torch.tensordot(by_score, fourier_features(rows, frequencies[new]), dims=1)
-        # The pull towards f = 0 stops there. Past it, it would reverse and magnify the model.
-        shrink = torch.where(norm > 0, 1 - size * by_norm / norm, 1.0).clamp_min(0)
+        shrink, norm = shrink_and_norm(
+            norm, steps.size, by_norm, by_score @ scores, gradient.norm()
+        )
         weights[old] *= shrink
-        weights[new] = gradient * (-size / math.sqrt(block_size))
-        # ‖shrink·f − η·Σcᵢk(xᵢ, ·)‖², in which ⟨f, k(xᵢ, ·)⟩ is the score of row i.
-        cross = 2 * size * shrink * (by_score @ scores)
-        norm = ((shrink * norm) ** 2 - cross + (size * gradient.norm()) ** 2).clamp_min(0).sqrt()
-    expansion = FourierExpansion(weights.double(), 0.0, table.origin, frequencies)
+        weights[new] = gradient * (-steps.size / math.sqrt(block_size))
+        result.add_(weights, alpha=steps.share(step))
+    expansion = FourierExpansion(result.double(), 0.0, table.origin, frequencies)
     return Descent(expansion, torch.stack(values).tolist(), float(norm))

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from sdulearn.kernels.centres import choose_centres
+from sdulearn.kernels.memory import check_memory
 from sdulearn.kernels.table import Table, read_rows
 from sdulearn.solvers.climb import climb
 from sdulearn.solvers.lbfgs import Stopping
@@ -55,6 +56,8 @@ def search_and_fit(
     on_fit: Callable[[], object],
 ) -> tuple[Rung, Solution]:
     """The top rung and its solution. Without `folds`, what is not given is set by rule of thumb."""
+    size = min(settings.n_components or 0, len(supervision.rows))
+    check_memory(64 * size**2, table.device, f"Solving for {size:,} centres", "Lower n_components.")
     n_pairs, order = len(supervision.signs), _mixed_order(supervision.signs, rng)
 
     def search(size: int, most_centres: int | None = None) -> _RungSearch:

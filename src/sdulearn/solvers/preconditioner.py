@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from sdulearn.kernels.design import Design
+from sdulearn.kernels.features import stable_cholesky
 
 # The loss's typical second derivative. The logistic loss has ¼ at the boundary, and less beyond.
 _CURVATURE = 0.1
@@ -30,7 +31,7 @@ class Preconditioner:
         covariance.diagonal().add_(_JITTER * covariance.diagonal().max())
         self.gram = design.gram()
         self.gram.diagonal().add_(_JITTER)
-        self._factors = [_cholesky(torch.add(covariance, self.gram, alpha=a)) for a in alphas]
+        self._factors = [stable_cholesky(torch.add(covariance, self.gram, alpha=a)) for a in alphas]
 
     def unpack(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The weights, the biases and the extras."""
@@ -59,15 +60,3 @@ class Preconditioner:
         return torch.cat(
             [weights, levels, weights.new_tensor(extras).expand(len(levels), -1)], dim=1
         )
-
-
-def _cholesky(matrix: Tensor) -> Tensor:
-    """Factorise, adding to the diagonal if rounding has left the matrix indefinite."""
-    jitter = _JITTER * matrix.diagonal().max()
-    for _ in range(8):
-        factor, failed = torch.linalg.cholesky_ex(matrix)
-        if not failed:
-            return factor
-        matrix.diagonal().add_(jitter)
-        jitter = jitter * 10
-    return torch.linalg.cholesky(matrix)

@@ -1,6 +1,6 @@
 """Similar pairs, dissimilar pairs and unlabeled rows, checked once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,12 @@ class Supervision:
     similar: Positions
     dissimilar: Positions
     unlabeled: Positions
+    confidence: NDArray[np.float64] | None = None
+    """For each of `pairs`, the probability that it is similar, where that was given."""
+
+    @property
+    def sets(self) -> dict[str, Positions]:
+        return {"similar": self.similar, "dissimilar": self.dissimilar, "unlabeled": self.unlabeled}
 
     @property
     def pairs(self) -> Positions:
@@ -40,7 +46,8 @@ class Supervision:
         """Keep the pairs that a mask over `pairs` marks, with the given unlabeled rows or none."""
         similar, dissimilar = np.split(pairs, [len(self.similar)])
         rows = self.unlabeled[:0] if unlabeled is None else unlabeled
-        return Supervision(self.similar[similar], self.dissimilar[dissimilar], rows)
+        confidence = None if self.confidence is None else self.confidence[pairs]
+        return Supervision(self.similar[similar], self.dissimilar[dissimilar], rows, confidence)
 
     def at_most(self, count: int, rng: np.random.Generator) -> "Supervision":
         """A random subsample with no more than `count` pairs and `count` unlabeled rows."""
@@ -50,8 +57,8 @@ class Supervision:
     def compact(self) -> tuple[Positions, "Supervision"]:
         """The rows that take part, and the same supervision as positions among those rows."""
         rows = self.rows
-        parts = (self.similar, self.dissimilar, self.unlabeled)
-        return rows, Supervision(*(np.searchsorted(rows, part) for part in parts))
+        similar, dissimilar, unlabeled = (np.searchsorted(rows, s) for s in self.sets.values())
+        return rows, Supervision(similar, dissimilar, unlabeled, self.confidence)
 
 
 def check_supervision(
@@ -59,17 +66,24 @@ def check_supervision(
     similar: ArrayLike | None,
     dissimilar: ArrayLike | None,
     unlabeled: ArrayLike | None,
+    confidence: ArrayLike | None = None,
+    *,
+    pairs_needed: bool = True,
 ) -> tuple[Supervision, dict[str, int]]:
     """Check a user's pairs, and count their faults.
 
     A pair of a row with itself and a repeat carry nothing, so they are dropped. Contradictions
     are wrong answers like any others, so they stay.
     """
-    given = [_pairs("similar", similar, n_rows), _pairs("dissimilar", dissimilar, n_rows)]
-    proper = [pairs[pairs[:, 0] != pairs[:, 1]] for pairs in given]
-    alike, unlike = (_distinct(pairs, n_rows) for pairs in proper)
+    pairs = _pairs("similar", similar, n_rows), _pairs("dissimilar", dissimilar, n_rows)
+    given = Supervision(
+        *pairs, np.empty(0, np.int64), _confidence(confidence, sum(map(len, pairs)))
+    )
+    proper = np.not_equal(*given.pairs.T)
+    kept = given.select(proper & np.concatenate([_is_first(part, n_rows) for part in pairs]))
+    alike, unlike = kept.similar, kept.dissimilar
     n_pairs = len(alike) + len(unlike)
-    if n_pairs == 0:
+    if pairs_needed and not n_pairs:
         raise InputError(
             "There are no pairs of two different rows to learn from. Call "
             "fit(X, similar=..., dissimilar=...) with (n, 2) arrays of row positions in X."
@@ -83,13 +97,18 @@ def check_supervision(
                 f"unlabeled has shape {free.shape}. It must be a flat list of row positions in X."
             )
     faults = {
-        "self_pairs": sum(map(len, given)) - sum(map(len, proper)),
-        "repeated": sum(map(len, proper)) - n_pairs,
+        "self_pairs": int((~proper).sum()),
+        "repeated": int(proper.sum()) - n_pairs,
         "both_answers": len(np.intersect1d(_keys(alike, n_rows), _keys(unlike, n_rows))),
         "contradictory_groups": _contradictory_groups(alike, unlike, n_rows),
     }
     _report(faults, len(alike), len(unlike))
-    return Supervision(alike, unlike, free), faults
+    return replace(kept, unlabeled=free), faults
+
+
+def pair_worth(pairs: Positions) -> NDArray[np.float64]:
+    """What each pair counts for. Those that share a row repeat its luck, and make one together."""
+    return 1 / np.bincount(pairs.ravel())[pairs].max(axis=1)
 
 
 def linked_groups(pairs: Positions, n_rows: int) -> Positions:
@@ -128,8 +147,20 @@ def _keys(pairs: Positions, n_rows: int) -> Positions:
     return pairs.min(axis=1) * n_rows + pairs.max(axis=1)
 
 
-def _distinct(pairs: Positions, n_rows: int) -> Positions:
-    return pairs[np.sort(np.unique(_keys(pairs, n_rows), return_index=True)[1])]
+def _is_first(pairs: Positions, n_rows: int) -> NDArray[np.bool_]:
+    return np.isin(np.arange(len(pairs)), np.unique(_keys(pairs, n_rows), return_index=True)[1])
+
+
+def _confidence(values: ArrayLike | None, n_pairs: int) -> NDArray[np.float64] | None:
+    if values is None:
+        return None
+    confidence = np.array(values, np.float64)
+    if confidence.shape != (n_pairs,) or not ((confidence >= 0) & (confidence <= 1)).all():
+        raise InputError(
+            f"confidence must hold one number from 0 to 1 for each of the {n_pairs} pairs, those "
+            "of similar first."
+        )
+    return confidence
 
 
 def _contradictory_groups(similar: Positions, dissimilar: Positions, n_rows: int) -> int:

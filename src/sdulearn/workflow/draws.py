@@ -1,16 +1,20 @@
-"""What a method is given for one seed: pairs, unlabeled rows and, for a few methods, labels."""
+"""What a method is given for one seed: pairs, unlabeled rows and, for a few methods, more."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sdulearn.datasets.confidences import class_probabilities
 from sdulearn.datasets.sampling import draw_supervision
-from sdulearn.supervision.pairs import Supervision
+from sdulearn.supervision.pairs import Positions, Supervision
 from sdulearn.workflow.arrays import read_arrays
 from sdulearn.workflow.layout import DatasetFiles
-from sdulearn.workflow.methods import METHODS
+from sdulearn.workflow.methods import METHODS, Given
 from sdulearn.workflow.params import Pairs
+
+Extra = NDArray[np.float32] | None
+"""What a method marked as using labels knows of each row's class, with NaN for nothing."""
 
 
 def draw(y: NDArray[Any], sizes: tuple[int, int], settings: Pairs, seed: int) -> Supervision:
@@ -25,21 +29,44 @@ def draw(y: NDArray[Any], sizes: tuple[int, int], settings: Pairs, seed: int) ->
     )
 
 
-def given_labels(
-    method: str, y: NDArray[Any], supervision: Supervision
-) -> NDArray[np.float32] | None:
-    """The labels that a method may see, with NaN elsewhere."""
-    if not METHODS[method].uses_labels:
-        return None
-    given = np.full(len(y), np.nan, np.float32)
-    given[supervision.pairs] = y[supervision.pairs]
-    return given
+def make_extra(
+    method: str, X: NDArray[Any], y: NDArray[Any], supervision: Supervision, settings: Pairs
+) -> Extra:
+    match METHODS[method].given:
+        case None:
+            return None
+        case Given.CONFIDENCES:
+            return class_probabilities(X, y, supervision)
+        case Given.PAIRED_LABELS:
+            rows = supervision.pairs
+        case Given.FEW_LABELS:
+            rows = _few_rows(y, supervision, settings)
+    labels = np.full(len(y), np.nan, np.float32)
+    labels[rows] = y[rows]
+    return labels
+
+
+def fit_arguments(method: str, supervision: Supervision, extra: Extra) -> dict[str, Any]:
+    if extra is not None and METHODS[method].given is Given.CONFIDENCES:
+        p = extra[supervision.pairs]
+        return {
+            **supervision.sets,
+            "confidence": (p.prod(axis=1) + (1 - p).prod(axis=1)).clip(0, 1),
+        }
+    return {**supervision.sets, "y": extra}
 
 
 def read_draw(files: DatasetFiles, seed: int) -> Supervision:
     return Supervision(**read_arrays(files.draw(seed)))
 
 
-def read_given_labels(files: DatasetFiles, method: str, seed: int) -> NDArray[np.float32] | None:
-    """The `y` to fit a method with: NaN where unknown, and None if it is given no label."""
+def read_extra(files: DatasetFiles, method: str, seed: int) -> Extra:
     return read_arrays(files.labels(method)).get(str(seed))
+
+
+def _few_rows(y: NDArray[Any], supervision: Supervision, settings: Pairs) -> Positions:
+    """Rows of both classes at their shares. Unlabeled rows come first: no fold scores on them."""
+    rows = np.concatenate([supervision.unlabeled, supervision.pairs.ravel()])
+    positives = min(max(round(settings.prior * settings.few_labels), 1), settings.few_labels - 1)
+    negatives = settings.few_labels - positives
+    return np.concatenate([rows[y[rows] == 1][:positives], rows[y[rows] == 0][:negatives]])

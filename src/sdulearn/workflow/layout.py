@@ -64,6 +64,11 @@ class MethodFiles:
     def model(self, seed: int) -> Path:
         return self / f"models/{seed}.sdu"
 
+    @property
+    def refusal(self) -> Path:
+        """Stands in for the models of a method that cannot fit in memory, and says why."""
+        return self / "models/refused.txt"
+
 
 def existing(path: Path) -> Path:
     if not path.exists():

@@ -80,6 +80,7 @@ class Dataset(Section):
 class Pairs(Section):
     prior: Share
     wrong_answers: Annotated[float, Field(ge=0, lt=0.5)]
+    few_labels: Annotated[int, Field(ge=2)]
     test_share: Share
     most_test_rows: PositiveInt
     seed: NonNegativeInt
@@ -157,6 +158,8 @@ class Tune(Section):
 class Attack(Section):
     steps: PositiveInt
     restarts: NonNegativeInt
+    black_box_rows: PositiveInt
+    black_box_queries: PositiveInt
     curve: list[NonNegativeFloat]
     other_norms: dict[NormName, NonNegativeFloat]
 

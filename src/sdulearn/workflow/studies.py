@@ -12,7 +12,7 @@ from optuna.samplers import PartialFixedSampler, TPESampler
 from optuna.storages import RDBStorage, RetryHeartbeatStaleTrialCallback
 from optuna.trial import FrozenTrial, TrialState
 
-from sdulearn.errors import InputError
+from sdulearn.errors import InputError, TooLargeError
 from sdulearn.workflow.progress import progress
 from sdulearn.workflow.tracking.owner import has_died, this_process
 from sdulearn.workflow.tracking.store import creation_lock, sqlite_uri, store_folder
@@ -72,6 +72,7 @@ def search(
             return objective(trial)
         except InputError as error:
             trial.set_user_attr("error", str(error))
+            trial.set_user_attr("too_large", isinstance(error, TooLargeError))
             raise
 
     with progress(None, "trials", total=n_trials, initial=min(len(_ended(study)), n_trials)) as bar:
@@ -88,6 +89,8 @@ def search(
             bar.update()
     trials = _ended(study)[:n_trials]
     complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
+    if not complete and trials[-1].user_attrs["too_large"]:
+        raise TooLargeError(trials[-1].user_attrs["error"])
     if not complete:
         raise InputError(
             f"Every trial of {study.study_name} failed. The last one said: "

@@ -15,7 +15,7 @@ from sdulearn.evaluation.label_free import label_free_accuracy
 from sdulearn.supervision.folds import make_folds
 from sdulearn.supervision.pairs import Supervision
 from sdulearn.workflow.arrays import read_rows
-from sdulearn.workflow.draws import read_draw, read_given_labels
+from sdulearn.workflow.draws import fit_arguments, read_draw, read_extra
 from sdulearn.workflow.layout import DatasetFiles, fingerprint
 from sdulearn.workflow.methods import METHODS, build
 from sdulearn.workflow.metrics import means
@@ -45,7 +45,7 @@ class Objective:
     def __init__(self, params: Params, dataset: str, method: str, parent: Run) -> None:
         self.params, self.method, self.parent = params, method, parent
         self.files = DatasetFiles(dataset)
-        self.X, self.y = read_rows(self.files), read_given_labels(self.files, method, 0)
+        self.X, self.extra = read_rows(self.files), read_extra(self.files, method, 0)
         rng = np.random.default_rng(params.tune.seed)
         sample = read_draw(self.files, 0).at_most(params.tune.most_pairs, rng)
         self.folds = list(make_folds(sample, params.tune.folds, rng))
@@ -55,12 +55,12 @@ class Objective:
         params, package = self.params, Path(__file__).parents[1]
         fixed = build(self.method, params, {}).get_params()
         facts = {
-            "data": self.files.fingerprint(),
+            "data": [self.files.fingerprint(), fingerprint([self.files.labels(self.method)])],
             "settings": {name: value for name, value in fixed.items() if name != "device"},
             "space": {
                 name: vars(space) for name, space in params.methods[self.method].search.items()
             },
-            "objective": [params.pairs.prior, vars(params.threat), METHODS[self.method].robust],
+            "objective": [vars(params.pairs), vars(params.threat), METHODS[self.method].robust],
             "tune": params.tune.model_dump(exclude={"trials"}),
             "code": fingerprint(path for glob in _CODE for path in sorted(package.glob(glob))),
         }
@@ -107,17 +107,24 @@ class Objective:
     def _validate(
         self, settings: dict[str, Any], train: Supervision, held_out: Supervision
     ) -> dict[str, float]:
-        y = None if self.y is None else self.y.copy()
-        if y is not None:
-            y[held_out.rows] = np.nan
+        extra = None if self.extra is None else self.extra.copy()
+        if extra is not None:
+            extra[held_out.pairs] = np.nan
         params = self.params
         model = build(self.method, params, settings, params.tune.seed)
         with warnings.catch_warnings():
             # A search tries poor settings on purpose. The train stage warns about the chosen ones.
             warnings.simplefilter("ignore", DataWarning)
-            model.fit(self.X, y, **vars(train))
+            model.fit(self.X, **fit_arguments(self.method, train, extra))
         threat = params.threat.model_dump() if METHODS[self.method].robust else {}
-        return label_free_accuracy(model, self.X, held_out, params.pairs.prior, **threat)
+        return label_free_accuracy(
+            model,
+            self.X,
+            held_out,
+            params.pairs.prior,
+            wrong_answers=params.pairs.wrong_answers,
+            **threat,
+        )
 
 
 def _suggest(trial: optuna.Trial, name: str, space: Range | Choices) -> Any:

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from sdulearn.workflow.methods import METHODS
 from sdulearn.workflow.params import Threat
-from sdulearn.workflow.report.results import NORM_SIGNS, Result, mean_and_sd
+from sdulearn.workflow.report.results import NORM_SIGNS, Result, column, mean_and_sd
 
 _STYLES = {"clean": ("-", "o"), "attacked": ("--", "s"), "certified": (":", "^")}
 _AXES = {
@@ -30,7 +30,7 @@ def robustness_figure(results: list[Result], threat: Threat) -> Figure:
     for axes, name, measure in zip(panels, ("worst", "certified"), list(_STYLES)[1:], strict=True):
         for result in results:
             points = list(zip(*(seed["curve"] for seed in result.attack), strict=True))
-            shares = [[seed[name] for seed in point] for point in points]
+            shares = [column(point, name) for point in points]
             _draw(axes, [point[0]["epsilon"] for point in points], shares, result.method, measure)
         _constant(axes, results[0].metric("constant")[0])
         budget = f"budget ε ({NORM_SIGNS[threat.norm]})"
@@ -62,7 +62,7 @@ def ablation_figure(results: list[Result], sweeps: list[str]) -> Figure:
             x = [p["seeds"][0]["pairs"] if sweep == "pairs" else p["value"] for p in points]
             x = _place(axes, x)
             for measure, name in list(measures.items())[: 1 if len(swept) > 1 else None]:
-                shares = [[seed[name] for seed in point["seeds"]] for point in points]
+                shares = [column(point["seeds"], name) for point in points]
                 _draw(axes, x, shares, result.method, measure)
         _constant(axes, points[0]["seeds"][0]["constant"])
         clean_only = "clean " * (len(swept) > 1)
@@ -100,6 +100,8 @@ def _place(axes: Axes, values: list[Any]) -> list[Any]:
 def _draw(
     axes: Axes, x: Sequence[Any], shares: list[list[float]], method: str, measure: str
 ) -> None:
+    if not all(shares):
+        return
     mean, sd = 100 * np.array([mean_and_sd(seeds) for seeds in shares]).T
     line, marker = _STYLES[measure]
     axes.errorbar(x, mean, sd, color=_colour(method), ls=line, marker=marker, ms=4, capsize=2)

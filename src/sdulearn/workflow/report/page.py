@@ -59,7 +59,7 @@ def _introduction(params: Params) -> str:
         "- **constant** is what always answering the larger class scores, under any attack.\n"
         "- **balanced** is the mean of the two classes' clean accuracies; a constant gets 50.\n"
         "- **worst** counts the rows that survive every attack, and **certified** those that are "
-        f"proven to survive any.\n- {tables.LEGEND}"
+        "proven to survive any."
     )
 
 
@@ -73,13 +73,16 @@ def _section(
         f"{results[0].test_rows:,} test rows."
     )
     yield tables.accuracy_table(results)
+    yield tables.notes(results, params)
+    if not (results := [result for result in results if not result.refusal]):
+        return
     yield "robustness", figures.robustness_figure(results, params.threat)
     if params.attack.other_norms:
         yield "### Other norms"
         yield tables.other_norms_table(results, dict(params.attack.other_norms.items()))
     yield "### Success of the attacks"
     yield "The percentage of correctly classified rows that each attack flipped."
-    yield tables.success_table(results)
+    yield tables.accuracy_table(results, "_hit")
     yield "### Training"
     yield tables.fit_table(results)
     if with_curves := [result for result in results if result.train[0]["loss"]]:

@@ -1,7 +1,7 @@
 """What the stages measured, gathered for the report."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 from typing import Any
 
@@ -13,7 +13,7 @@ NORM_SIGNS = {"l2": "ℓ₂", "linf": "ℓ∞", "l1": "ℓ₁"}
 
 @dataclass(frozen=True)
 class Result:
-    """One method on one data set. `train` and `attack` hold a record for each seed."""
+    """One method on one data set. `train` and `attack` hold a record for each seed, or none."""
 
     method: str
     best: dict[str, Any]
@@ -21,9 +21,20 @@ class Result:
     test_rows: int
     attack: list[dict[str, Any]]
     ablate: list[dict[str, Any]]
+    refusal: str | None
 
     def metric(self, name: str) -> list[float]:
-        return [seed["metrics"][name] for seed in self.attack]
+        """Each seed's figure, or none if the method lacks it."""
+        return column([seed["metrics"] for seed in self.attack], name)
+
+    def base_learner(self) -> "Result | None":
+        """The result of what an ensemble was built from."""
+        seeds = column(self.attack, "base")
+        return replace(self, attack=seeds, train=[], ablate=[]) if seeds else None
+
+
+def column(records: Iterable[dict[str, Any]], name: str) -> list[Any]:
+    return [record[name] for record in records if name in record]
 
 
 def read_results(params: Params) -> dict[str, list[Result]]:
@@ -43,4 +54,5 @@ def _read(files: MethodFiles) -> Result:
     best, train, attack, ablate = (
         read_json(files / f"{name}.json") for name in ("best", "train", "attack", "ablate")
     )
-    return Result(files.method, best, train, attack["rows"], attack["seeds"], ablate)
+    refusal = files.refusal.read_text(encoding="utf-8") if files.refusal.exists() else None
+    return Result(files.method, best, train, attack["rows"], attack["seeds"], ablate, refusal)

@@ -3,6 +3,7 @@
 The figures are for reading. Nothing is chosen by them, since they come from the test set.
 """
 
+from sdulearn.errors import TooLargeError
 from sdulearn.workflow.layout import DatasetFiles, MethodFiles, read_json, write_json
 from sdulearn.workflow.methods import build
 from sdulearn.workflow.metrics import means
@@ -27,7 +28,11 @@ def run(params: Params, dataset: str, method: str) -> None:
         records = []
         for sweep, value in progress(points, "points"):
             with stage.child(f"{sweep} {value}", {"sweep": sweep, sweep: value}) as child:
-                seeds = _measure(params, dataset, method, sweep, value)
+                try:
+                    seeds = _measure(params, dataset, method, sweep, value)
+                except TooLargeError as refusal:
+                    child.refuse(refusal)
+                    continue
                 child.log_metrics(means(seeds))
             records.append({"sweep": sweep, "value": value, "seeds": seeds})
         write_json(files / "ablate.json", records)
@@ -37,13 +42,13 @@ def run(params: Params, dataset: str, method: str) -> None:
 def _measure(
     params: Params, dataset: str, method: str, sweep: str, value: Setting
 ) -> list[dict[str, float]]:
-    from sdulearn.evaluation.robustness import Examination, standard_attacks
+    from sdulearn.evaluation.robustness import Examination, clean_metrics, standard_attacks
     from sdulearn.workflow.arrays import read_arrays, read_rows
-    from sdulearn.workflow.draws import draw, given_labels
+    from sdulearn.workflow.draws import draw, fit_arguments, make_extra
 
     entry, data, threat = params.datasets[dataset], DatasetFiles(dataset), params.threat
     X, truth = read_rows(data), read_arrays(data.truth)
-    test = [truth[name][: params.ablate.test_rows] for name in ("X_test", "y_test")]
+    X_test, y_test = (truth[name][: params.ablate.test_rows] for name in ("X_test", "y_test"))
     settings = read_json(MethodFiles(dataset, method) / "best.json")
     sizes = entry.pairs, entry.unlabeled
     if sweep in DATA_SWEEPS:
@@ -55,9 +60,13 @@ def _measure(
     seeds = []
     for seed in range(params.ablate.seeds):
         supervision = draw(truth["y_train"], sizes, params.pairs, seed)
-        y = given_labels(method, truth["y_train"], supervision)
-        model = build(method, params, settings, seed).fit(X, y, **vars(supervision))
-        examination = Examination(model, test[0], test[1], threat.norm)
-        metrics = examination.clean() | examination.attack(pgd, threat.epsilon)
-        seeds.append(metrics | examination.robust(threat.epsilon) | {"pairs": sizes[0]})
+        extra = make_extra(method, X, truth["y_train"], supervision, params.pairs)
+        model = build(method, params, settings, seed).fit(
+            X, **fit_arguments(method, supervision, extra)
+        )
+        metrics = clean_metrics(model.predict(X_test), y_test) | {"pairs": sizes[0]}
+        if hasattr(model, "certified_radius"):
+            examination = Examination(model, X_test, y_test, threat.norm)
+            metrics |= examination.attack(pgd, threat.epsilon) | examination.robust(threat.epsilon)
+        seeds.append(metrics)
     return seeds

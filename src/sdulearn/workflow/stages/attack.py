@@ -4,7 +4,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from sdulearn.evaluation.robustness import Examination, standard_attacks
+from sdulearn.evaluation.black_box import black_box_accuracy
+from sdulearn.evaluation.robustness import Examination, clean_metrics, standard_attacks
 from sdulearn.files.model_file import load
 from sdulearn.workflow.arrays import read_arrays
 from sdulearn.workflow.layout import DatasetFiles, MethodFiles, write_json
@@ -27,19 +28,21 @@ def run(params: Params, dataset: str, method: str) -> None:
         method=method,
     ) as stage:
         records = []
-        for seed in progress(range(params.seeds), "seeds"):
-            model = load(files.model(seed)).set_params(device=params.device)
+        for seed in progress(range(0 if files.refusal.exists() else params.seeds), "seeds"):
+            model = load(files.model(seed))
+            examine = _examine if hasattr(model, "certified_radius") else _examine_semiboost
             with stage.child(f"seed {seed}", params.threat.model_dump() | {"seed": seed}) as child:
-                records.append(_examine(model, truth["X_test"], truth["y_test"], params))
+                records.append(examine(model, truth["X_test"], truth["y_test"], params))
                 _log(child, records[-1:])
         write_json(files / "attack.json", {"rows": len(truth["y_test"]), "seeds": records})
-        _log(stage, records)
+        if records:
+            _log(stage, records)
         stage.log_artifact(files / "attack.json")
 
 
 def _examine(model: Any, X: NDArray[Any], y: NDArray[Any], params: Params) -> dict[str, Any]:
     threat, effort = params.threat, (params.attack.steps, params.attack.restarts)
-    examination = Examination(model, X, y, threat.norm)
+    examination = Examination(model.set_params(device=params.device), X, y, threat.norm)
     attacks = standard_attacks(threat.norm, *effort)
     metrics = examination.clean() | examination.attack(attacks, threat.epsilon)
     others = set(params.attack.curve) - {threat.epsilon}
@@ -56,6 +59,30 @@ def _examine(model: Any, X: NDArray[Any], y: NDArray[Any], params: Params) -> di
     return {"metrics": metrics, "curve": curve, "other_norms": other_norms}
 
 
+def _examine_semiboost(
+    model: Any, X: NDArray[Any], y: NDArray[Any], params: Params
+) -> dict[str, Any]:
+    """It has no gradient, so attack it as a black box, and its base learner likewise."""
+    threat, attack = params.threat, params.attack
+    budgets = sorted({0.0, threat.epsilon, *attack.curve})
+    effort = {"n_rows": attack.black_box_rows, "n_queries": attack.black_box_queries}
+
+    def record(learner: Any, labels: NDArray[Any]) -> dict[str, Any]:
+        curve = black_box_accuracy(learner, X, labels, budgets, norm=threat.norm, **effort)
+        metrics, worst = (
+            clean_metrics(learner.predict(X), labels),
+            curve[budgets.index(threat.epsilon)],
+        )
+        hit = 1 - worst / metrics["clean"] if metrics["clean"] else 0.0
+        return {
+            "metrics": metrics | {"box": worst, "box_hit": hit, "worst": worst},
+            "curve": [{"epsilon": e, "worst": w} for e, w in zip(budgets, curve, strict=True)],
+            "other_norms": {},
+        }
+
+    return record(model, y) | {"base": record(model.base_estimator_, 2 * y - 1)}
+
+
 def _log(run: Run, records: list[dict[str, Any]]) -> None:
     """Log the mean over seeds. A curve's step is ε in thousandths, as steps are whole numbers."""
     run.log_metrics(means([record["metrics"] for record in records]))
@@ -65,4 +92,5 @@ def _log(run: Run, records: list[dict[str, Any]]) -> None:
     curve = [means(points) for points in zip(*(record["curve"] for record in records), strict=True)]
     steps = [round(1000 * point["epsilon"]) for point in curve]
     run.log_curve("eps_worst", [point["worst"] for point in curve], steps)
-    run.log_curve("eps_cert", [point["certified"] for point in curve], steps)
+    if "certified" in curve[0]:
+        run.log_curve("eps_cert", [point["certified"] for point in curve], steps)

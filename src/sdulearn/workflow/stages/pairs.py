@@ -9,7 +9,7 @@ import numpy as np
 from sdulearn.datasets.sampling import split_rows
 from sdulearn.files.atomic import atomic_path
 from sdulearn.workflow.arrays import read_arrays, write_arrays
-from sdulearn.workflow.draws import draw, given_labels
+from sdulearn.workflow.draws import draw, make_extra
 from sdulearn.workflow.layout import DatasetFiles
 from sdulearn.workflow.params import Params
 from sdulearn.workflow.tracking.runs import stage_run
@@ -34,11 +34,11 @@ def run(params: Params, dataset: str) -> None:
             np.save(draft, split.X_train)
         write_arrays(files.truth, y_train=y, X_test=split.X_test, y_test=split.y_test)
         for seed, supervision in enumerate(draws):
-            write_arrays(files.draw(seed), **vars(supervision))
+            write_arrays(files.draw(seed), **supervision.sets)
         for method in params.run.methods:
-            given = {str(seed): given_labels(method, y, one) for seed, one in enumerate(draws)}
-            write_arrays(files.labels(method), **{k: v for k, v in given.items() if v is not None})
+            extras = enumerate(make_extra(method, split.X_train, y, one, settings) for one in draws)
+            write_arrays(files.labels(method), **{str(k): v for k, v in extras if v is not None})
 
         stage.tag("data", files.fingerprint())
-        counts = {name: len(rows) for name, rows in vars(draws[0]).items()}
+        counts = {name: len(rows) for name, rows in draws[0].sets.items()}
         stage.log_metrics(counts | {"test_rows": len(split.y_test)})

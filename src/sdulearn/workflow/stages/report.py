@@ -1,6 +1,7 @@
 """Write the report, and the files behind `dvc metrics` and `dvc plots`."""
 
 import hashlib
+from statistics import fmean
 
 from sdulearn.workflow.layout import REPORT, RESULTS, DatasetFiles, write_json
 from sdulearn.workflow.metrics import means
@@ -25,16 +26,17 @@ def run(params: Params) -> None:
             for dataset, methods in results.items()
         }
         write_json(RESULTS / "metrics.json", metrics)
+        (RESULTS / "plots").mkdir(exist_ok=True)
         for dataset, methods in results.items():
             for result in methods:
                 points = zip(*(seed["curve"] for seed in result.attack), strict=True)
                 path = RESULTS / "plots" / f"{dataset}.{result.method}.json"
-                write_json(path, [means(seeds) for seeds in points])
+                if result.attack:
+                    write_json(path, [{"certified": 0.0} | means(seeds) for seeds in points])
         stage.log_artifact(REPORT)
         stage.log_artifact(RESULTS / "metrics.json")
     print(f"The report is {REPORT / 'report.html'}. `sdulearn ui` shows the runs and studies.")
 
 
 def _headline(result: Result) -> dict[str, float]:
-    mean = means([seed["metrics"] for seed in result.attack])
-    return {name: round(mean[name], 4) for name in _HEADLINE}
+    return {name: round(fmean(seeds), 4) for name in _HEADLINE if (seeds := result.metric(name))}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sdulearn.errors import TooLargeError
 from sdulearn.workflow.layout import DatasetFiles, MethodFiles, write_json
 from sdulearn.workflow.params import Params
 from sdulearn.workflow.tracking.runs import Run, stage_run
@@ -18,7 +19,11 @@ def run(params: Params, dataset: str, method: str) -> None:
         dataset=dataset,
         method=method,
     ) as stage:
-        best = _search(params, dataset, method, stage) if searched else {}
+        try:
+            best = _search(params, dataset, method, stage) if searched else {}
+        except TooLargeError as refusal:
+            best = {}
+            stage.refuse(refusal)
         path = MethodFiles(dataset, method) / "best.json"
         write_json(path, best)
         stage.log_artifact(path)

@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
@@ -45,6 +46,11 @@ class Run:
 
     def tag(self, name: str, value: str) -> None:
         self.client.set_tag(self.id, name, value)
+
+    def refuse(self, reason: Exception) -> None:
+        """Record that the work cannot fit in memory. The pipeline goes on without it."""
+        self.tag("refused", str(reason))
+        warnings.warn(f"{' '.join(self.identity.values())} was refused: {reason}", stacklevel=2)
 
     def child(self, name: str, params: Mapping[str, Any]) -> AbstractContextManager["Run"]:
         return _opened(

@@ -1,0 +1,107 @@
+"""AT-SDU, the paper's minimax baseline."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from sdulearn.estimators.settings import COUNT, Rule, one_of
+from sdulearn.estimators.stochastic import StochasticClassifier
+from sdulearn.kernels.norms import get_norm
+from sdulearn.kernels.table import Table
+from sdulearn.objectives.losses import LOSSES
+from sdulearn.objectives.risks import Risk
+from sdulearn.objectives.robust_risk import RobustRisk
+from sdulearn.solvers.adversary import Adversary
+from sdulearn.solvers.descent import Descent, Steps
+from sdulearn.solvers.doubly_stochastic import doubly_stochastic
+from sdulearn.supervision.pairs import Positions
+
+_SETS = ("similar", "dissimilar", "unlabeled")
+
+
+class AdversarialSDUClassifier(StochasticClassifier):
+    """Adversarial training of the SDU risk, with real PGD inside every step.
+
+    It has the random features and the batches of `QSGClassifier`. In place of the bound ε′‖f‖, it
+    attacks each row of a batch twice, once against each class.
+
+    Parameters
+    ----------
+    perturb : {"all", "similar", "dissimilar", "unlabeled"}
+        The rows that are attacked.
+    attack_steps : int
+        Steps of PGD, each of length 2.5·epsilon/attack_steps.
+    epsilon : float
+        The attack's budget in `norm`, in the units of `X`. The default is the paper's, for
+        features in [0, 1].
+
+    Other parameters and the attributes are those of `QSGClassifier`, without `objective`.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = StochasticClassifier._rules | {
+        "perturb": one_of(("all", *_SETS)),
+        "attack_steps": COUNT,
+    }
+
+    def __init__(
+        self,
+        *,
+        perturb: str = "all",
+        attack_steps: int = 10,
+        gamma: float | None = None,
+        alpha: float = 1e-3,
+        du_weight: float = 0.5,
+        learning_rate: float = 2.0,
+        epsilon: float = 0.3,
+        norm: str = "l2",
+        prior: float | None = None,
+        loss: str = "logistic",
+        schedule: str = "constant",
+        n_steps: int = 100,
+        n_components: int = 32,
+        n_passes: float = 1.0,
+        average: float = 0.0,
+        random_state: Any = None,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.perturb = perturb
+        self.attack_steps = attack_steps
+        self.gamma = gamma
+        self.alpha = alpha
+        self.du_weight = du_weight
+        self.learning_rate = learning_rate
+        self.epsilon = epsilon
+        self.norm = norm
+        self.prior = prior
+        self.loss = loss
+        self.schedule = schedule
+        self.n_steps = n_steps
+        self.n_components = n_components
+        self.n_passes = n_passes
+        self.average = average
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def _descend(
+        self,
+        table: Table,
+        rows: Positions,
+        batches: Iterable[Risk],
+        steps: Steps,
+        rng: np.random.Generator,
+    ) -> Descent:
+        sets = _SETS if self.perturb == "all" else (self.perturb,)
+        adversary = Adversary(sets, self.epsilon, get_norm(self.norm), self.attack_steps)
+        return doubly_stochastic(
+            table,
+            batches,
+            RobustRisk(LOSSES[self.loss], self.alpha, radius=0.0),
+            gamma=self.gamma_,
+            steps=steps,
+            block_size=self.n_components,
+            rng=rng,
+            adversary=adversary if self.epsilon > 0 else None,
+        )

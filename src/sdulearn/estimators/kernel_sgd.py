@@ -1,0 +1,70 @@
+"""SGD-SDU, the paper's Algorithm 3."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from sdulearn.estimators.stochastic import StochasticClassifier
+from sdulearn.kernels.table import Table
+from sdulearn.objectives.risks import Risk
+from sdulearn.solvers.descent import Descent, Steps
+from sdulearn.solvers.kernel_sgd import kernel_sgd
+from sdulearn.supervision.pairs import Positions
+
+
+class KernelSGDClassifier(StochasticClassifier):
+    """The objective of `QSGClassifier`, descended with the exact kernel and the exact norm.
+
+    Every training row becomes a centre, so a fit takes time quadratic in the rows, and a
+    prediction linear. Parameters and attributes are those of `QSGClassifier`, without
+    `n_components`.
+    """
+
+    def __init__(
+        self,
+        *,
+        gamma: float | None = None,
+        alpha: float = 1e-3,
+        du_weight: float = 0.5,
+        learning_rate: float = 2.0,
+        epsilon: float = 0.0,
+        norm: str = "l2",
+        prior: float | None = None,
+        loss: str = "logistic",
+        objective: str = "corrected",
+        schedule: str = "constant",
+        n_steps: int = 100,
+        n_passes: float = 1.0,
+        average: float = 0.0,
+        random_state: Any = None,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.gamma = gamma
+        self.alpha = alpha
+        self.du_weight = du_weight
+        self.learning_rate = learning_rate
+        self.epsilon = epsilon
+        self.norm = norm
+        self.prior = prior
+        self.loss = loss
+        self.objective = objective
+        self.schedule = schedule
+        self.n_steps = n_steps
+        self.n_passes = n_passes
+        self.average = average
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def _descend(
+        self,
+        table: Table,
+        rows: Positions,
+        batches: Iterable[Risk],
+        steps: Steps,
+        rng: np.random.Generator,
+    ) -> Descent:
+        objective = self._robust_risk(table, self.objective)
+        return kernel_sgd(table, rows, batches, objective, gamma=self.gamma_, steps=steps)

@@ -1,0 +1,203 @@
+"""SemiBoost, which lets any classifier learn from unlabeled rows."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import clone, is_classifier
+from sklearn.svm import SVC
+from sklearn.utils import Tags
+from tqdm.auto import tqdm
+
+from sdulearn.errors import InputError
+from sdulearn.estimators.base import BinaryClassifier, check_varied
+from sdulearn.estimators.settings import (
+    COMMON_RULES,
+    COUNT,
+    NON_NEGATIVE,
+    Rule,
+    make_generator,
+    number,
+)
+from sdulearn.kernels import similarity as similarities
+from sdulearn.kernels.memory import CPU
+from sdulearn.kernels.table import Matrix, Table
+from sdulearn.solvers.boosting import boost
+from sdulearn.supervision.labels import check_labels
+from sdulearn.supervision.pairs import Supervision, check_supervision
+
+_BUILT_IN = {"knn": similarities.neighbour_similarity, "rbf": similarities.dense_similarity}
+
+
+class SemiBoostClassifier(BinaryClassifier):
+    """Boost a classifier with unlabeled rows, so that similar rows get similar scores.
+
+    Each round labels a sample of the unlabeled rows by their similarity to the labelled rows and
+    to each other, fits a fresh clone of `estimator` on them and the labelled rows, and adds its
+    vote. It needs a few labels of both classes. It has no gradient and no certificate.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        By default scikit-learn's SVC.
+    n_estimators : int
+        The most rounds. It stops earlier when a round no longer helps.
+    similarity : {"knn", "rbf", "precomputed"} or callable
+        The RBF kernel between nearest neighbours, which is sparse; that between all rows; the
+        `similarity_matrix` given to `fit`; or a function from `X` to such a matrix.
+    gamma : float, optional
+        Of that kernel. By default, 1 over the median squared distance between neighbours.
+    n_neighbors : int
+    unlabeled_weight : float, optional
+        Weight of the agreement among unlabeled rows. By default, labelled over unlabeled rows.
+    sample_share : float
+        Share of the unlabeled rows that a round draws.
+    random_state : int or NumPy generator, optional
+        It also seeds the clones.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : array of shape (2,)
+    estimators_, estimator_weights_ : list, array
+        The members, which predict −1 or +1, and their weights. If no round helped, the one
+        member is `base_estimator_`.
+    base_estimator_ : classifier
+        A clone fitted on the labelled rows alone, also with the classes −1 and +1.
+    loss_curve_ : list of float
+        The objective at the start and after each round.
+    pair_faults_ : dict
+        Counts of self-pairs, repeats and contradictions among the pairs.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
+        "estimator": Rule(
+            "a scikit-learn classifier", lambda e: hasattr(e, "get_params") and is_classifier(e)
+        ).or_none(),
+        "n_estimators": COUNT,
+        "similarity": Rule(
+            "'knn', 'rbf', 'precomputed' or a function",
+            lambda s: callable(s) or (isinstance(s, str) and s in (*_BUILT_IN, "precomputed")),
+        ),
+        "n_neighbors": COUNT,
+        "unlabeled_weight": NON_NEGATIVE.or_none(),
+        "sample_share": number("a number above 0 and up to 1", lambda share: 0 < share <= 1),
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 20,
+        similarity: str | Callable[[Any], Any] = "knn",
+        gamma: float | None = None,
+        n_neighbors: int = 10,
+        unlabeled_weight: float | None = None,
+        sample_share: float = 0.1,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.similarity = similarity
+        self.gamma = gamma
+        self.n_neighbors = n_neighbors
+        self.unlabeled_weight = unlabeled_weight
+        self.sample_share = sample_share
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        *,
+        similar: ArrayLike | None = None,
+        dissimilar: ArrayLike | None = None,
+        unlabeled: ArrayLike | None = None,
+        similarity_matrix: Any = None,
+    ) -> Self:
+        """Learn from a few labelled rows and many unlabeled ones.
+
+        Parameters
+        ----------
+        X : array, DataFrame, sparse matrix or tensor of shape (n_rows, n_features)
+        y : array of shape (n_rows,)
+            Labels, with -1, None or NaN where unknown.
+        similar, dissimilar : arrays of shape (n_pairs, 2), optional
+            Row positions of pairs whose similarity is set to the largest there is, and to 0.
+        unlabeled : array of shape (n_unlabeled,), optional
+            The rows to use beside the labelled and the paired ones. By default, all.
+        similarity_matrix : array or sparse matrix of shape (n_rows, n_rows), optional
+            Symmetric and non-negative, for `similarity="precomputed"`.
+        """
+        self._check_settings()
+        self.__dict__.pop("estimators_", None)  # A refit that fails must not look fitted.
+        table: Matrix = self._training_rows(X)
+        n_rows = table.shape[0]
+        supervision, self.pair_faults_ = check_supervision(
+            n_rows, similar, dissimilar, unlabeled, pairs_needed=False
+        )
+        labels = check_labels(y, n_rows)
+        if len(set(labels.signs)) < 2:
+            raise InputError(
+                "SemiBoost needs labels of both classes in y, with -1 for the unlabeled rows. "
+                "With pairs and no labels, use PairClassifier."
+            )
+        check_varied(Table(table, np.arange(n_rows), CPU))
+        signs = np.zeros(n_rows)
+        signs[labels.rows] = labels.signs
+        everything = np.union1d(supervision.unlabeled, labels.rows)
+        rows, used = Supervision(supervision.similar, supervision.dissimilar, everything).compact()
+        similarity = self._similarity(table, rows, similarity_matrix)
+        similarity = similarities.with_answers(similarity, used.similar, used.dissimilar)
+
+        rng = make_generator(self.random_state)
+        self.base_estimator_ = self._fit_member(table[labels.rows], labels.signs, rng)
+        boosting = boost(
+            table[rows],
+            signs[rows],
+            similarity,
+            lambda X, y: self._fit_member(X, y, rng),
+            unlabeled_weight=self.unlabeled_weight,
+            sample_share=self.sample_share,
+            rng=rng,
+        )
+        limited = islice(boosting, self.n_estimators)
+        rounds = list(tqdm(limited, "SemiBoost", self.n_estimators, disable=not self.verbose))
+        self.classes_ = labels.classes
+        self.loss_curve_ = [one.before for one in rounds[:1]] + [one.after for one in rounds]
+        self.estimator_weights_ = np.array([one.weight for one in rounds] or [1.0])
+        self.estimators_ = [one.member for one in rounds] or [self.base_estimator_]
+        return self
+
+    def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The members' weighted vote on each row. Above 0 means `classes_[1]`."""
+        rows = self._check_rows(X)
+        return self.estimator_weights_ @ [member.predict(rows) for member in self.estimators_]
+
+    def _similarity(self, X: Matrix, rows: NDArray[np.int64], given: Any) -> Matrix:
+        if (given is None) == (self.similarity == "precomputed"):
+            raise InputError("Give similarity_matrix with similarity='precomputed', and only then.")
+        if given is not None:
+            return similarities.checked_similarity(given, X.shape[0])[rows][:, rows]
+        if callable(self.similarity):
+            return similarities.checked_similarity(self.similarity(X[rows]), len(rows))
+        return _BUILT_IN[self.similarity](X[rows], self.n_neighbors, self.gamma)
+
+    def _fit_member(self, X: Matrix, signs: NDArray[np.float64], rng: np.random.Generator) -> Any:
+        member = SVC() if self.estimator is None else clone(self.estimator)
+        seeds = [name for name in member.get_params() if name.split("__")[-1] == "random_state"]
+        member.set_params(**{name: int(rng.integers(2**31)) for name in seeds})
+        return member.fit(X, signs.astype(np.int64))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimators_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags

@@ -93,6 +93,15 @@ def test_a_seed_fixes_the_fit_and_the_global_state_is_untouched(make, problem, f
     assert not np.array_equal(same, unseeded)
 
 
+def test_torchs_default_type_does_not_matter(make, problem, fitted):
+    torch.set_default_dtype(torch.float64)
+    try:
+        scores = problem.fit(make()).decision_function(problem.X)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    np.testing.assert_allclose(scores, fitted.decision_function(problem.X), atol=1e-4)
+
+
 def test_a_loaded_model_is_the_saved_one(fitted, problem, tmp_path):
     sdulearn.save(fitted, tmp_path / "model.sdu")
     loaded = sdulearn.load(tmp_path / "model.sdu")

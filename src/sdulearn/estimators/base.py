@@ -22,6 +22,8 @@ from sdulearn.supervision.pairs import Supervision, check_supervision
 
 
 class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """Checks of settings and rows, and prediction from a score."""
+
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES
     classes_: NDArray[Any]
 
@@ -121,11 +123,11 @@ class ExpansionClassifier(BinaryClassifier):
         `norm` is "l2", "linf" or "l1", and defaults to the model's own.
         """
         X = self._check_rows(X)
-        factor = get_norm(getattr(self, "norm", "l2") if norm is None else norm).l2_factor(
-            X.shape[1]
-        )
+        measure = get_norm(getattr(self, "norm", "l2") if norm is None else norm)
         expansion = self._placed_expansion()
-        return expansion.over_rows(expansion.certified_radius, X) / factor
+        return expansion.over_rows(expansion.certified_radius, X) / measure.l2_factor(
+            self.n_features_in_
+        )
 
     def _placed_expansion(self) -> Expansion:
         """The expansion on the device that `device` names now, as it may change after a load."""

@@ -52,7 +52,7 @@ def checked_similarity(matrix: Any, n_rows: int) -> Matrix:
 def with_answers(
     matrix: Matrix, similar: NDArray[np.int64], dissimilar: NDArray[np.int64]
 ) -> Matrix:
-    """Give similar pairs the largest similarity there is, and dissimilar pairs and the diagonal 0."""
+    """Give similar pairs the largest similarity, and dissimilar pairs and the diagonal 0."""
     diagonal = np.arange(matrix.shape[0]).repeat(2).reshape(-1, 2)
     largest = float(matrix.max()) or 1.0
     for pairs, value in ((similar, largest), (dissimilar, 0.0), (diagonal, 0.0)):

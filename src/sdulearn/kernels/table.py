@@ -73,7 +73,7 @@ class Table:
         return float(self.distances.median()) if len(self.distances) else 1.0
 
     def __getitem__(self, rows: NDArray[np.int64]) -> Tensor:
-        out = torch.empty(len(rows), self.width, device=self.device)
+        out = torch.empty(len(rows), self.width, dtype=torch.float32, device=self.device)
         for block in blocks(len(rows), self.width, self.device):
             points = read_rows(self.X, rows[block], self.device)
             out[block] = centre(points, self.origin, torch.float32, self.scales)

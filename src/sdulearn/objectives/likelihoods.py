@@ -18,6 +18,8 @@ _OFFSET_SD, _TRUST_MEAN, _TRUST_SD = 0.5, 3.0, 3.0
 class Likelihood(Protocol):
     """`extras` are a likelihood's own unknowns, as (..., len(first_extras))."""
 
+    symmetric: ClassVar[bool]
+    """Whether f and −f are equally likely."""
     first_extras: ClassVar[tuple[float, ...]]
 
     def losses(self, scores: Tensor, extras: Tensor) -> Tensor:
@@ -40,6 +42,7 @@ class PairLikelihood:
 
     pairs: Tensor
     signs: Tensor
+    symmetric: ClassVar[bool] = True
     first_extras: ClassVar[tuple[float, ...]] = (0.0, _TRUST_MEAN)
 
     def losses(self, scores: Tensor, extras: Tensor) -> Tensor:
@@ -75,6 +78,7 @@ class LabelLikelihood:
 
     pairs: Tensor
     signs: Tensor
+    symmetric: ClassVar[bool] = False
     first_extras: ClassVar[tuple[float, ...]] = ()
 
     def losses(self, scores: Tensor, extras: Tensor) -> Tensor:

@@ -32,7 +32,7 @@ class Adversary:
         )
         movable = torch.from_numpy(marks).to(rows.device)
         start, count = rows[movable].repeat(2, 1), int(marks.sum())
-        side = torch.eye(2, device=rows.device).repeat_interleave(count, dim=0)
+        side = torch.eye(2).to(rows).repeat_interleave(count, dim=0)
         uphill, change = side[:, 1:] - side[:, :1], torch.zeros_like(start)
         for _ in range(self.n_steps):
             step = self.norm.steepest(uphill * gradient(start + change))

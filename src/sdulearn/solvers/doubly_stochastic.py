@@ -37,9 +37,9 @@ def doubly_stochastic(
     total, device = block_size * steps.count, table.device
     job = f"A model of {total:,} frequencies on {table.width:,} features"
     check_memory(12 * total * table.width, device, job, "Lower n_steps or n_components.")
-    frequencies = torch.empty(total, table.width, device=device)
-    weights, result = torch.zeros(2, total, 2, device=device)
-    norm, values = torch.zeros((), device=device), []
+    frequencies = torch.empty(total, table.width, dtype=torch.float32, device=device)
+    weights, result = frequencies.new_zeros(2, total, 2)
+    norm, values = frequencies.new_zeros(()), []
     for step, batch in enumerate(batches):
         old, new = slice(step * block_size), slice(step * block_size, (step + 1) * block_size)
         positions, shares = flatten(batch)

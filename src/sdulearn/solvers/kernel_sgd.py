@@ -29,8 +29,8 @@ def kernel_sgd(
     way_out = "Use QSGClassifier, which approximates this with random features."
     # Prediction holds them in float64 too, beside a block of the kernel.
     check_memory(len(rows) * (12 * table.width + 8 * 256), table.device, job, way_out)
-    centres = torch.empty(len(rows), table.width, device=table.device)
-    weights, result = torch.zeros(2, len(rows), device=table.device)
+    centres = torch.empty(len(rows), table.width, dtype=torch.float32, device=table.device)
+    weights, result = centres.new_zeros(2, len(rows))
     place_of, seen = np.full(table.X.shape[0], -1), 0
     norm, values = weights.new_zeros(()), []
     for step, batch in enumerate(batches):

@@ -25,6 +25,7 @@ from sdulearn.supervision.pairs import Positions
 _RAMP = (1 / 3, 2 / 3, 1.0)
 _SEARCH_ROWS, _JUDGING_ROWS, _FINAL_ROWS = 8000, 3000, 30_000
 _MOST_CENTRES = 1000
+# As in the clean search, a cost is 1/(alpha × rows).
 _COST, _COST_STEP = 25.0, 5.0
 # The weight of clean accuracy beside certified accuracy, in the choice of settings.
 _CLEAN_WEIGHT = 0.25
@@ -67,21 +68,16 @@ def make_robust(
     else:
         held = folds.fold_of_row[everything.rows] == 0
         taught = _label(top, clean, 1, unlabeled).sample(_SEARCH_ROWS, rng, np.flatnonzero(~held))
-        judged, teacher = (
-            everything.sample(_JUDGING_ROWS, rng, np.flatnonzero(held)),
-            clean.expansions[1],
-        )
+        judged = everything.sample(_JUDGING_ROWS, rng, np.flatnonzero(held))
+        teacher = clean.expansions[1]
     pilot = _search(table, taught, judged, teacher, radius, settings, rng, on_fit)
 
-    first = pilot.expansion
     final = everything.sample(_FINAL_ROWS, rng)
     centres = choose_centres(table, final.rows, settings.n_components or _MOST_CENTRES, rng)
-    design, start = (
-        Design(table, final.rows, centres, first.gamma),
-        scores_of([first], table, final.rows),
-    )
+    design = Design(table, final.rows, centres, pilot.expansion.gamma)
+    start = scores_of([pilot.expansion], table, final.rows)[0]
     positive = final.probabilities > 0.5
-    fit = fit_robust(design, positive, start[0], pilot.alpha, [radius], settings.stopping, rng)
+    fit = fit_robust(design, positive, start, pilot.alpha, [radius], settings.stopping, rng)
     on_fit()
     return replace(fit, expansion=_calibrated(fit.expansion, table, final)), pilot.expansion
 
@@ -131,12 +127,11 @@ def _search(
     if settings.alpha or not judged:
         return best.fit
     gamma = best.fit.expansion.gamma
-    return climb(
-        lambda p: attempt(gamma, first_alpha * _COST_STEP**p) if p else best,
-        (0,),
-        (1,),
-        range(-2, 3),
-    ).fit
+
+    def with_alpha(place: int) -> _Candidate:
+        return attempt(gamma, first_alpha * _COST_STEP**place) if place else best
+
+    return climb(with_alpha, first=(0,), strides=(1,), within=range(-2, 3)).fit
 
 
 def _expected_error(

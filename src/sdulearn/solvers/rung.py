@@ -11,7 +11,7 @@ from torch import Tensor
 from sdulearn.kernels.design import Design, scores_of
 from sdulearn.kernels.rbf import RBFExpansion
 from sdulearn.kernels.table import Table
-from sdulearn.objectives.likelihoods import Likelihood, PairLikelihood
+from sdulearn.objectives.likelihoods import Likelihood
 from sdulearn.solvers.lbfgs import Stopping
 from sdulearn.solvers.likelihood_fit import fit_likelihood
 from sdulearn.solvers.spectral import spectral_scores
@@ -111,13 +111,13 @@ class Rung:
     def _common_naming(self, scores: Tensor) -> Tensor:
         """−1 for each model that names the classes the other way from the first, else +1."""
         votes = scores.tanh()
-        swapped = (votes @ votes[0] < 0) & isinstance(self.likelihood, PairLikelihood)
-        return torch.where(swapped, -1.0, 1.0)
+        swapped = (votes @ votes[0] < 0) & self.likelihood.symmetric
+        return 1 - 2 * swapped.float()
 
     def _start(self, design: Design, below: Solution | None) -> Tensor:
         """Each model starts from what its own pairs say, so held-out pairs stay unseen."""
         if below is not None:
             return scores_of(below.expansions[: len(self.used)], self.table, self.rows)
-        if isinstance(self.likelihood, PairLikelihood):
+        if self.likelihood.symmetric:
             return spectral_scores(design, self.pairs, self.signs, self.used)
         return design.centres.new_zeros(len(self.used), len(self.rows))

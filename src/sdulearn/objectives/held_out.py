@@ -15,6 +15,8 @@ from sdulearn.supervision.pairs import Positions, pair_worth
 Floats = NDArray[np.float64]
 
 _DRAWS = 400
+# The same pairs chose the settings, which flatters them, so the interval reaches further down.
+_SEARCH_ALLOWANCE = 1.4
 _TRUSTS = np.linspace(1, 0.2, 41)
 _SHARPNESS = 2 ** np.linspace(-1.5, 3, 10)
 
@@ -66,7 +68,9 @@ def estimate_accuracy(
     agreement = shares * rates[0] + (1 - shares) * rates[1]
     trusts = _draw_trusts(held, worth, logit(counted) - logit(similar_share), rng)
     plain, corrected = ((1 + np.sqrt(np.clip(agreement / t, 0, 1))) / 2 for t in (1, trusts))
-    interval = float(np.quantile(plain, 0.025)), float(np.quantile(corrected, 0.975))
+    low, middle = np.quantile(plain, [0.025, 0.5])
+    low = max(middle - _SEARCH_ALLOWANCE * (middle - low), 0.5)
+    interval = float(low), float(np.quantile(corrected, 0.975))
     return Estimate(float(np.median(corrected)), interval, similar_share)
 
 

@@ -27,6 +27,15 @@ def test_a_gpu_fit_agrees_with_the_cpu_and_loads_there(problem, tmp_path, method
     assert attacked[0] == pytest.approx(attacked[1], abs=0.005)
 
 
+@pytest.mark.parametrize("method", ["pair-robust", "qsg-atsdu"])
+def test_certificates_do_not_depend_on_tf32(problem, monkeypatch, method):
+    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
+    model = problem.fit(build(method, load_params(REPOSITORY / "params.yaml"), {"device": "cuda"}))
+    on_gpu = model.certified_radius(problem.X_test)
+    on_cpu = model.set_params(device="cpu").certified_radius(problem.X_test)
+    np.testing.assert_allclose(on_gpu, on_cpu, rtol=1e-3)
+
+
 def test_nested_meters_each_see_their_gpu_peak():
     outer = Meter(hardware("cuda"))
     torch.ones(2**26, device="cuda").sum()

@@ -13,6 +13,7 @@ from sklearn.metrics.pairwise import rbf_kernel as sklearn_kernel
 from sdulearn.kernels import design
 from sdulearn.kernels.fourier import FourierExpansion, draw_frequencies, fourier_features
 from sdulearn.kernels.linear import LinearExpansion
+from sdulearn.kernels.memory import solver_bytes
 from sdulearn.kernels.rbf import RBFExpansion, rbf_kernel
 from sdulearn.kernels.rbf_bound import Bound
 from sdulearn.kernels.table import Table
@@ -151,13 +152,14 @@ def test_the_radius_stops_at_the_first_dip_of_a_bound_that_recovers():
     assert 0.999 * brentq(bound, 0, 0.7) < radius < brentq(bound, 0, 0.7)
 
 
-@pytest.mark.parametrize("cached_rows", [0, 300, 700])
-def test_the_design_is_the_same_cached_or_recomputed(monkeypatch, cached_rows):
-    monkeypatch.setattr(design, "_cache_bytes", lambda _: 4 * 20 * cached_rows)
+@pytest.mark.parametrize("cached_rows", [0, 256, 700])
+def test_the_design_is_the_kernel_cached_or_recomputed(monkeypatch, cached_rows):
+    monkeypatch.setattr("sdulearn.kernels.table._CPU_BLOCK", 1)
     rng = np.random.default_rng(0)
     X, rows = rng.normal(size=(700, 3)), np.arange(700)
-    table = Table(X, rows, torch.device("cpu"))
+    table = Table(X, rows, torch.device("cpu"), solver_bytes(20, 700) + 4 * 20 * cached_rows)
     operator = design.Design(table, rows, table[rows[:20]], 0.5)
+    assert len(operator._cache) == cached_rows
     kernel = sklearn_kernel(X, X[:20], gamma=0.5)
     weights, slopes = rng.normal(size=(2, 20)), rng.normal(size=(2, 700))
     scores = operator.apply(torch.tensor(weights).float())

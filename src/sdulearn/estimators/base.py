@@ -15,6 +15,7 @@ from sdulearn.errors import InputError, doubt
 from sdulearn.estimators.settings import COMMON_RULES, Rule, check_settings, make_generator
 from sdulearn.kernels.expansion import Expansion
 from sdulearn.kernels.inputs import ARRAY_CHECKS, from_torch, resolve_device
+from sdulearn.kernels.memory import GIB, default_budget
 from sdulearn.kernels.norms import get_norm
 from sdulearn.kernels.table import Matrix, Table
 from sdulearn.supervision.labels import Labels, check_labels
@@ -103,7 +104,9 @@ class ExpansionClassifier(BinaryClassifier):
         rows = self._training_rows(X)
         labels = check_labels(y, rows.shape[0])
         supervision, self.pair_faults_ = check_supervision(rows.shape[0], *known)
-        table = Table(rows, supervision.rows, device)
+        gib = getattr(self, "memory_gib", None)
+        budget = default_budget(X, device) if gib is None else int(gib * GIB)
+        table = Table(rows, supervision.rows, device, budget)
         check_varied(table)
         expansion = self._fit(table, supervision, labels, make_generator(self.random_state))
         self.classes_ = labels.classes

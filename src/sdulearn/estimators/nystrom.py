@@ -11,7 +11,6 @@ from sdulearn.estimators.base import ExpansionClassifier, resolve_gamma, warn_un
 from sdulearn.estimators.settings import COMMON_RULES, COUNT, POSITIVE, Rule
 from sdulearn.kernels.rbf import RBFExpansion
 from sdulearn.kernels.table import Table
-from sdulearn.solvers.lbfgs import Stopping
 from sdulearn.solvers.pair_search import Settings
 from sdulearn.supervision.folds import Folds, make_folds
 from sdulearn.supervision.pairs import Supervision
@@ -22,13 +21,14 @@ class NystromClassifier(ExpansionClassifier):
         "alpha": POSITIVE.or_none(),
         "n_components": COUNT.or_none(),
         "max_iter": COUNT,
-        "tol": POSITIVE,
+        "tol": POSITIVE.or_none(),
+        "memory_gib": POSITIVE.or_none(),
     }
     gamma: float | None
     alpha: float | None
     n_components: int | None
     max_iter: int
-    tol: float
+    tol: float | None
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """The probability of each class, as (n_rows, 2) in the order of `classes_`."""
@@ -37,7 +37,7 @@ class NystromClassifier(ExpansionClassifier):
 
     def _settings(self, table: Table) -> Settings:
         gamma = None if self.gamma is None else resolve_gamma(self.gamma, table)
-        return Settings(gamma, self.alpha, self.n_components, Stopping(self.max_iter, self.tol))
+        return Settings(gamma, self.alpha, self.n_components, self.max_iter, self.tol)
 
     def _folds(self, supervision: Supervision, rng: np.random.Generator) -> Folds | None:
         """Five folds, or fewer where hub rows allow no more, or None with a warning."""

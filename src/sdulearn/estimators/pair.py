@@ -44,8 +44,13 @@ class PairClassifier(NystromClassifier):
     prior : float, optional
         Share of `classes_[1]`. It only says whether that class is the larger one.
     max_iter : int
-    tol : float
-        The final fit stops when five iterations together gain less than this share.
+    tol : float, optional
+        The final fit stops when five iterations together gain less than this share. By default
+        it is 0.001, and grows to 0.02 between 10,000 and 200,000 paired rows.
+    memory_gib : float, optional
+        What a fit may hold on its device beside `X`. The part of the kernel that fits is cached
+        and the rest recomputed, so it changes the time and never the result. By default, half of
+        the free memory; on a CPU at most 8, or 2 if `X` is memory-mapped.
     random_state : int or NumPy generator, optional
     device : str
         "auto", "cpu", "cuda" or "cuda:N".
@@ -84,7 +89,8 @@ class PairClassifier(NystromClassifier):
         norm: str = "l2",
         prior: float | None = None,
         max_iter: int = 300,
-        tol: float = 1e-3,
+        tol: float | None = None,
+        memory_gib: float | None = None,
         random_state: Any = None,
         device: str = "auto",
         verbose: bool = False,
@@ -97,6 +103,7 @@ class PairClassifier(NystromClassifier):
         self.prior = prior
         self.max_iter = max_iter
         self.tol = tol
+        self.memory_gib = memory_gib
         self.random_state = random_state
         self.device = device
         self.verbose = verbose

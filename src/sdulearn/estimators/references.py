@@ -48,7 +48,7 @@ class SupervisedReference(NystromClassifier):
         n_components: int | None = None,
         prior: float | None = None,
         max_iter: int = 300,
-        tol: float = 1e-3,
+        tol: float | None = None,
         random_state: Any = None,
         device: str = "auto",
     ) -> None:

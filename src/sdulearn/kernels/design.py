@@ -7,15 +7,20 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sdulearn.kernels.memory import free_bytes
-from sdulearn.kernels.rbf import RBFExpansion, rbf_kernel
+from sdulearn.kernels.memory import allocate, solver_bytes
+from sdulearn.kernels.rbf import RBFExpansion, kernel_to, rbf_kernel
 from sdulearn.kernels.table import Table, blocks
 
-_MOST_CACHE_BYTES = 4 << 30
+# A product with a few vectors is bound by memory, and a CPU's BLAS gives it one thread. As a batch
+# over tiles of rows it gets them all.
+_FEW_VECTORS, _TILES = 8, 8
 
 
 class Design:
-    """K(rows, centres). Rows that fit in memory are cached, and the others recomputed."""
+    """K(rows, centres). Blocks that fit in the table's budget are cached, the others recomputed.
+
+    Either way the same operations run on the same blocks, so the budget changes no result.
+    """
 
     def __init__(
         self,
@@ -27,25 +32,37 @@ class Design:
         cached: bool = True,
     ) -> None:
         self.table, self.rows, self.centres, self.gamma = table, rows, centres, gamma
-        fitting = _cache_bytes(table.device) // (4 * len(centres)) if cached else 0
-        self._cache = centres.new_empty(min(len(rows), fitting), len(centres))
-        for block in blocks(len(self._cache), len(centres), table.device):
-            rbf_kernel(table[rows[block]], centres, gamma, out=self._cache[block])
+        self._kernel, size, device = kernel_to(centres, gamma), len(centres), table.device
+        self._slices = list(blocks(len(rows), max(size, table.width) // 4, device))
+        room = (table.budget - solver_bytes(size, table.X.shape[0])) // (4 * size) * cached
+        kept = [block for block in self._slices if block.stop <= room]
+        self._cache = allocate(kept[-1].stop if kept else 0, size, device)
+        for block in kept:
+            self._compute(block, self._cache[block])
 
     def __getitem__(self, positions: NDArray[np.int64]) -> Tensor:
-        if len(self._cache) == len(self.rows):
-            return self._cache[positions]
-        return rbf_kernel(self.table[self.rows[positions]], self.centres, self.gamma)
+        """The kernel of some rows. It is computed anew, so that it does not depend on the cache."""
+        out = allocate(len(positions), len(self.centres), self.table.device)
+        for block in blocks(len(out), len(self.centres) + self.table.width, out.device):
+            self._kernel(self.table[self.rows[positions[block]]], out[block])
+        return out
 
     def apply(self, weights: Tensor) -> Tensor:
         """Scores (models, rows) of the weights (models, centres)."""
-        return torch.cat([weights @ kernel.T for _, kernel in self._blocks()], dim=1)
+        scores = weights.new_empty(len(weights), len(self.rows))
+        for block, kernel in self._blocks():
+            tiles = _tiles(kernel, len(weights))
+            by_tile = torch.bmm(weights.expand(len(tiles), -1, -1), tiles.mT)
+            scores[:, block] = by_tile.transpose(0, 1).flatten(1)
+        return scores
 
     def pull_back(self, slopes: Tensor) -> Tensor:
         """The gradient by the weights, given the gradient by the scores."""
         total = slopes.new_zeros(len(slopes), len(self.centres))
         for block, kernel in self._blocks():
-            total.addmm_(slopes[:, block], kernel)
+            tiles = _tiles(kernel, len(slopes))
+            by_tile = slopes[:, block].unflatten(1, tiles.shape[:2]).transpose(0, 1)
+            total += torch.bmm(by_tile.contiguous(), tiles).sum(dim=0)
         return total
 
     def gram(self) -> Tensor:
@@ -58,11 +75,18 @@ class Design:
         return RBFExpansion(weights.double(), bias, origin, scales, self.centres, self.gamma)
 
     def _blocks(self) -> Iterator[tuple[slice, Tensor]]:
-        cached = len(self._cache)
-        yield slice(cached), self._cache
-        for part in blocks(len(self.rows) - cached, len(self.centres), self.table.device):
-            block = slice(cached + part.start, cached + part.stop)
-            yield block, rbf_kernel(self.table[self.rows[block]], self.centres, self.gamma)
+        spare = None
+        for block in self._slices:
+            if block.stop <= len(self._cache):
+                yield block, self._cache[block]
+                continue
+            count = block.stop - block.start
+            if spare is None:
+                spare = allocate(count, len(self.centres), self.table.device)
+            yield block, self._compute(block, spare[:count])
+
+    def _compute(self, block: slice, out: Tensor) -> Tensor:
+        return self._kernel(self.table[self.rows[block]], out)
 
 
 def scores_of(expansions: list[RBFExpansion], table: Table, rows: NDArray[np.int64]) -> Tensor:
@@ -73,6 +97,6 @@ def scores_of(expansions: list[RBFExpansion], table: Table, rows: NDArray[np.int
     return design.apply(weights) + weights.new_tensor([[e.bias] for e in expansions])
 
 
-def _cache_bytes(device: torch.device) -> int:
-    half = free_bytes(device) // 2
-    return half if device.type == "cuda" else min(half, _MOST_CACHE_BYTES)
+def _tiles(kernel: Tensor, n_vectors: int) -> Tensor:
+    tiled = kernel.is_cpu and n_vectors <= _FEW_VECTORS and len(kernel) % _TILES == 0
+    return kernel.unflatten(0, (_TILES if tiled else 1, -1))

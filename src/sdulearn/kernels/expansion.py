@@ -17,7 +17,7 @@ from sdulearn.kernels.table import Matrix, blocks, read_rows
 class Expansion(ABC):
     """A score f(x) = Σⱼ weightⱼ·basisⱼ(x) + bias.
 
-    Methods take a block of float64 points in the user's coordinates and return float64. Scores
+    Methods take float64 points in the user's coordinates and return float64. Scores
     and certificates are computed in float64, so that the one is sound for the other. Gradients
     only steer attacks, and are computed in `dtype`.
     """
@@ -58,9 +58,14 @@ class Expansion(ABC):
     def over_rows(self, method: Callable[[Tensor], Tensor], X: Matrix) -> NDArray[np.float64]:
         """Apply `value` or `certified_radius` to a whole table, block by block."""
         out = torch.empty(X.shape[0], dtype=torch.float64, device=self.device)
-        for block in blocks(X.shape[0], len(self.weights) + X.shape[1], self.device):
+        for block in blocks(X.shape[0], max(X.shape[1], 32), self.device):
             out[block] = method(read_rows(X, block, self.device))
         return out.cpu().numpy()
+
+    def _by_block(self, method: Callable[[Tensor], Tensor], points: Tensor) -> Tensor:
+        """Apply a method that holds a number for each point and basis function."""
+        parts = blocks(max(len(points), 1), 2 * len(self.weights), self.device)
+        return torch.cat([method(points[part]) for part in parts])
 
     def __getstate__(self) -> dict[str, object]:
         # A pickle holds no cached property, and opens on a machine without a GPU.

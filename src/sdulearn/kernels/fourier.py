@@ -73,14 +73,18 @@ class FourierExpansion(Expansion):
 
         A sum of waves is not in the kernel's Hilbert space, so no bound in ‖f‖ holds for it.
         """
-        value, gradient = self.value_and_gradient(points, torch.float64)
+        value, slope = self._by_block(self._value_and_slope, points).unbind(dim=1)
         amplitudes, speeds = _polar(self.weights)[0], self._exact_frequencies.norm(dim=1)
         largest_phase = (points - self.origin).norm(dim=1) * speeds.max() + math.pi
         error = ROUNDING * (len(amplitudes) + (points.shape[1] + 2) * largest_phase)
         margin = (value.abs() - error * (amplitudes.sum() + abs(self.bias))).clamp_min(0)
-        slope = gradient.norm(dim=1) + error * (amplitudes @ speeds)
+        slope = slope + error * (amplitudes @ speeds)
         root = 2 * margin / (slope + (slope.square() + 2 * self._curvature * margin).sqrt())
         return root.nan_to_num(nan=0.0, posinf=math.inf)
+
+    def _value_and_slope(self, points: Tensor) -> Tensor:
+        value, gradient = self.value_and_gradient(points, torch.float64)
+        return torch.stack([value, gradient.norm(dim=1)], dim=1)
 
     @cached_property
     def _exact_frequencies(self) -> Tensor:

@@ -1,6 +1,7 @@
 """The kernel exp(−γ‖x − z‖²), and the model that it spans on a set of centres."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from sdulearn.kernels.expansion import ROUNDING, Expansion
 from sdulearn.kernels.rbf_bound import Bound
-from sdulearn.kernels.table import blocks, centre
+from sdulearn.kernels.table import centre
 
 # Kernel values stop at 2 to this power: denormal numbers, or products that become them, are
 # tens of times slower.
@@ -22,13 +23,24 @@ def affordable_order(width: int) -> int:
     return 2 if width <= _WIDEST_FOR_SECOND_ORDER else 1
 
 
-def rbf_kernel(rows: Tensor, centres: Tensor, gamma: float, out: Tensor | None = None) -> Tensor:
+def rbf_kernel(rows: Tensor, centres: Tensor, gamma: float) -> Tensor:
     """The (rows, centres) kernel matrix. Both must be centred, or the squares cancel badly."""
+    return kernel_to(centres, gamma)(rows)
+
+
+def kernel_to(centres: Tensor, gamma: float) -> Callable[..., Tensor]:
+    """`rbf_kernel` with the centres' part done once."""
     rate = gamma / math.log(2)  # exp2 is several times faster than exp on some processors.
-    squares = centres.square().sum(dim=1)
-    powers = torch.addmm(squares, rows, centres.T, beta=-rate, alpha=2 * rate, out=out)
-    powers.sub_(rows.square().sum(dim=1, keepdim=True), alpha=rate)
-    return powers.clamp_(_LOWEST_POWER[rows.dtype], 0).exp2_()
+    # Two more columns on each side make the product the whole exponent, which saves two passes.
+    squares = centres.square().sum(dim=1, keepdim=True)
+    right = torch.cat([2 * centres, -squares, -torch.ones_like(squares)], dim=1).mul_(rate).T
+
+    def kernel(rows: Tensor, out: Tensor | None = None) -> Tensor:
+        squares = rows.square().sum(dim=1, keepdim=True)
+        powers = torch.mm(torch.cat([rows, torch.ones_like(squares), squares], 1), right, out=out)
+        return powers.clamp_(_LOWEST_POWER[rows.dtype], 0).exp2_()
+
+    return kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,26 +58,24 @@ class RBFExpansion(Expansion):
     """The highest order of the certificates that are tried."""
 
     def value(self, points: Tensor) -> Tensor:
-        kernel = rbf_kernel(self._rows(points), self._exact_centres, self.gamma)
-        return kernel @ self.weights + self.bias
+        rows = self._rows(points)
+        return self._by_block(lambda r: self._kernel(r) @ self.weights, rows) + self.bias
 
     def value_and_gradient(
         self, points: Tensor, dtype: torch.dtype = torch.float32
     ) -> tuple[Tensor, Tensor]:
-        rows = self._rows(points, dtype)
-        centres = self._exact_centres if dtype == torch.float64 else self.centres
-        terms = rbf_kernel(rows, centres, self.gamma).mul_(self.weights.to(dtype))
-        value, moment = _first_moments(rows, centres, terms)
+        rows, exact = self._rows(points, dtype), dtype == torch.float64
+        centres = self._exact_centres if exact else self.centres
+        kernel = self._kernel if exact else self._rough_kernel
+        value, moment = _first_moments(rows, centres, kernel(rows).mul_(self.weights.to(dtype)))
         return value.double() + self.bias, moment * (2 * self.gamma * self.scales)
 
     def certified_radius(self, points: Tensor) -> Tensor:
         rows, gamma = self._rows(points), self.gamma
-        kernel = rbf_kernel(rows, self._exact_centres, gamma)
-        error, terms = self._rounding_error(rows, kernel), kernel.mul_(self.weights)
-        value, moment = _first_moments(rows, self._exact_centres, terms)
+        value, length, error, *second = self._by_block(self._local_terms, rows).unbind(dim=1)
         # Each factor (z − x) multiplies the error, and only centres within about 6/√γ count.
         reach = 2 * rows.norm(dim=1) + 6 / math.sqrt(gamma)
-        sign, length = (value + self.bias).sign(), moment.norm(dim=1)
+        sign = (value + self.bias).sign()
         seen = _least_square(value, error) + 2 * gamma * _least_square(length, error * reach)
         bound = Bound(
             gamma,
@@ -79,16 +89,27 @@ class RBFExpansion(Expansion):
         if self.order == 1:
             return bound.radius()
 
-        spread = self._second_moment(rows, terms, value, moment) * sign[:, None, None]
-        spread, slack = spread.nan_to_num(0.0, 0.0, 0.0), 2 * error * reach**2
-        seen += 2 * gamma**2 * _least_square(torch.linalg.matrix_norm(spread), slack)
+        (size, lowest), slack = second, 2 * error * reach**2
+        seen += 2 * gamma**2 * _least_square(size, slack)
         finer = replace(
             bound,
             order=2,
-            bend=2 * gamma**2 * (slack - torch.linalg.eigvalsh(spread)[:, 0]).clamp_min(0),
+            bend=2 * gamma**2 * (slack - lowest).clamp_min(0),
             rest=(self._squared_norm - seen).clamp_min(0).sqrt(),
         )
         return torch.maximum(bound.radius(), finer.radius())
+
+    def _local_terms(self, rows: Tensor) -> Tensor:
+        """Columns of g, ‖M₁‖ and g's error; at order 2 also ‖M₂‖ and y·M₂'s lowest eigenvalue."""
+        kernel = self._kernel(rows)
+        sums = kernel @ self._summands
+        value, moment = sums[:, 0], torch.addcmul(sums[:, 3:], sums[:, :1], rows, value=-1)
+        columns = [value, moment.norm(dim=1), self._rounding_error(rows, sums)]
+        if self.order == 2:
+            spread = self._second_moment(rows, kernel.mul_(self.weights), value, moment)
+            spread = (spread * (value + self.bias).sign()[:, None, None]).nan_to_num(0.0, 0.0, 0.0)
+            columns += [torch.linalg.matrix_norm(spread), torch.linalg.eigvalsh(spread)[:, 0]]
+        return torch.stack(columns, dim=1)
 
     def _rows(self, points: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
         return centre(points, self.origin, dtype, self.scales)
@@ -103,15 +124,33 @@ class RBFExpansion(Expansion):
         shift = (moment + value[:, None] * rows / 2)[:, :, None] * rows[:, None, :]
         return about_origin.sub_(shift).sub_(shift.mT)
 
-    def _rounding_error(self, rows: Tensor, kernel: Tensor) -> Tensor:
+    def _rounding_error(self, rows: Tensor, sums: Tensor) -> Tensor:
         """A bound on the error of g at each row, from its sum and from each exponent."""
-        sizes, per_square = self.weights.abs(), 2 * self.gamma * (rows.shape[1] + 2)
-        by_centre = sizes * (len(sizes) + per_square * self._exact_centres.square().sum(dim=1))
-        by_row = per_square * rows.square().sum(dim=1)
-        floor = sizes.sum() * 2 ** _LOWEST_POWER[torch.float64]
-        error = ROUNDING * (kernel @ by_centre + by_row * (kernel @ sizes)) + floor
+        total, by_row = self.weights.abs().sum(), self._per_square * rows.square().sum(dim=1)
+        floor = total * 2 ** _LOWEST_POWER[torch.float64]
+        error = ROUNDING * (sums[:, 2] + by_row * sums[:, 1]) + floor
         # So far from the origin an exponent may be all noise, but no kernel value leaves [0, 1].
-        return torch.where(ROUNDING * by_row < 1e-3, error, sizes.sum())
+        return torch.where(ROUNDING * by_row < 1e-3, error, total)
+
+    @property
+    def _per_square(self) -> float:
+        """The roundings in an exponent, for each unit of squared length of a row or a centre."""
+        return 2 * self.gamma * (self.centres.shape[1] + 4)
+
+    @cached_property
+    def _summands(self) -> Tensor:
+        """For each centre: its weight, two parts of the rounding error, and weight × centre."""
+        centres, sizes = self._exact_centres, self.weights.abs()
+        by_centre = sizes * (len(sizes) + self._per_square * centres.square().sum(dim=1))
+        return torch.column_stack([self.weights, sizes, by_centre, self.weights[:, None] * centres])
+
+    @cached_property
+    def _kernel(self) -> Callable[..., Tensor]:
+        return kernel_to(self._exact_centres, self.gamma)
+
+    @cached_property
+    def _rough_kernel(self) -> Callable[..., Tensor]:
+        return kernel_to(self.centres, self.gamma)
 
     @cached_property
     def _exact_centres(self) -> Tensor:
@@ -127,13 +166,10 @@ class RBFExpansion(Expansion):
     @cached_property
     def _squared_norm(self) -> float:
         """‖g‖² in the kernel's Hilbert space, rounded up."""
-        centres, total = self._exact_centres, 0.0
-        for block in blocks(len(centres), len(centres), self.device):
-            kernel = rbf_kernel(centres[block], centres, self.gamma)
-            error = self._rounding_error(centres[block], kernel)
-            weights = self.weights[block]
-            total += float(weights @ (kernel @ self.weights) + 2 * weights.abs() @ error)
-        return total
+        centres = self._exact_centres
+        sums = self._by_block(lambda rows: self._kernel(rows) @ self._summands[:, :3], centres)
+        error = self._rounding_error(centres, sums)
+        return float(self.weights @ sums[:, 0] + 2 * self.weights.abs() @ error)
 
 
 def _first_moments(rows: Tensor, centres: Tensor, terms: Tensor) -> tuple[Tensor, Tensor]:

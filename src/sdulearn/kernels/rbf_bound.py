@@ -6,7 +6,7 @@ Project the moved row's feature vector on φ(x) and its derivatives up to some o
 
 where height = y·g(x), slope = ‖∇g(x)‖ and floor = y·bias. `rest` is the norm of the part of g
 that the projection does not see, and unseen(u) that of the moved row's. `bend` is the worst
-second-order term, and 0 at first order. docs/certificates.md derives it.
+second-order term, and 0 at first order. docs/robustness.md derives it.
 """
 
 import math

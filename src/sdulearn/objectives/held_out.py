@@ -71,7 +71,9 @@ def estimate_accuracy(
     low, middle = np.quantile(plain, [0.025, 0.5])
     low = max(middle - _SEARCH_ALLOWANCE * (middle - low), 0.5)
     interval = float(low), float(np.quantile(corrected, 0.975))
-    return Estimate(float(np.median(corrected)), interval, similar_share)
+    trust = max(float(np.median(trusts)), _least_trust(held, worth))
+    accuracy = (1 + np.sqrt(np.clip(np.median(agreement) / trust, 0, 1))) / 2
+    return Estimate(float(np.clip(accuracy, *interval)), interval, similar_share)
 
 
 def _random_similar_shares(votes: Floats, similar: NDArray[np.bool_], weights: Floats) -> Floats:
@@ -96,3 +98,13 @@ def _draw_trusts(held: HeldOut, worth: Floats, offset: float, rng: np.random.Gen
     posterior = np.exp(fit - fit.max()).sum(axis=1)
     posterior[0] *= len(_TRUSTS) - 1  # Even odds, beforehand, that every answer is right.
     return rng.choice(_TRUSTS, _DRAWS, p=posterior / posterior.sum())
+
+
+def _least_trust(held: HeldOut, worth: Floats) -> float:
+    """Wrong answers cannot be commoner than misses are among the most confident pairs.
+
+    The posterior takes the scores' scale for right, so it mistakes a model's misfit for noise.
+    """
+    surest = np.argsort(-np.abs(held.scores).min(axis=1))[: max(100, len(worth) // 20)]
+    missed = held.signs[surest] * held.scores[surest].prod(axis=1) <= 0
+    return 1 - 2 * float(np.average(missed, weights=worth[surest]))

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from sdulearn.errors import InputError, doubt
 from sdulearn.kernels.fourier import draw_frequencies, fourier_features
-from sdulearn.kernels.table import Table
+from sdulearn.kernels.table import Table, blocks
 from sdulearn.objectives.priors import combined_share, dilution_from_scores, share_from_scores
 from sdulearn.solvers.spectral import pair_direction
 from sdulearn.supervision.folds import make_folds
@@ -42,7 +42,8 @@ def _held_out_scores(
     rows, sample = supervision.at_most(_MOST_PAIRS, rng).compact()
     folds = make_folds(sample, 4, rng)
     frequencies = draw_frequencies(_FREQUENCIES, table.width, 1 / table.spread, rng)
-    features = fourier_features(table[rows], frequencies.to(table.device)).flatten(1)
+    frequencies, parts = frequencies.to(table.device), blocks(len(rows), table.width, table.device)
+    features = torch.cat([fourier_features(table[rows[p]], frequencies) for p in parts]).flatten(1)
     features -= features.mean(dim=0)
 
     scores = np.zeros(len(rows))

@@ -7,14 +7,16 @@ kernel narrows as pairs are added. The top rung holds all pairs, and only fits.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sdulearn.kernels.centres import choose_centres
-from sdulearn.kernels.memory import check_memory
+from sdulearn.errors import doubt
+from sdulearn.kernels.centres import ROWS_A_CENTRE, choose_centres
+from sdulearn.kernels.design import scores_of
+from sdulearn.kernels.memory import GIB, check_memory, solver_bytes
 from sdulearn.kernels.table import Table, read_rows
 from sdulearn.solvers.climb import climb
 from sdulearn.solvers.lbfgs import Stopping
@@ -24,7 +26,8 @@ from sdulearn.supervision.pairs import Positions, Supervision
 
 SEARCH_STOPPING = Stopping(max_iter=40, tol=3e-3)
 SEARCH_CENTRES = 400
-_FIRST_RUNG = 2500
+_FEWEST_CENTRES, _MOST_CENTRES = 1000, 4000
+_FIRST_RUNG, _LAST_SEARCHED_RUNG = 2500, 20_000
 _RUNG_RATIO = 5
 # A cost is 1/(alpha × paired rows), like the C of an SVM. It changes little from rung to rung.
 _COSTS = (0.5, 2.0, 8.0, 32.0, 128.0, 512.0, 2048.0)
@@ -34,6 +37,8 @@ _UNSEARCHED_COST = 16.0
 # feature than this, or a smaller gain than this, they would only flatter the held-out loss.
 _PAIRS_A_SCALE = 10
 _SCALES_MUST_GAIN = 0.015
+# A row's chance of helping to place a centre is this, plus up to 1 if its class is in doubt.
+_SURE_ROW_WEIGHT = 0.05
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,16 @@ class Settings:
     gamma: float | None
     alpha: float | None
     n_components: int | None
-    stopping: Stopping
+    max_iter: int
+    tol: float | None
+
+    def centres_for(self, n_rows: int) -> int:
+        grown = min(max(_FEWEST_CENTRES, round(10 * math.sqrt(n_rows))), _MOST_CENTRES)
+        return min(self.n_components or grown, n_rows)
+
+    def stopping_for(self, n_rows: int) -> Stopping:
+        """On many rows, iterations are dear and the late ones no longer change predictions."""
+        return Stopping(self.max_iter, self.tol or min(max(n_rows * 1e-7, 1e-3), 2e-2))
 
 
 def search_and_fit(
@@ -56,13 +70,12 @@ def search_and_fit(
     on_fit: Callable[[], object],
 ) -> tuple[Rung, Solution]:
     """The top rung and its solution. Without `folds`, what is not given is set by rule of thumb."""
-    size = min(settings.n_components or 0, len(supervision.rows))
-    check_memory(64 * size**2, table.device, f"Solving for {size:,} centres", "Lower n_components.")
+    _check_room(table, settings.centres_for(2 * len(supervision.signs)))
     n_pairs, order = len(supervision.signs), _mixed_order(supervision.signs, rng)
 
     def search(size: int, most_centres: int | None = None) -> _RungSearch:
         rung = Rung(table, supervision, folds, order < size, make_likelihood)
-        count = settings.n_components or max(1000, round(10 * math.sqrt(len(rung.rows))))
+        count = settings.centres_for(len(rung.rows))
         return _RungSearch(rung, min(count, most_centres or count), settings, rng, on_fit)
 
     first = search(_FIRST_RUNG, SEARCH_CENTRES)
@@ -86,7 +99,9 @@ class _RungSearch:
     on_fit: Callable[[], object]
 
     def single(self, gamma: float, cost: float) -> Solution:
-        return self._fitter(self.rung.table, [cost], None)(gamma)
+        """A start for the top rung. An alpha that suits all the pairs would overfit these few."""
+        free = replace(self, settings=replace(self.settings, alpha=None))
+        return free._fitter(self.rung.table, [cost], None)(gamma)
 
     def wide(self) -> Solution:
         fit = self._fitter(self.rung.table, _COSTS, None)
@@ -114,7 +129,8 @@ class _RungSearch:
 
     def final(self, below: Solution) -> Solution:
         table = self.rung.table.scaled(below.scales)
-        return self._fitter(table, [below.cost], below, self.settings.stopping)(below.gamma)
+        stopping = self.settings.stopping_for(len(self.rung.rows))
+        return self._fitter(table, [below.cost], below, stopping)(below.gamma)
 
     def _fitter(
         self,
@@ -124,7 +140,7 @@ class _RungSearch:
         stopping: Stopping = SEARCH_STOPPING,
     ) -> Callable[[float], Solution]:
         """A function from gamma to the solution with the best of the costs."""
-        centres = choose_centres(table, self.rung.rows, self.n_centres, self.rng)
+        centres = choose_centres(table, self._telling_rows(below), self.n_centres, self.rng)
         alphas = [self.settings.alpha] if self.settings.alpha else self.rung.alphas(costs)
 
         def fit(gamma: float) -> Solution:
@@ -133,6 +149,17 @@ class _RungSearch:
             return solution
 
         return fit
+
+    def _telling_rows(self, below: Solution | None) -> Positions:
+        """The rows to place centres among. Given a choice, favour those near the boundary."""
+        rows, wanted = self.rung.rows, ROWS_A_CENTRE * self.n_centres
+        if below is None or len(rows) < 2 * wanted:
+            return rows
+        rows = self.rng.choice(rows, min(len(rows), 5 * wanted), replace=False)
+        # The model that has not seen the first fold, if there is one.
+        scores = scores_of(below.expansions[:2][-1:], self.rung.table, rows)[0]
+        weights = 1 - (scores / 2).tanh().square().double().cpu().numpy() + _SURE_ROW_WEIGHT
+        return self.rng.choice(rows, wanted, replace=False, p=weights / weights.sum())
 
     def _best_gamma(
         self,
@@ -146,9 +173,21 @@ class _RungSearch:
         return climb(lambda place: fit(around * 2**place), doublings, strides, range(-6, 9))
 
 
+def _check_room(table: Table, n_centres: int) -> None:
+    n_centres = min(n_centres, table.X.shape[0])
+    needed, job = solver_bytes(n_centres, table.X.shape[0]), f"Solving for {n_centres:,} centres"
+    check_memory(needed, table.device, job, "Lower n_components.")
+    if needed > table.budget:
+        doubt(
+            f"{job} takes about {needed / GIB:.2g} GiB even with nothing cached, which is over the "
+            f"budget of {table.budget / GIB:.2g} GiB. Lower n_components, or raise memory_gib."
+        )
+
+
 def _middle_rungs(n_pairs: int) -> list[int]:
     """The sizes between the first rung and the top. A small problem gets one for its centres."""
-    sizes = [n_pairs // _RUNG_RATIO**step for step in range(8, 0, -1)]
+    last = min(n_pairs // _RUNG_RATIO, _LAST_SEARCHED_RUNG)
+    sizes = [last // _RUNG_RATIO**step for step in (2, 1, 0)]
     sizes = [size for size in sizes if size >= 1.5 * _FIRST_RUNG]
     return sizes or [min(n_pairs, _FIRST_RUNG)] * (n_pairs > SEARCH_CENTRES)
 

@@ -9,8 +9,9 @@ from sdulearn.kernels.features import stable_cholesky
 
 # The loss's typical second derivative. The logistic loss has ¼ at the boundary, and less beyond.
 _CURVATURE = 0.1
-_ROWS_A_CENTRE = 4
+_ROWS_A_CENTRE = 3
 _JITTER = 1e-6
+_BAND = 512
 
 
 class Preconditioner:
@@ -23,13 +24,16 @@ class Preconditioner:
 
     def __init__(self, design: Design, alphas: list[float], rng: np.random.Generator) -> None:
         self._sampled = rng.permutation(len(design.rows))[: _ROWS_A_CENTRE * len(design.centres)]
-        self._sample = design[self._sampled]
+        self._sample, self.gram = design[self._sampled], design.gram()
         self._mean = self._sample.mean(dim=0).double()
-        self._sample -= self._mean
-        covariance = (self._sample.T @ self._sample).double() * (_CURVATURE / len(self._sampled))
+        self._sample -= self._mean.float()
+        # The centres join the sample. Without them, a centre with no sampled row near it would
+        # seem to have no curvature, and its steps would be far too long.
+        at_centres = self.gram.float().sub_(self._mean.float())
+        covariance = _sum_of_squares(self._sample, at_centres).double()
+        covariance *= _CURVATURE / (len(self._sample) + len(at_centres))
         # The first covers float32's rounding. The second keeps weights on near-equal centres small.
         covariance.diagonal().add_(_JITTER * covariance.diagonal().max())
-        self.gram = design.gram()
         self.gram.diagonal().add_(_JITTER)
         self._factors = [stable_cholesky(torch.add(covariance, self.gram, alpha=a)) for a in alphas]
 
@@ -60,3 +64,14 @@ class Preconditioner:
         return torch.cat(
             [weights, levels, weights.new_tensor(extras).expand(len(levels), -1)], dim=1
         )
+
+
+def _sum_of_squares(*matrices: Tensor) -> Tensor:
+    """Σ MᵀM, filled in only as far as the lower triangle that a Cholesky factorisation reads."""
+    size = matrices[0].shape[1]
+    total = matrices[0].new_zeros(size, size)
+    for start in range(0, size, _BAND):
+        band, left = slice(start, start + _BAND), slice(start + _BAND)
+        for matrix in matrices:
+            total[band, left].addmm_(matrix[:, band].T, matrix[:, left])
+    return total

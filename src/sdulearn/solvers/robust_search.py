@@ -77,7 +77,8 @@ def make_robust(
     design = Design(table, final.rows, centres, pilot.expansion.gamma)
     start = scores_of([pilot.expansion], table, final.rows)[0]
     positive = final.probabilities > 0.5
-    fit = fit_robust(design, positive, start, pilot.alpha, [radius], settings.stopping, rng)
+    stopping = settings.stopping_for(len(final.rows))
+    fit = fit_robust(design, positive, start, pilot.alpha, [radius], stopping, rng)
     on_fit()
     return replace(fit, expansion=_calibrated(fit.expansion, table, final)), pilot.expansion
 

@@ -5,7 +5,6 @@ import torch
 from torch import Tensor
 
 from sdulearn.kernels.design import Design
-from sdulearn.kernels.rbf import rbf_kernel
 
 _CENTRES = 200
 _FIRST_SPREAD = 1.5
@@ -32,10 +31,9 @@ def pair_direction(features: Tensor, pairs: Tensor, signs: Tensor, ridge: float)
 
 def spectral_scores(design: Design, pairs: Tensor, signs: Tensor, used: Tensor) -> Tensor:
     """First scores (sets, rows) for each set of pairs that `used` marks: f = 0 is stationary."""
-    centres = design.centres[:_CENTRES].double()
-    gram = rbf_kernel(centres, centres, design.gamma)
-    values, vectors = torch.linalg.eigh(gram)
-    kernel = design[np.arange(len(design.rows))][:, :_CENTRES]
+    small = Design(design.table, design.rows, design.centres[:_CENTRES], design.gamma, cached=False)
+    values, vectors = torch.linalg.eigh(small.gram())
+    kernel = small[np.arange(len(design.rows))]
     features = kernel @ (vectors / (values.clamp_min(0) + 1e-5).sqrt()).float()
     features -= features.mean(dim=0)
     directions = [pair_direction(features, pairs[u], signs[u], 1 / int(u.sum())) for u in used]

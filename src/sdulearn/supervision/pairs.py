@@ -40,7 +40,7 @@ class Supervision:
     @property
     def rows(self) -> Positions:
         """Every row that takes part, once, in order."""
-        return np.union1d(self.pairs, self.unlabeled)
+        return np.flatnonzero(np.bincount(np.concatenate([self.pairs.ravel(), self.unlabeled])))
 
     def select(self, pairs: NDArray[np.bool_], unlabeled: Positions | None = None) -> "Supervision":
         """Keep the pairs that a mask over `pairs` marks, with the given unlabeled rows or none."""
@@ -57,7 +57,9 @@ class Supervision:
     def compact(self) -> tuple[Positions, "Supervision"]:
         """The rows that take part, and the same supervision as positions among those rows."""
         rows = self.rows
-        similar, dissimilar, unlabeled = (np.searchsorted(rows, s) for s in self.sets.values())
+        place = np.empty(rows.max(initial=0) + 1, np.int64)
+        place[rows] = np.arange(len(rows))
+        similar, dissimilar, unlabeled = (place[part] for part in self.sets.values())
         return rows, Supervision(similar, dissimilar, unlabeled, self.confidence)
 
 
@@ -89,7 +91,7 @@ def check_supervision(
             "fit(X, similar=..., dissimilar=...) with (n, 2) arrays of row positions in X."
         )
     if unlabeled is None:
-        free = np.setdiff1d(np.arange(n_rows), np.concatenate([alike, unlike]))
+        free = np.flatnonzero(np.bincount(kept.pairs.ravel(), minlength=n_rows) == 0)
     else:
         free = _positions("unlabeled", unlabeled, n_rows)
         if free.ndim != 1:
@@ -99,7 +101,7 @@ def check_supervision(
     faults = {
         "self_pairs": int((~proper).sum()),
         "repeated": int(proper.sum()) - n_pairs,
-        "both_answers": len(np.intersect1d(_keys(alike, n_rows), _keys(unlike, n_rows))),
+        "both_answers": len(np.intersect1d(_keys(alike, n_rows), _keys(unlike, n_rows), True)),
         "contradictory_groups": _contradictory_groups(alike, unlike, n_rows),
     }
     _report(faults, len(alike), len(unlike))

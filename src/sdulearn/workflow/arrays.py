@@ -21,4 +21,4 @@ def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
 
 
 def read_rows(files: DatasetFiles) -> NDArray[np.float32]:
-    return np.load(existing(files.rows), mmap_mode="r")
+    return np.load(existing(files.rows))

@@ -1,0 +1,1 @@
+"""The speed and memory targets: `python -m benchmarks.speed`."""

@@ -3,7 +3,7 @@ PYTHON ?= python3
 # DVC starts each stage in a shell, which must find this environment's programs.
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: repro test ui
+.PHONY: repro test ui paper benchmark
 
 repro: .venv/installed
 	@test -e .git || git init --quiet
@@ -18,6 +18,13 @@ test: .venv/installed
 
 ui: .venv/installed
 	.venv/bin/sdulearn ui
+
+# For example: make paper ARGS="--small --datasets mnist --seeds 2"
+paper: .venv/installed
+	.venv/bin/sdulearn paper $(ARGS)
+
+benchmark: .venv/installed
+	.venv/bin/python -m benchmarks.speed $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "sdulearn needs Python 3.11 or later. Try: make PYTHON=python3.11")'

@@ -7,26 +7,23 @@ vars:
 
 stages:
   check:
-    desc: Validate params.yaml. Its output never changes, so it orders the stages and reruns none.
+    desc: Validate params.yaml. Give each data set a folder that changes when its source does.
     cmd: sdulearn stage check
     params:
       - params.yaml:
     deps:
+      - ${code}/workflow/sources.py
       - ${code}/workflow/stages/check.py
     outs:
-      - results/checked.json
+      - data/sources: {cache: false}
       - tracking/run-ids/check: {cache: false}
 
   fetch:
     foreach: ${run.datasets}
     do:
       cmd: sdulearn stage fetch ${item}
-      params:
-        - datasets.${item}.source
-        - datasets.${item}.positive
-        - datasets.${item}.negative
       deps:
-        - results/checked.json
+        - data/sources/${item}
         - ${code}/datasets/catalog.py
         - ${code}/datasets/download.py
         - ${code}/datasets/readers.py
@@ -49,13 +46,17 @@ stages:
         - data/fetched/${item}.npz
         - ${code}/datasets/confidences.py
         - ${code}/datasets/sampling.py
+        - ${code}/files
         - ${code}/supervision
         - ${code}/workflow/arrays.py
         - ${code}/workflow/draws.py
+        - ${code}/workflow/facts.py
         - ${code}/workflow/methods.py
+        - ${code}/workflow/own_data.py
         - ${code}/workflow/stages/pairs.py
       outs:
         - data/pairs/${item}/rows.npy
+        - data/pairs/${item}/facts.json
         - data/pairs/${item}/draws
         - data/pairs/${item}/labels
         - data/pairs/${item}/truth.npz
@@ -69,12 +70,13 @@ stages:
     params:
       - methods.${item.method}.search
       - methods.${item.method}.settings
-      - pairs.prior
       - pairs.wrong_answers
+      - run.skip
       - threat
       - tune
     deps:
       - data/pairs/${item.dataset}/rows.npy
+      - data/pairs/${item.dataset}/facts.json
       - data/pairs/${item.dataset}/draws/0.npz
       - data/pairs/${item.dataset}/labels/${item.method}.npz
       - ${code}/attacks
@@ -88,11 +90,13 @@ stages:
       - ${code}/supervision
       - ${code}/workflow/arrays.py
       - ${code}/workflow/draws.py
+      - ${code}/workflow/facts.py
       - ${code}/workflow/methods.py
       - ${code}/workflow/metrics.py
+      - ${code}/workflow/search.py
       - ${code}/workflow/stages/tune.py
-      - ${code}/workflow/studies.py
       - ${code}/workflow/tuning.py
+      - ${code}/workflow/validation.py
     outs:
       - results/datasets/${item.dataset}/${item.method}/best.json
       - tracking/run-ids/tune.${item.dataset}.${item.method}: {cache: false}
@@ -103,28 +107,30 @@ stages:
     params:
       - device
       - methods.${item.method}.settings
-      - pairs.prior
+      - run.skip
       - seeds
       - threat
     deps:
       - data/pairs/${item.dataset}/rows.npy
+      - data/pairs/${item.dataset}/facts.json
       - data/pairs/${item.dataset}/draws
       - data/pairs/${item.dataset}/labels/${item.method}.npz
       - results/datasets/${item.dataset}/${item.method}/best.json
       - ${code}/datasets/confidences.py
       - ${code}/datasets/sampling.py
       - ${code}/estimators
-      - ${code}/files/learners.py
-      - ${code}/files/model_file.py
+      - ${code}/files
       - ${code}/kernels
       - ${code}/objectives
       - ${code}/solvers
       - ${code}/supervision
       - ${code}/workflow/arrays.py
       - ${code}/workflow/draws.py
+      - ${code}/workflow/facts.py
       - ${code}/workflow/methods.py
       - ${code}/workflow/metrics.py
       - ${code}/workflow/stages/train.py
+      - ${code}/workflow/trained.py
     outs:
       - results/datasets/${item.dataset}/${item.method}/models
       - results/datasets/${item.dataset}/${item.method}/train.json
@@ -137,21 +143,24 @@ stages:
       - attack
       - threat
     deps:
+      - data/pairs/${item.dataset}/facts.json
       - data/pairs/${item.dataset}/truth.npz
       - results/datasets/${item.dataset}/${item.method}/models
       - ${code}/attacks
       - ${code}/estimators
-      - ${code}/evaluation/black_box.py
-      - ${code}/evaluation/robustness.py
-      - ${code}/files/learners.py
-      - ${code}/files/model_file.py
+      - ${code}/evaluation
+      - ${code}/files
       - ${code}/kernels
       - ${code}/objectives
       - ${code}/solvers
       - ${code}/supervision
       - ${code}/workflow/arrays.py
+      - ${code}/workflow/facts.py
+      - ${code}/workflow/held_out.py
+      - ${code}/workflow/methods.py
       - ${code}/workflow/metrics.py
       - ${code}/workflow/stages/attack.py
+      - ${code}/workflow/trained.py
     outs:
       - results/datasets/${item.dataset}/${item.method}/attack.json
       - tracking/run-ids/attack.${item.dataset}.${item.method}: {cache: false}
@@ -161,26 +170,31 @@ stages:
     cmd: sdulearn stage ablate ${item.dataset} ${item.method}
     params:
       - ablate
-      - datasets.${item.dataset}
       - methods.${item.method}.ablate
       - methods.${item.method}.settings
       - pairs
+      - run.skip
       - threat
     deps:
       - data/pairs/${item.dataset}/rows.npy
+      - data/pairs/${item.dataset}/facts.json
+      - data/pairs/${item.dataset}/draws/0.npz
       - data/pairs/${item.dataset}/truth.npz
       - results/datasets/${item.dataset}/${item.method}/best.json
       - ${code}/attacks
       - ${code}/datasets/confidences.py
       - ${code}/datasets/sampling.py
       - ${code}/estimators
-      - ${code}/evaluation/robustness.py
+      - ${code}/evaluation
       - ${code}/kernels
       - ${code}/objectives
       - ${code}/solvers
       - ${code}/supervision
+      - ${code}/workflow/ablation.py
       - ${code}/workflow/arrays.py
       - ${code}/workflow/draws.py
+      - ${code}/workflow/facts.py
+      - ${code}/workflow/held_out.py
       - ${code}/workflow/methods.py
       - ${code}/workflow/metrics.py
       - ${code}/workflow/stages/ablate.py
@@ -189,12 +203,45 @@ stages:
       - results/datasets/${item.dataset}/${item.method}/ablate.json
       - tracking/run-ids/ablate.${item.dataset}.${item.method}: {cache: false}
 
+  experiment:
+    foreach: ${paper.experiments}
+    do:
+      cmd: sdulearn stage experiment ${item}
+      params:
+        - datasets.digits
+        - methods.qsg-atsdu.settings
+        - pairs
+        - seeds
+        - threat
+      deps:
+        - ${code}/attacks
+        - ${code}/datasets
+        - ${code}/estimators
+        - ${code}/evaluation
+        - ${code}/kernels
+        - ${code}/objectives
+        - ${code}/solvers
+        - ${code}/supervision
+        - ${code}/workflow/arrays.py
+        - ${code}/workflow/draws.py
+        - ${code}/workflow/methods.py
+        - ${code}/workflow/metrics.py
+        - ${code}/workflow/paper/convergence.py
+        - ${code}/workflow/paper/digits.py
+        - ${code}/workflow/paper/grid.py
+        - ${code}/workflow/search.py
+        - ${code}/workflow/stages/experiment.py
+      outs:
+        - results/datasets/digits/${item}.json
+        - tracking/run-ids/experiment.${item}: {cache: false}
+
   report:
     cmd: sdulearn stage report
     params:
       - params.yaml:
     deps:
       - results/datasets
+      - ${code}/workflow/facts.py
       - ${code}/workflow/methods.py
       - ${code}/workflow/metrics.py
       - ${code}/workflow/report

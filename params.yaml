@@ -3,6 +3,7 @@
 run:
   datasets: [digits]
   methods: [pair, pair-robust, qsg-atsdu, supervised, constant]
+  skip: {}
 
 seeds: 3
 device: auto
@@ -26,6 +27,8 @@ tune:
   most_pairs: 10000
   attacked_weight: 0.25
   seed: 0
+  workers: 1
+  cheaper: {}
 
 attack:
   steps: 20
@@ -34,11 +37,19 @@ attack:
   black_box_queries: 800
   curve: [0.15, 0.6, 1.0, 1.5]
   other_norms: {linf: 0.03, l1: 1.0}
+  rows: null
+  paper_step: null
 
 ablate:
   seeds: 3
   test_rows: 1000
   steps: 5
+  datasets: null
+
+# `make paper` turns these on.
+paper:
+  page: false
+  experiments: []
 
 tracking:
   experiment: sdulearn
@@ -68,6 +79,14 @@ methods:
       gamma: [0.001, 0.01, 0.1, 1.0]
       alpha: [0.0001, 0.001, 0.01, 0.1]
       du_weight: [0.1, 0.5, 1.0]
+  qsg-printed:
+    settings: {loss: logistic, n_steps: 100, n_passes: 3, average: 0.3, n_components: 32}
+    search:
+      gamma: {low: 0.001, high: 1.0, log: true}
+      alpha: {low: 1.0e-6, high: 0.01, log: true}
+      du_weight: {low: 0.0, high: 1.0}
+      learning_rate: {low: 1.0, high: 30.0, log: true}
+    ablate: {}
   supervised:
     settings: {}
     search: {}
@@ -157,6 +176,9 @@ methods:
     ablate: {}
 
 # positive and negative are the source's own classes that make class 1 and class 0.
+# For your own files, add an entry like one of these, and put its name under run.datasets:
+#   my-pairs: {points: data/points.csv, pairs: data/pairs.csv}
+#   my-table: {table: data/table.csv, label: outcome}
 datasets:
   digits:
     source: digits

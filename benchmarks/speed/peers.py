@@ -36,7 +36,9 @@ def against_nystroem(bench: Bench) -> None:
     }
     for name, make in makers.items():
         small = partial(_ours, bench, 20_000) if name == "PairClassifier" else make
-        best = _best(bench, partial(small, size=1000), 20_000, (0.5, 1, 2, 4), (20, 500))
+        best = _best(
+            bench, partial(small, size=1000), 20_000, (0.25, 0.5, 1, 2, 4), (20, 500, 10_000)
+        )
         model = make(*best, size=2000)
         times.append(bench.time(name, partial(_fit, bench, model, sets)))
         bench.row(name, "{:g}, {:g}".format(*best), times[-1], bench.accuracy(model))

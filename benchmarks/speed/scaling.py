@@ -30,7 +30,9 @@ def against_a_tenth_of_the_rows(bench: Bench) -> None:
     params = params.model_copy(update={"device": bench.device})
     X, y, sizes = bench.split.X_train, bench.split.y_train, (2000, 20_000)
     bench.header("method", *(f"{size:,} unlabeled (s)" for size in sizes), "ratio")
-    for method in [name for name in METHODS if name not in ("constant", "supervised")]:
+    for method in [
+        name for name in METHODS if name not in ("constant", "supervised", "qsg-printed")
+    ]:
         times = []
         for size in sizes:
             sets = bench.draw(500, size)

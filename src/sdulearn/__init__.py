@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from sdulearn.estimators.sdu import SDUClassifier
     from sdulearn.estimators.semiboost import SemiBoostClassifier
     from sdulearn.files.model_file import load, save
+    from sdulearn.files.table_model import TableClassifier
 
 __all__ = [
     "AdversarialSDUClassifier",
@@ -22,6 +23,7 @@ __all__ = [
     "QSGClassifier",
     "SDUClassifier",
     "SemiBoostClassifier",
+    "TableClassifier",
     "load",
     "save",
 ]
@@ -34,6 +36,7 @@ _HOMES = {
     "QSGClassifier": "estimators.qsg",
     "SDUClassifier": "estimators.sdu",
     "SemiBoostClassifier": "estimators.semiboost",
+    "TableClassifier": "files.table_model",
     "load": "files.model_file",
     "save": "files.model_file",
 }

@@ -101,7 +101,8 @@ def _expansion_of(model: Any) -> Expansion:
         return LinearExpansion(weights, float(np.ravel(model.intercept_)[0]))
     raise InputError(
         f"A {type(model).__name__} has no gradient to follow. Attack an sdulearn kernel model or a "
-        "binary linear model; of a Pipeline, attack the last step with the transformed rows."
+        "binary linear model; of a Pipeline or a TableClassifier, attack the estimator inside "
+        "with the transformed rows."
     )
 
 

@@ -2,55 +2,25 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 import warnings
-from typing import Annotated, Any, NoReturn
+from typing import Any, NoReturn
 
 import typer
 
+from sdulearn.cli import own_files, project
 from sdulearn.errors import InputError
 
 app = typer.Typer(
     help="Train robust binary classifiers from similar pairs, dissimilar pairs and unlabeled rows.",
     add_completion=False,
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-
-@app.command()
-def stage(
-    name: Annotated[str, typer.Argument(help="A stage of dvc.yaml, such as tune.")],
-    subject: Annotated[
-        list[str] | None, typer.Argument(help="The data set, then the method.", metavar="[ON]...")
-    ] = None,
-) -> None:
-    """Run one stage of the pipeline. `dvc repro` calls this."""
-    from sdulearn.workflow.launch import run_stage
-
-    run_stage(name, subject or [])
-
-
-@app.command()
-def ui(
-    mlflow_port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="By default 5000, or a free port.")
-    ] = None,
-    optuna_port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="By default 8080, or a free port.")
-    ] = None,
-) -> None:
-    """Open the MLflow UI and the Optuna dashboard, for this machine only."""
-    from sdulearn.workflow.viewers import viewers
-
-    with viewers(mlflow_port, optuna_port) as started:
-        typer.echo(f"MLflow runs:    {started.runs}")
-        typer.echo(f"Optuna studies: {started.studies or 'none yet; `dvc repro` makes them'}")
-        if started.servers:
-            typer.echo("Press Ctrl-C to stop.")
-        started.serve_forever()
+for command in (*own_files.COMMANDS, *project.COMMANDS):
+    app.command()(command)
 
 
 def main() -> None:
@@ -60,10 +30,35 @@ def main() -> None:
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, _terminate)
     warnings.showwarning = _show_warning
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    sys.exit(run(sys.argv[1:] or ["--help"]))
+
+
+def run(arguments: list[str]) -> int:
+    """The exit status. Every error is one line, unless SDULEARN_DEBUG is set."""
     try:
-        app()
-    except InputError as error:
-        sys.exit(f"error: {error}")
+        return app(arguments, prog_name="sdulearn", standalone_mode=False) or 0
+    except typer.Abort:
+        return 128 + signal.SIGINT
+    except Exception as error:
+        if os.environ.get("SDULEARN_DEBUG"):
+            raise
+        typer.echo(f"error: {' '.join(_describe(error).splitlines())}", err=True)
+        return getattr(error, "exit_code", 1)
+
+
+def _describe(error: Exception) -> str:
+    from sdulearn.workflow.tracking.outages import without_password
+
+    if isinstance(error, InputError):
+        return str(error)
+    if hasattr(error, "format_message"):
+        return f"{error.format_message()} See --help."
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use fewer rows or columns."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or 'A file'}: {error.strerror}. Check the path and the disk."
+    return without_password(f"{type(error).__name__}: {error} (SDULEARN_DEBUG=1 shows where.)")
 
 
 def _terminate(number: int, _: Any) -> NoReturn:

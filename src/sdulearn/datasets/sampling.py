@@ -34,18 +34,8 @@ def split_rows(
 
     `scaling` is "feature" (each by its own range), "shared" (all by one, as for pixels) or "none".
     """
-    held = np.zeros(len(y), bool)
-    for label in (0, 1):
-        rows = rng.permutation(np.flatnonzero(y == label))
-        held[rows[: round(test_share * len(rows))]] = True
-    train, spare = rng.permutation(np.flatnonzero(~held)), np.flatnonzero(held)
-    count = min(most_rows(y[spare], prior), most_test_rows)
-    if not 0 < round(prior * count) < count:
-        raise InputError(
-            f"The test set would have {count} rows and lack a class. Hold out more rows."
-        )
-    test = spare[_draw_rows(y[spare], count, prior, rng)]
-
+    sizes = {"test_share": test_share, "most_test_rows": most_test_rows}
+    train, test = split_positions(y, prior=prior, **sizes, rng=rng)
     X_train, X_test = X[train].astype(np.float64), X[test].astype(np.float64)
     if scaling != "none":
         axis = 0 if scaling == "feature" else None
@@ -54,6 +44,28 @@ def split_rows(
         factor = np.divide(1, span, out=np.zeros_like(span), where=span > 0)
         X_train, X_test = (X_train - low) * factor, (X_test - low) * factor
     return Split(X_train.astype(np.float32), y[train], X_test.astype(np.float32), y[test])
+
+
+def split_positions(
+    y: NDArray[Any],
+    *,
+    prior: float,
+    test_share: float,
+    most_test_rows: float,
+    rng: np.random.Generator,
+) -> tuple[Positions, Positions]:
+    """The training rows and the test rows, each in random order."""
+    held = np.zeros(len(y), bool)
+    for label in (0, 1):
+        rows = rng.permutation(np.flatnonzero(y == label))
+        held[rows[: round(test_share * len(rows))]] = True
+    train, spare = rng.permutation(np.flatnonzero(~held)), np.flatnonzero(held)
+    count = int(min(most_rows(y[spare], prior), most_test_rows))
+    if not 0 < round(prior * count) < count:
+        raise InputError(
+            f"The test set would have {count} rows and lack a class. Hold out more rows."
+        )
+    return train, spare[draw_rows(y[spare], count, prior, rng)]
 
 
 def most_rows(y: NDArray[Any], prior: float) -> int:
@@ -78,13 +90,13 @@ def draw_supervision(
             f"class share of {prior} the training set's {np.sum(y == 1):,} rows of class 1 and "
             f"{np.sum(y == 0):,} of class 0 allow {most_rows(y, prior):,}. Ask for fewer."
         )
-    paired, unlabeled = np.split(_draw_rows(y, count, prior, rng), [2 * n_pairs])
+    paired, unlabeled = np.split(draw_rows(y, count, prior, rng), [2 * n_pairs])
     pairs = paired.reshape(-1, 2)
     alike = (y[pairs[:, 0]] == y[pairs[:, 1]]) ^ (rng.random(n_pairs) < wrong_answers)
     return Supervision(pairs[alike], pairs[~alike], unlabeled)
 
 
-def _draw_rows(y: NDArray[Any], count: int, prior: float, rng: np.random.Generator) -> Positions:
+def draw_rows(y: NDArray[Any], count: int, prior: float, rng: np.random.Generator) -> Positions:
     positives = round(prior * count)
     drawn = [
         rng.choice(np.flatnonzero(y == label), size, replace=False)

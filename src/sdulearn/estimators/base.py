@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
@@ -16,6 +17,7 @@ from sdulearn.estimators.settings import COMMON_RULES, Rule, check_settings, mak
 from sdulearn.kernels.expansion import Expansion
 from sdulearn.kernels.inputs import ARRAY_CHECKS, from_torch, resolve_device
 from sdulearn.kernels.memory import GIB, default_budget
+from sdulearn.kernels.module import ExpansionModule
 from sdulearn.kernels.norms import get_norm
 from sdulearn.kernels.table import Matrix, Table
 from sdulearn.supervision.labels import Labels, check_labels
@@ -131,6 +133,11 @@ class ExpansionClassifier(BinaryClassifier):
         return expansion.over_rows(expansion.certified_radius, X) / measure.l2_factor(
             self.n_features_in_
         )
+
+    def to_torch(self) -> torch.nn.Module:
+        """The model as a differentiable module with two logits a row, for ART or Foolbox."""
+        check_is_fitted(self)
+        return ExpansionModule(self._placed_expansion()).eval()
 
     def _placed_expansion(self) -> Expansion:
         """The expansion on the device that `device` names now, as it may change after a load."""

@@ -50,7 +50,7 @@ class PairClassifier(NystromClassifier):
     memory_gib : float, optional
         What a fit may hold on its device beside `X`. The part of the kernel that fits is cached
         and the rest recomputed, so it changes the time and never the result. By default, half of
-        the free memory; on a CPU at most 8, or 2 if `X` is memory-mapped.
+        the free memory; on a CPU at most 8, or 1.75 if `X` is memory-mapped.
     random_state : int or NumPy generator, optional
     device : str
         "auto", "cpu", "cuda" or "cuda:N".

@@ -1,12 +1,72 @@
 """Accuracy estimated from held-out pairs, with no labels."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from sdulearn.attacks import pgd
-from sdulearn.objectives.scores import label_free_error
+from sdulearn.objectives.held_out import HeldOut, estimate_accuracy
+from sdulearn.objectives.scores import error_from_agreement, label_free_error, random_pair_weights
 from sdulearn.supervision.pairs import Supervision
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class PairJudge:
+    """Stands in for the labels of rows. It takes the answers and the classes' naming for right."""
+
+    pairs: Supervision
+    prior: float
+
+    def accuracy(self, positive: Mask, standing: Mask) -> float:
+        """The share of rows that are predicted rightly and are `standing`."""
+        error = error_from_agreement if self.pairs.has_both_kinds else label_free_error
+        return float(np.clip(1 - error(self.pairs, self.prior, positive, ~standing), 0, 1))
+
+    def clean(self, positive: Mask) -> dict[str, float]:
+        accuracy, prior = self.accuracy(positive, np.ones_like(positive)), self.prior
+        if self.pairs.has_both_kinds:
+            share = random_pair_weights(self.pairs, prior) @ positive[self.pairs.pairs].mean(axis=1)
+        else:
+            share = positive[self.pairs.unlabeled].mean()
+        # The accuracy and the share that is predicted positive fix the rate on each class.
+        hits = (accuracy + share - (1 - prior)) / 2
+        rates = np.clip([hits / prior, (accuracy - hits) / (1 - prior)], 0, 1)
+        return {
+            "clean": accuracy,
+            "balanced": float(rates.mean()),
+            "constant": max(prior, 1 - prior),
+            "one_class": float(max(share, 1 - share) >= 0.99),
+        }
+
+    def interval(self, scores: NDArray[np.float64]) -> tuple[float, float]:
+        """A 95% interval of the clean accuracy."""
+        rng, pairs, positive = np.random.default_rng(0), self.pairs, scores > 0
+        everything = np.ones_like(positive)
+        if pairs.has_both_kinds:
+            sample = pairs.at_most(8000, rng)
+            held = HeldOut(sample.pairs, sample.signs, scores[sample.pairs])
+            low, high = estimate_accuracy(held, held.scores > 0, rng).interval
+        else:
+            draws = (
+                Supervision(*(_resample(s, rng) for s in pairs.sets.values())) for _ in range(200)
+            )
+            accuracies = [
+                replace(self, pairs=draw).accuracy(positive, everything) for draw in draws
+            ]
+            low, high = np.quantile(accuracies, [0.025, 0.975])
+        accuracy = self.accuracy(positive, everything)
+        return min(float(low), accuracy), max(float(high), accuracy)
+
+
+def needed_rows(held_out: Supervision) -> tuple[NDArray[np.int64], Supervision]:
+    """Compacted, and without the unlabeled rows unless there is only one kind of pair."""
+    if held_out.has_both_kinds:
+        held_out = replace(held_out, unlabeled=held_out.unlabeled[:0])
+    return held_out.compact()
 
 
 def label_free_accuracy(
@@ -21,9 +81,7 @@ def label_free_accuracy(
     n_steps: int = 5,
 ) -> dict[str, float]:
     """`est_clean` and, if `epsilon` is above 0, `est_pgd`. `prior` is the share of class 1."""
-    rows, pairs = Supervision(
-        held_out.similar, held_out.dissimilar, held_out.unlabeled[:0]
-    ).compact()
+    rows, pairs = needed_rows(held_out)
     X = X[rows]
     predicted = model.predict(X)
     positive = predicted == model.classes_[1]
@@ -34,3 +92,7 @@ def label_free_accuracy(
         flipped = model.predict(moved) != predicted
         metrics["est_pgd"] = 1 - label_free_error(pairs, prior, positive, flipped, wrong_answers)
     return metrics
+
+
+def _resample(rows: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.int64]:
+    return rng.choice(rows, len(rows)) if len(rows) else rows

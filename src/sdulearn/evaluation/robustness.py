@@ -1,4 +1,4 @@
-"""Accuracy on labelled rows, under attack and by certificate."""
+"""Accuracy on held-out rows: clean, under attack and by certificate."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,9 +9,13 @@ import torch
 from numpy.typing import NDArray
 
 from sdulearn.attacks import carlini_wagner, fgsm, pgd
+from sdulearn.evaluation.label_free import Mask, PairJudge
 from sdulearn.kernels.norms import get_norm
+from sdulearn.kernels.table import Matrix
 
 Attack = Callable[..., NDArray[np.float64]]
+Truth = NDArray[Any] | PairJudge
+"""The rows' labels, or pairs to estimate every figure from."""
 
 
 class BrokenCertificateError(AssertionError):
@@ -42,46 +46,72 @@ def clean_metrics(predicted: NDArray[Any], y: NDArray[Any]) -> dict[str, float]:
 
 
 class Examination:
-    """A model on labelled rows under one norm. It remembers where each row was first broken."""
+    """A model on held-out rows under one norm. It remembers where each row was first broken.
 
-    def __init__(self, model: Any, X: NDArray[Any], y: NDArray[Any], norm: str) -> None:
-        self.model, self.X, self.y, self.norm = model, X, y, norm
+    With labels, `most_attacked` limits the attacks to the first rows. Certified rows are proven to
+    survive, so only the survival rate of the correct but uncertified rows is taken from those.
+    """
+
+    def __init__(
+        self, model: Any, X: Matrix, truth: Truth, norm: str, most_attacked: int | None = None
+    ) -> None:
+        self.model, self.X, self.truth, self.norm = model, X, truth, norm
         self.predicted = model.predict(X)
-        self.correct = self.predicted == y
         self.radius = model.certified_radius(X, norm=norm)
+        # Whatever a row's class is, it is lost if its prediction can be flipped.
+        self.y = self.predicted if isinstance(truth, PairJudge) else truth
+        self.correct = self.predicted == self.y
         self.broken_at = np.where(self.correct, np.inf, 0.0)
+        self.attacked = self.correct.copy()
+        if most_attacked and not isinstance(truth, PairJudge):
+            self.attacked[most_attacked:] = False
 
     def clean(self) -> dict[str, float]:
+        if isinstance(self.truth, PairJudge):
+            return self.truth.clean(self.predicted == self.model.classes_[1])
         return clean_metrics(self.predicted, self.y)
 
     def attack(self, attacks: dict[str, Attack], epsilon: float) -> dict[str, float]:
-        """Accuracy under each attack, and (`…_hit`) the share of correct rows that it broke."""
+        """Accuracy under each attack, and (`…_hit`) the share of its rows that it broke."""
         metrics = {}
         for name, attack in attacks.items():
-            broken = self._break(attack, np.flatnonzero(self.correct), epsilon)
-            metrics[name] = float((self.correct.sum() - broken) / len(self.y))
-            metrics[f"{name}_hit"] = float(broken / max(self.correct.sum(), 1))
+            standing = self.correct.copy()
+            standing[broken := self._break(attack, self.attacked, epsilon)] = False
+            metrics[name] = self._attacked_accuracy(standing, epsilon)
+            metrics[f"{name}_hit"] = float(len(broken) / max(self.attacked.sum(), 1))
         return metrics
 
     def sweep(self, attacks: dict[str, Attack], epsilons: Sequence[float]) -> None:
         """Attack with each budget. A row broken within a smaller one needs no second attack."""
         for epsilon in sorted(set(epsilons) - {0}):
             for attack in attacks.values():
-                self._break(attack, np.flatnonzero(self.broken_at > epsilon), epsilon)
+                self._break(attack, self.attacked & (self.broken_at > epsilon), epsilon)
 
     def robust(self, epsilon: float) -> dict[str, float]:
         """The share of rows that survived every attack so far, and the share proven to."""
-        return {
-            "worst": float((self.broken_at > epsilon).mean()),
-            "certified": float((self.correct & (self.radius >= epsilon)).mean()),
-        }
+        worst = self._attacked_accuracy(self.broken_at > epsilon, epsilon)
+        certified = self._accuracy(self.correct & (self.radius >= epsilon))
+        return {"worst": worst, "certified": min(certified, worst)}
 
-    def _break(self, attack: Attack, rows: NDArray[np.intp], epsilon: float) -> int:
-        if not len(rows):
-            return 0
+    def _accuracy(self, standing: Mask) -> float:
+        if not isinstance(self.truth, PairJudge):
+            return float(standing.mean())
+        positive = self.predicted == self.model.classes_[1]
+        # By chance, an estimate may rise when rows are lost.
+        return min(self.truth.accuracy(positive, rows) for rows in (standing, self.correct))
+
+    def _attacked_accuracy(self, standing: Mask, epsilon: float) -> float:
+        doubtful = self.correct & (self.radius < epsilon)
+        tried, spared = doubtful & self.attacked, doubtful & ~self.attacked
+        survival = standing[tried].sum() / max(tried.sum(), 1)
+        return self._accuracy(standing & ~spared) + float(survival * spared.mean())
+
+    def _break(self, attack: Attack, among: Mask, epsilon: float) -> NDArray[np.intp]:
+        if not len(rows := np.flatnonzero(among)):
+            return rows
         moved = attack(self.model, self.X[rows], self.y[rows], epsilon=epsilon, norm=self.norm)
         flipped = self.model.predict(moved) != self.y[rows]
-        rows, change = rows[flipped], moved[flipped] - self.X[rows[flipped]]
+        rows, change = rows[flipped], np.asarray(moved[flipped] - self.X[rows[flipped]])
         distance = get_norm(self.norm).length(torch.from_numpy(change)).numpy()
         if (inside := distance < self.radius[rows]).any():
             row = rows[inside][0]
@@ -90,4 +120,4 @@ class Examination:
                 f"inside its certified radius of {self.radius[row]:.6g}. Please report this."
             )
         self.broken_at[rows] = np.minimum(self.broken_at[rows], distance)
-        return len(rows)
+        return rows

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import safetensors
 import safetensors.numpy
 import torch
@@ -25,7 +26,9 @@ from sdulearn.estimators.references import ConstantReference, SupervisedReferenc
 from sdulearn.estimators.sdu import SDUClassifier
 from sdulearn.estimators.semiboost import SemiBoostClassifier
 from sdulearn.files.atomic import atomic_path
+from sdulearn.files.encoder import Encoder
 from sdulearn.files.learners import pack_learners, unpack_learners
+from sdulearn.files.table_model import TableClassifier, with_encoder
 from sdulearn.kernels.fourier import FourierExpansion
 from sdulearn.kernels.linear import LinearExpansion
 from sdulearn.kernels.rbf import RBFExpansion
@@ -53,13 +56,20 @@ _EXPANSIONS: dict[str, Any] = {
 _LEARNERS = ("estimator", "estimators_", "base_estimator_")
 
 
-def save(model: BinaryClassifier, path: str | PathLike[str]) -> None:
+def save(model: BinaryClassifier | TableClassifier, path: str | PathLike[str]) -> None:
     """Write a fitted model to `path`, whole or not at all."""
+    table = None
+    if isinstance(model, TableClassifier):
+        check_is_fitted(model)
+        params = {k: v for k, v in model.get_params(deep=False).items() if k != "estimator"}
+        table = {"params": params, "encoder": vars(model._encoder), "ids": model._id_column}
+        model = model.estimator_
     if _ESTIMATORS.get(type(model).__name__) is not type(model):
         raise InputError(f"save takes one of sdulearn's estimators, not a {type(model).__name__}.")
     check_is_fitted(model)
     fitted = {name: value for name, value in vars(model).items() if _is_fitted_state(name)}
     stored = {
+        "table": table,
         "estimator": type(model).__name__,
         "params": {k: v for k, v in model.get_params(deep=False).items() if k not in _LEARNERS},
         "fitted": {k: v for k, v in fitted.items() if k not in _LEARNERS},
@@ -94,14 +104,18 @@ def load(path: str | PathLike[str], *, trusted: Collection[str] = ()) -> Any:
         model.__dict__.update({k: v for k, v in stored["fitted"].items() if _is_fitted_state(k)})
         if learners is not None:
             model.__dict__.update({name: learners[name] for name in _LEARNERS})
-            return model
-        tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
-        model._expansion = _EXPANSIONS[stored["expansion"]](**tensors, **stored["numbers"])
+        else:
+            tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+            model._expansion = _EXPANSIONS[stored["expansion"]](**tensors, **stored["numbers"])
+            model.set_params(device="cpu" if model.device == "cpu" else "auto")
+        if table := stored["table"]:
+            model = with_encoder(model, Encoder(**table["encoder"]), table["ids"])
+            model.set_params(**table["params"])
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(
             f"{path} holds a model that this sdulearn does not know ({error}). Upgrade sdulearn."
         ) from error
-    return model if model.device == "cpu" else model.set_params(device="auto")
+    return model
 
 
 def _is_fitted_state(name: str) -> bool:
@@ -144,6 +158,8 @@ def _encode(value: Any) -> Any:
     """Write arrays and tuples, which JSON lacks, as tagged objects."""
     if isinstance(value, dict):
         return {key: _encode(item) for key, item in value.items()}
+    if isinstance(value, pd.Index | set):
+        return _encode(list(value))
     if isinstance(value, np.ndarray):
         return {"$array": _encode(value.tolist()), "dtype": value.dtype.str}
     if isinstance(value, list | tuple):
@@ -157,6 +173,6 @@ def _encode(value: Any) -> Any:
 
 
 def _decode(value: dict[str, Any]) -> Any:
-    if "$array" in value:
+    if value.keys() == {"$array", "dtype"}:
         return np.array(value["$array"], dtype=value["dtype"])
     return tuple(value["$tuple"]) if "$tuple" in value else value

@@ -14,7 +14,7 @@ GIB = 1 << 30
 
 # The free memory that a container sees may be the host's, and not its own.
 _MOST_BY_DEFAULT = 8 * GIB
-_FOR_MAPPED_ROWS = 2 * GIB
+_FOR_MAPPED_ROWS = 7 * GIB // 4  # With the libraries themselves, the process stays within 2 GiB.
 
 
 def free_bytes(device: torch.device) -> int:

@@ -50,7 +50,8 @@ def estimate_accuracy(
     """
     similar = held.signs > 0
     worth = pair_worth(held.pairs)
-    weights = rng.gamma(worth, size=(_DRAWS, len(worth))) + 1e-12
+    weights = rng.standard_exponential((_DRAWS, len(worth)))
+    weights[:, worth < 1] = rng.gamma(worth[worth < 1], size=(_DRAWS, np.sum(worth < 1))) + 1e-12
     shares = _random_similar_shares(np.tanh(held.scores / 2), similar, weights)
     low, middle, high = np.quantile(shares, [0.025, 0.5, 0.975])
     counted = float(similar.mean())
@@ -61,7 +62,7 @@ def estimate_accuracy(
     for kind in (similar, ~similar):
         # Half a miss and half a hit more, so that a perfect record still has an interval.
         hits, misses = (
-            weights[:, kind & outcome].sum(axis=1) + rng.gamma(0.5, size=_DRAWS)
+            weights @ (kind & outcome) + rng.gamma(0.5, size=_DRAWS)
             for outcome in (agrees, ~agrees)
         )
         rates.append((hits - misses) / (hits + misses))
@@ -80,9 +81,9 @@ def _random_similar_shares(votes: Floats, similar: NDArray[np.bool_], weights: F
     """For each draw of weights, the mix of the two kinds in which members are uncorrelated."""
     moments = []
     for kind in (similar, ~similar):
-        mix = weights[:, kind] / weights[:, kind].sum(axis=1, keepdims=True)
-        mean = mix @ votes[kind].mean(axis=1)
-        moments.append((mean, mix @ votes[kind].prod(axis=1) - mean**2))
+        terms = np.stack([np.ones(len(votes)), votes.mean(axis=1), votes.prod(axis=1)]) * kind
+        total, first, second = terms @ weights.T
+        moments.append((first / total, second / total - (first / total) ** 2))
     (mean_s, cov_s), (mean_d, cov_d) = moments
     # The root in [0, 1] of w·cov_s + (1 − w)·cov_d + w(1 − w)·gap = 0.
     cov_s, cov_d, gap = cov_s.clip(min=1e-12), cov_d.clip(max=-1e-12), (mean_s - mean_d) ** 2
@@ -93,8 +94,9 @@ def _random_similar_shares(votes: Floats, similar: NDArray[np.bool_], weights: F
 def _draw_trusts(held: HeldOut, worth: Floats, offset: float, rng: np.random.Generator) -> Floats:
     """Draw from the posterior of trust. Wrong answers show as misses among confident pairs."""
     same = np.tanh(_SHARPNESS[:, None, None] * held.scores / 2).prod(axis=2) * 0.9999
-    log_odds = held.signs * (2 * np.arctanh(_TRUSTS[:, None, None] * same) + offset)
-    fit = -(np.logaddexp(0, -log_odds) @ worth)
+    said = (1 + _TRUSTS[:, None, None] * (held.signs * same)) / 2
+    odds = np.exp(-held.signs * offset)
+    fit = -np.log((1 + (1 / said - 1) * odds).astype(np.float32)) @ worth
     posterior = np.exp(fit - fit.max()).sum(axis=1)
     posterior[0] *= len(_TRUSTS) - 1  # Even odds, beforehand, that every answer is right.
     return rng.choice(_TRUSTS, _DRAWS, p=posterior / posterior.sum())

@@ -26,6 +26,7 @@ from sdulearn.supervision.pairs import Positions, Supervision
 
 SEARCH_STOPPING = Stopping(max_iter=40, tol=3e-3)
 SEARCH_CENTRES = 400
+_PILOT_CENTRES, _PILOT_STOPPING = 200, Stopping(max_iter=15, tol=1e-2)
 _FEWEST_CENTRES, _MOST_CENTRES = 1000, 4000
 _FIRST_RUNG, _LAST_SEARCHED_RUNG = 2500, 20_000
 _RUNG_RATIO = 5
@@ -100,8 +101,9 @@ class _RungSearch:
 
     def single(self, gamma: float, cost: float) -> Solution:
         """A start for the top rung. An alpha that suits all the pairs would overfit these few."""
-        free = replace(self, settings=replace(self.settings, alpha=None))
-        return free._fitter(self.rung.table, [cost], None)(gamma)
+        count, settings = min(self.n_centres, _PILOT_CENTRES), replace(self.settings, alpha=None)
+        pilot = replace(self, n_centres=count, settings=settings)
+        return pilot._fitter(self.rung.table, [cost], None, _PILOT_STOPPING)(gamma)
 
     def wide(self) -> Solution:
         fit = self._fitter(self.rung.table, _COSTS, None)

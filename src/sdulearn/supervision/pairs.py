@@ -38,6 +38,10 @@ class Supervision:
         return np.repeat([1.0, -1.0], [len(self.similar), len(self.dissimilar)])
 
     @property
+    def has_both_kinds(self) -> bool:
+        return bool(len(self.similar) and len(self.dissimilar))
+
+    @property
     def rows(self) -> Positions:
         """Every row that takes part, once, in order."""
         return np.flatnonzero(np.bincount(np.concatenate([self.pairs.ravel(), self.unlabeled])))

@@ -1,4 +1,4 @@
-"""Start a stage by name."""
+"""Start a stage by name, or a worker."""
 
 import os
 import subprocess
@@ -7,9 +7,10 @@ from importlib import import_module
 from pathlib import Path
 
 import sdulearn
-from sdulearn.errors import InputError
-from sdulearn.workflow.params import load_params, suggestion
+from sdulearn.errors import InputError, suggestion
+from sdulearn.workflow.params import Params, load_params
 from sdulearn.workflow.stages import SUBJECTS
+from sdulearn.workflow.tracking.outages import reporting_outages
 
 
 def run_stage(name: str, subject: list[str]) -> None:
@@ -19,27 +20,51 @@ def run_stage(name: str, subject: list[str]) -> None:
     if len(subject) != len(SUBJECTS[name]):
         usage = " ".join(["sdulearn stage", name, *map(str.upper, SUBJECTS[name])])
         raise InputError(f"The stage {name} is run as: {usage}")
-    _switch_to_local_code(name, subject)
+    _switch_to_local_code(["stage", name, *subject])
     params = load_params()
-    for kind, value in zip(SUBJECTS[name], subject, strict=True):
-        if value not in (selected := getattr(params.run, f"{kind}s")):
+    _check_selected(params, SUBJECTS[name], subject)
+    with reporting_outages():
+        import_module(f"sdulearn.workflow.stages.{name}").run(params, *subject)
+
+
+def run_worker(subject: list[str], patience: float) -> int:
+    """Help with the searches of the selection, or of the data set and method in `subject`."""
+    _switch_to_local_code(["worker", *subject, "--wait", str(patience)])
+    params = load_params()
+    _check_selected(params, SUBJECTS["tune"], subject)
+    subjects = [
+        (dataset, method)
+        for dataset in subject[:1] or params.run.datasets
+        for method in subject[1:] or params.run.methods
+        if params.methods[method].search and method not in params.run.skip.get(dataset, ())
+    ]
+    if not subjects:
+        raise InputError("None of these methods has a search in params.yaml. Choose one that has.")
+    with reporting_outages():
+        return import_module("sdulearn.workflow.worker").work(params, subjects, patience)
+
+
+def _check_selected(params: Params, kinds: tuple[str, ...], subject: list[str]) -> None:
+    for kind, value in zip(kinds, subject, strict=False):
+        section = "paper" if kind == "experiment" else "run"
+        if value not in (selected := getattr(getattr(params, section), f"{kind}s")):
             raise InputError(
-                f"run.{kind}s in params.yaml does not select {value}. {suggestion(value, selected)}"
+                f"{section}.{kind}s in params.yaml does not select {value}. "
+                + suggestion(value, selected)
             )
-    import_module(f"sdulearn.workflow.stages.{name}").run(params, *subject)
 
 
-def _switch_to_local_code(name: str, subject: list[str]) -> None:
+def _switch_to_local_code(arguments: list[str]) -> None:
     """Run the working directory's code, which is what DVC hashes, and not another checkout's.
 
     A queued or temporary experiment is a snapshot, but an editable install is the live code.
     """
-    local = Path("src").resolve()
-    running = Path(sdulearn.__file__).resolve().parents[1]
-    if local == running or not (local / "sdulearn/__init__.py").exists():
+    local = Path("src").absolute()
+    entry = local / "sdulearn/__init__.py"
+    if not entry.exists() or entry.samefile(sdulearn.__file__):
         return
     path = os.pathsep.join(filter(None, [str(local), os.environ.get("PYTHONPATH")]))
-    command = [sys.executable, "-m", "sdulearn", "stage", name, *subject]
+    command = [sys.executable, "-m", "sdulearn", *arguments]
     environment = os.environ | {"PYTHONPATH": path}
     if os.name == "nt":  # Windows has no exec that its parent would wait for.
         sys.exit(subprocess.call(command, env=environment))

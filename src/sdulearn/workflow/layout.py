@@ -13,7 +13,7 @@ from sdulearn.files.atomic import atomic_path
 
 RESULTS = Path("results")
 REPORT = RESULTS / "report"
-CHECKED = RESULTS / "checked.json"
+SOURCES = Path("data/sources")
 
 
 def project_root() -> Path:
@@ -36,6 +36,10 @@ class DatasetFiles:
     @property
     def rows(self) -> Path:
         return self.folder / "rows.npy"
+
+    @property
+    def facts(self) -> Path:
+        return self.folder / "facts.json"
 
     @property
     def truth(self) -> Path:
@@ -66,8 +70,12 @@ class MethodFiles:
 
     @property
     def refusal(self) -> Path:
-        """Stands in for the models of a method that cannot fit in memory, and says why."""
+        """Stands in for the models of a method that was not run, and says why."""
         return self / "models/refused.txt"
+
+
+def experiment_file(experiment: str) -> Path:
+    return RESULTS / "datasets/digits" / f"{experiment}.json"
 
 
 def existing(path: Path) -> Path:

@@ -1,9 +1,7 @@
 """params.yaml, read and checked. docs/pipeline.md explains each key."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -21,7 +19,7 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from sdulearn.errors import InputError
+from sdulearn.errors import InputError, suggestion
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
 NormName = Literal["l2", "linf", "l1"]
@@ -36,13 +34,6 @@ def _distinct(names: list[str]) -> list[str]:
 
 
 Selection = Annotated[list[Name], Field(min_length=1), AfterValidator(_distinct)]
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """The cure for an unknown name."""
-    known = list(known)
-    close = get_close_matches(name, known, n=1)
-    return f"Did you mean {close[0]}?" if close else f"Choose among {', '.join(known)}."
 
 
 class Section(BaseModel):
@@ -60,9 +51,25 @@ class Section(BaseModel):
 class Run(Section):
     datasets: Selection
     methods: Selection
+    skip: dict[Name, list[Name]] = {}
 
 
 class Dataset(Section):
+    not_for_fetch: ClassVar[set[str]] = {"scaling", "pairs", "unlabeled", "prior"}
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The user's files, each under its key."""
+        return {}
+
+    @model_validator(mode="after")
+    def _classes_differ(self) -> Self:
+        if both := set(getattr(self, "positive", ())) & set(getattr(self, "negative", ())):
+            raise ValueError(f"class {both.pop()} is both positive and negative")
+        return self
+
+
+class PublicData(Dataset):
     source: str
     positive: Annotated[list[int], Field(min_length=1)]
     negative: Annotated[list[int], Field(min_length=1)]
@@ -70,11 +77,54 @@ class Dataset(Section):
     pairs: PositiveInt
     unlabeled: NonNegativeInt
 
-    @model_validator(mode="after")
-    def _classes_differ(self) -> Self:
-        if both := set(self.positive) & set(self.negative):
-            raise ValueError(f"class {min(both)} is both positive and negative")
-        return self
+
+class OwnData(Dataset):
+    """The keys are the options of `sdulearn fit`."""
+
+    id_column: str | None = None
+    ignore: list[str] = []
+    categorical: list[str] = []
+    keep: list[str] = []
+    scaling: Literal["auto", "standard", "feature", "shared", "none"] = "auto"
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    prior: Share | None = None
+
+
+class LabelledTable(OwnData):
+    table: str
+    label: str
+    positive: list[Setting] = []
+    negative: list[Setting] = []
+    pairs: PositiveInt | None = None
+    unlabeled: NonNegativeInt | None = None
+
+    @property
+    def files(self) -> dict[str, str]:
+        return {"table": self.table}
+
+
+class AnsweredPairs(OwnData):
+    not_for_fetch: ClassVar[set[str]] = {"scaling", "prior"}
+    points: str
+    pairs: str
+    first_row: Literal[0, 1] | None = None
+    pair_columns: list[str] = []
+
+    @property
+    def files(self) -> dict[str, str]:
+        return {"points": self.points, "pairs": self.pairs}
+
+
+AnyDataset = PublicData | LabelledTable | AnsweredPairs
+
+
+def _kind_of_dataset(value: Any) -> AnyDataset:
+    keys = value if isinstance(value, dict) else {}
+    if "points" in keys:
+        return AnsweredPairs.model_validate(value)
+    return (LabelledTable if "table" in keys else PublicData).model_validate(value)
 
 
 class Pairs(Section):
@@ -153,6 +203,8 @@ class Tune(Section):
     most_pairs: PositiveInt
     attacked_weight: Annotated[float, Field(ge=0, le=1)]
     seed: NonNegativeInt
+    workers: PositiveInt = 1
+    cheaper: dict[str, Setting] = {}
 
 
 class Attack(Section):
@@ -162,12 +214,20 @@ class Attack(Section):
     black_box_queries: PositiveInt
     curve: list[NonNegativeFloat]
     other_norms: dict[NormName, NonNegativeFloat]
+    rows: PositiveInt | None = None
+    paper_step: Annotated[float, Field(gt=0)] | None = None
 
 
 class Ablate(Section):
     seeds: PositiveInt
     test_rows: PositiveInt
     steps: PositiveInt
+    datasets: list[Name] | None = None
+
+
+class Paper(Section):
+    page: bool = False
+    experiments: list[Literal["convergence", "grid"]] = []
 
 
 class Tracking(Section):
@@ -183,9 +243,10 @@ class Params(Section):
     tune: Tune
     attack: Attack
     ablate: Ablate
+    paper: Paper = Paper()
     tracking: Tracking
     methods: dict[Name, Method]
-    datasets: dict[Name, Dataset]
+    datasets: dict[Name, Annotated[AnyDataset, PlainValidator(_kind_of_dataset)]]
 
     @model_validator(mode="after")
     def _selection_exists(self) -> Self:

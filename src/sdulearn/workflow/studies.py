@@ -1,108 +1,84 @@
-"""Optuna studies that persist, and resume exactly where a kill left them."""
+"""Where the Optuna studies are kept: a file in the project, or a database that machines share."""
 
-import warnings
-from collections.abc import Callable
-from pathlib import Path
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import optuna
-from optuna.exceptions import ExperimentalWarning
-from optuna.samplers import PartialFixedSampler, TPESampler
-from optuna.storages import RDBStorage, RetryHeartbeatStaleTrialCallback
-from optuna.trial import FrozenTrial, TrialState
+import sqlalchemy
+from optuna.storages import RDBStorage
 
-from sdulearn.errors import InputError, TooLargeError
-from sdulearn.workflow.progress import progress
-from sdulearn.workflow.tracking.owner import has_died, this_process
+from sdulearn.errors import InputError
+from sdulearn.workflow.search import make_pruner
+from sdulearn.workflow.tracking.outages import STUDY_URI
 from sdulearn.workflow.tracking.store import creation_lock, sqlite_uri, store_folder
 
-optuna.logging.set_verbosity(optuna.logging.ERROR)
-warnings.filterwarnings("ignore", category=ExperimentalWarning, module="sdulearn|optuna")
+# A trial whose process has been silent for the grace period is taken for lost.
+_HEARTBEAT_SECONDS, _GRACE_SECONDS = 15, 60
+# Any number, as long as every sdulearn process asks PostgreSQL for the same lock.
+_CREATION_LOCK = 0x5D0
+_CONNECTING: dict[str, dict[str, Any]] = {
+    "sqlite": {"timeout": 60},
+    "postgresql": {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 15},
+}
 
 
-def study_file() -> Path:
-    return store_folder() / "optuna.db"
+def study_uri() -> str:
+    uri = os.environ.get(STUDY_URI) or sqlite_uri(store_folder() / "optuna.db")
+    scheme, _, rest = uri.partition("://")
+    if scheme.partition("+")[0] not in ("postgres", *_CONNECTING):
+        raise InputError(
+            f"{STUDY_URI} must start with postgresql:// or sqlite:///. Mend or unset it."
+        )
+    return f"postgresql+psycopg://{rest}" if scheme in ("postgres", "postgresql") else uri
+
+
+def open_storage() -> RDBStorage:
+    uri = study_uri()
+    try:
+        kind = sqlalchemy.make_url(uri).get_backend_name()
+        options = {"connect_args": _CONNECTING[kind], "pool_pre_ping": True}
+        engine = sqlalchemy.create_engine(uri, **options)
+    except ImportError as error:
+        raise InputError(
+            f'{STUDY_URI} needs a driver. Run: pip install "psycopg[binary]"'
+        ) from error
+    except (ValueError, sqlalchemy.exc.ArgumentError):
+        raise InputError(f"{STUDY_URI} must be postgresql://USER@HOST:PORT/DATABASE.") from None
+    with creation_lock(), _creation_lock_across_machines(engine):
+        return RDBStorage(
+            uri, options, heartbeat_interval=_HEARTBEAT_SECONDS, grace_period=_GRACE_SECONDS
+        )
 
 
 def has_studies() -> bool:
-    return study_file().exists() and bool(optuna.get_all_study_names(sqlite_uri(study_file())))
+    return bool(optuna.get_all_study_names(open_storage()))
 
 
 def open_study(name: str, metric: str) -> optuna.Study:
     """Create or reopen a study that maximises `metric`."""
+    storage = open_storage()
     with creation_lock():
-        storage = RDBStorage(
-            sqlite_uri(study_file()),
-            engine_kwargs={"connect_args": {"timeout": 60}},
-            heartbeat_interval=30,
-            heartbeat_stale_trial_callback=RetryHeartbeatStaleTrialCallback(max_retry=2),
-        )
         study = optuna.create_study(
             storage=storage,
             study_name=name,
             direction="maximize",
-            # One fold's score is noisy, so only the worst quarter is pruned.
-            pruner=optuna.pruners.PercentilePruner(75.0, n_startup_trials=5),
+            pruner=make_pruner(),
             load_if_exists=True,
         )
-    study.set_metric_names([metric])
-    # The heartbeat would notice only after a minute. A process on this machine is known now.
-    for trial in study.get_trials(states=[TrialState.RUNNING]):
-        if has_died(trial.user_attrs.get("process", "")):
-            study.tell(trial.number, state=TrialState.FAIL)
+        study.set_metric_names([metric])
     return study
 
 
-def search(
-    study: optuna.Study,
-    objective: Callable[[optuna.Trial], float],
-    opening: list[dict[str, Any]],
-    n_trials: int,
-    seed: int,
-) -> FrozenTrial:
-    """Run the trials that the study still lacks, and return the best of its first `n_trials`.
-
-    The first trials take their settings from `opening`, and TPE chooses the rest.
-    """
-
-    def attempt(trial: optuna.Trial) -> float:
-        trial.set_user_attr("process", this_process())
-        try:
-            return objective(trial)
-        except InputError as error:
-            trial.set_user_attr("error", str(error))
-            trial.set_user_attr("too_large", isinstance(error, TooLargeError))
-            raise
-
-    with progress(None, "trials", total=n_trials, initial=min(len(_ended(study)), n_trials)) as bar:
-        while (count := len(_ended(study))) < n_trials:
-            # A seed for each trial makes a resumed search the same as an unbroken one.
-            trial_seed = int(np.random.SeedSequence([seed, count]).generate_state(1)[0])
-            sampler = TPESampler(
-                seed=trial_seed, constant_liar=False, n_startup_trials=len(opening)
-            )
-            study.sampler = PartialFixedSampler(
-                opening[count] if count < len(opening) else {}, sampler
-            )
-            study.optimize(attempt, n_trials=1, catch=(InputError,))
-            bar.update()
-    trials = _ended(study)[:n_trials]
-    complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
-    if not complete and trials[-1].user_attrs["too_large"]:
-        raise TooLargeError(trials[-1].user_attrs["error"])
-    if not complete:
-        raise InputError(
-            f"Every trial of {study.study_name} failed. The last one said: "
-            + trials[-1].user_attrs["error"]
-        )
-    return max(complete, key=lambda trial: trial.values[0])
-
-
-def _ended(study: optuna.Study) -> list[FrozenTrial]:
-    """The trials that count. One that was killed says nothing of its settings, so it does not."""
-    return [
-        trial
-        for trial in study.get_trials(deepcopy=False)
-        if trial.state in (TrialState.COMPLETE, TrialState.PRUNED) or "error" in trial.user_attrs
-    ]
+@contextmanager
+def _creation_lock_across_machines(engine: sqlalchemy.Engine) -> Iterator[None]:
+    try:
+        with engine.begin() as connection:
+            if engine.name == "postgresql":
+                connection.execute(
+                    sqlalchemy.select(sqlalchemy.func.pg_advisory_xact_lock(_CREATION_LOCK))
+                )
+            yield
+    finally:
+        engine.dispose()

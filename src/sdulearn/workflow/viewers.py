@@ -15,15 +15,9 @@ import requests
 
 from sdulearn.errors import InputError
 from sdulearn.workflow.params import load_params
-from sdulearn.workflow.studies import has_studies, study_file
-from sdulearn.workflow.tracking.store import (
-    is_server,
-    open_experiment,
-    sqlite_uri,
-    store_folder,
-    tracking_uri,
-    without_password,
-)
+from sdulearn.workflow.studies import has_studies, study_uri
+from sdulearn.workflow.tracking.outages import STUDY_URI, without_password
+from sdulearn.workflow.tracking.store import is_server, open_experiment, store_folder, tracking_uri
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 120
@@ -84,10 +78,17 @@ def viewers(mlflow_port: int | None, optuna_port: int | None) -> Iterator[Viewer
             servers.append(stack.enter_context(_server("mlflow", command, port, settings)))
             base = servers[-1].url
         if has_studies():
-            start = "from optuna_dashboard._cli import main; main()"
-            port = _choose_port(optuna_port, 8080, "--optuna-port")
-            command = ["-c", start, sqlite_uri(study_file())]
-            servers.append(stack.enter_context(_server("optuna-dashboard", command, port, {})))
+            start = (
+                f"import os, sys; sys.argv.append(os.environ['{STUDY_URI}']);"
+                "from optuna_dashboard._cli import main; main()"
+            )
+            port, settings = (
+                _choose_port(optuna_port, 8080, "--optuna-port"),
+                {STUDY_URI: study_uri()},
+            )
+            servers.append(
+                stack.enter_context(_server("optuna-dashboard", ["-c", start], port, settings))
+            )
             studies = f"{servers[-1].url}/dashboard"
         for server in servers:
             server.wait_until_ready()

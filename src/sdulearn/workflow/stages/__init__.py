@@ -8,5 +8,6 @@ SUBJECTS = {
     "train": ("dataset", "method"),
     "attack": ("dataset", "method"),
     "ablate": ("dataset", "method"),
+    "experiment": ("experiment",),
     "report": (),
 }

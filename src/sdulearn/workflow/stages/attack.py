@@ -1,23 +1,26 @@
 """Measure each seed's model on the test set: clean, under attack, and by certificate."""
 
+from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from sdulearn.attacks import pgd
 from sdulearn.evaluation.black_box import black_box_accuracy
-from sdulearn.evaluation.robustness import Examination, clean_metrics, standard_attacks
-from sdulearn.files.model_file import load
-from sdulearn.workflow.arrays import read_arrays
+from sdulearn.evaluation.robustness import Examination, Truth, clean_metrics, standard_attacks
+from sdulearn.workflow.held_out import read_test_set
 from sdulearn.workflow.layout import DatasetFiles, MethodFiles, write_json
 from sdulearn.workflow.metrics import means
 from sdulearn.workflow.params import Params
 from sdulearn.workflow.progress import progress
 from sdulearn.workflow.tracking.runs import Run, stage_run
+from sdulearn.workflow.trained import load_trained
 
 
 def run(params: Params, dataset: str, method: str) -> None:
     data, files = DatasetFiles(dataset), MethodFiles(dataset, method)
-    truth = read_arrays(data.truth)
+    X, truth = read_test_set(dataset)
     with stage_run(
         params.tracking.experiment,
         "attack",
@@ -27,23 +30,27 @@ def run(params: Params, dataset: str, method: str) -> None:
         dataset=dataset,
         method=method,
     ) as stage:
+        stage.tag("judged_by", "labels" if isinstance(truth, np.ndarray) else "held-out pairs")
         records = []
         for seed in progress(range(0 if files.refusal.exists() else params.seeds), "seeds"):
-            model = load(files.model(seed))
+            model = load_trained(files.model(seed))
             examine = _examine if hasattr(model, "certified_radius") else _examine_semiboost
             with stage.child(f"seed {seed}", params.threat.model_dump() | {"seed": seed}) as child:
-                records.append(examine(model, truth["X_test"], truth["y_test"], params))
+                records.append(examine(model, X, truth, params))
                 _log(child, records[-1:])
-        write_json(files / "attack.json", {"rows": len(truth["y_test"]), "seeds": records})
+        write_json(files / "attack.json", {"rows": len(X), "seeds": records})
         if records:
             _log(stage, records)
         stage.log_artifact(files / "attack.json")
 
 
-def _examine(model: Any, X: NDArray[Any], y: NDArray[Any], params: Params) -> dict[str, Any]:
+def _examine(model: Any, X: NDArray[Any], y: Truth, params: Params) -> dict[str, Any]:
     threat, effort = params.threat, (params.attack.steps, params.attack.restarts)
-    examination = Examination(model.set_params(device=params.device), X, y, threat.norm)
+    examine = partial(Examination, model.set_params(device=params.device), X, y)
+    examination = examine(threat.norm, params.attack.rows)
     attacks = standard_attacks(threat.norm, *effort)
+    if step := params.attack.paper_step:
+        attacks["pgd10"] = partial(pgd, n_steps=10, step_size=step, n_restarts=0)
     metrics = examination.clean() | examination.attack(attacks, threat.epsilon)
     others = set(params.attack.curve) - {threat.epsilon}
     examination.sweep({name: attacks[name] for name in ("fgsm", "pgd")}, sorted(others))
@@ -53,15 +60,13 @@ def _examine(model: Any, X: NDArray[Any], y: NDArray[Any], params: Params) -> di
 
     other_norms = {}
     for norm, epsilon in params.attack.other_norms.items():
-        examination = Examination(model, X, y, norm)
+        examination = examine(norm, params.attack.rows)
         attacked = examination.attack(standard_attacks(norm, *effort), epsilon)
         other_norms[norm] = attacked | examination.robust(epsilon)
     return {"metrics": metrics, "curve": curve, "other_norms": other_norms}
 
 
-def _examine_semiboost(
-    model: Any, X: NDArray[Any], y: NDArray[Any], params: Params
-) -> dict[str, Any]:
+def _examine_semiboost(model: Any, X: NDArray[Any], y: Any, params: Params) -> dict[str, Any]:
     """It has no gradient, so attack it as a black box, and its base learner likewise."""
     threat, attack = params.threat, params.attack
     budgets = sorted({0.0, threat.epsilon, *attack.curve})

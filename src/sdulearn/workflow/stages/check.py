@@ -2,32 +2,42 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 
 from sdulearn.datasets.catalog import SOURCES
-from sdulearn.errors import InputError
+from sdulearn.errors import InputError, suggestion
 from sdulearn.kernels.inputs import resolve_device
-from sdulearn.workflow.layout import CHECKED, write_json
 from sdulearn.workflow.methods import METHODS, build
-from sdulearn.workflow.params import Params, Setting, suggestion
-from sdulearn.workflow.sweeps import DATA_SWEEPS
+from sdulearn.workflow.params import Params, PublicData, Setting
+from sdulearn.workflow.sources import write_sources
+from sdulearn.workflow.sweeps import DATA_SWEEPS, Sample
 from sdulearn.workflow.tracking.runs import stage_run
 
 
 def run(params: Params) -> None:
     check_params(params)
     with stage_run(params.tracking.experiment, "check", params.run.model_dump()):
-        write_json(CHECKED, {"valid": True})
+        write_sources(params)
 
 
 def check_params(params: Params) -> None:
     with _under("device"):
         resolve_device(params.device)
     for name, dataset in params.datasets.items():
-        with _under(f"datasets.{name}.source"):
-            _check_name(dataset.source, list(SOURCES))
-    for name in params.methods:
-        with _under("methods"):
-            _check_name(name, list(METHODS))
+        if isinstance(dataset, PublicData):
+            with _under(f"datasets.{name}.source"):
+                _check_name(dataset.source, list(SOURCES))
+    settings = {name for row in METHODS.values() for name in row.load()().get_params()}
+    for key, names, known in (
+        ("methods", list(params.methods), list(METHODS)),
+        ("run.skip", list(params.run.skip), list(params.datasets)),
+        ("run.skip", list(chain(*params.run.skip.values())), list(METHODS)),
+        ("ablate.datasets", params.ablate.datasets or [], list(params.datasets)),
+        ("tune.cheaper", list(params.tune.cheaper), sorted(settings)),
+    ):
+        for name in names:
+            with _under(key):
+                _check_name(name, known)
     for name in params.run.methods:
         _check_method(name, params)
 
@@ -50,7 +60,7 @@ def _check_method(name: str, params: Params) -> None:
             with _under(f"methods.{name}.{section}.{key}"):
                 for value in values:
                     if key in DATA_SWEEPS:
-                        DATA_SWEEPS[key](params.datasets[params.run.datasets[0]], value)
+                        DATA_SWEEPS[key](Sample(1, 1, 0.5, 0), value)
                     else:
                         build(name, params, {key: value})._check_settings()
 

@@ -1,44 +1,71 @@
 """Hold out the test set, scale, and draw the pairs and unlabeled rows of each seed.
 
 All seeds share one test set. With one each, the rows that tuning saw would be another seed's
-test rows.
+test rows. Where the pairs are the user's own, all seeds share those too.
 """
 
+from dataclasses import asdict
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from sdulearn.datasets.sampling import split_rows
 from sdulearn.files.atomic import atomic_path
+from sdulearn.supervision.pairs import Supervision
 from sdulearn.workflow.arrays import read_arrays, write_arrays
 from sdulearn.workflow.draws import draw, make_extra
-from sdulearn.workflow.layout import DatasetFiles
-from sdulearn.workflow.params import Params
+from sdulearn.workflow.facts import Facts
+from sdulearn.workflow.layout import DatasetFiles, write_json
+from sdulearn.workflow.params import AnsweredPairs, LabelledTable, Params
 from sdulearn.workflow.tracking.runs import stage_run
 
 
 def run(params: Params, dataset: str) -> None:
-    entry, settings, files = params.datasets[dataset], params.pairs, DatasetFiles(dataset)
-    logged = settings.model_dump() | entry.model_dump(include={"scaling", "pairs", "unlabeled"})
+    entry, files = params.datasets[dataset], DatasetFiles(dataset)
+    logged = params.pairs.model_dump() | {"scaling": entry.scaling}
     with stage_run(params.tracking.experiment, "pairs", logged, dataset=dataset) as stage:
-        split = split_rows(
-            **read_arrays(files.fetched),
-            prior=settings.prior,
-            test_share=settings.test_share,
-            most_test_rows=settings.most_test_rows,
-            scaling=entry.scaling,
-            rng=np.random.default_rng([settings.seed, 0]),
-        )
-        y, sizes = split.y_train, (entry.pairs, entry.unlabeled)
-        draws = [draw(y, sizes, settings, seed) for seed in range(params.seeds)]
+        X, truth, facts, given = _split(params, dataset)
+        settings = params.pairs.model_copy(update={"prior": facts.prior})
+        sizes = facts.pairs, facts.unlabeled
+        draws = [given or draw(truth["y_train"], sizes, settings, s) for s in range(params.seeds)]
 
         with atomic_path(files.rows) as draft:
-            np.save(draft, split.X_train)
-        write_arrays(files.truth, y_train=y, X_test=split.X_test, y_test=split.y_test)
+            np.save(draft, X)
+        write_arrays(files.truth, **truth)
+        write_json(files.facts, asdict(facts))
         for seed, supervision in enumerate(draws):
             write_arrays(files.draw(seed), **supervision.sets)
         for method in params.run.methods:
-            extras = enumerate(make_extra(method, split.X_train, y, one, settings) for one in draws)
-            write_arrays(files.labels(method), **{str(k): v for k, v in extras if v is not None})
+            labelled = draws if facts.labelled else []
+            extras = (make_extra(method, X, truth["y_train"], one, settings) for one in labelled)
+            kept = {str(seed): extra for seed, extra in enumerate(extras) if extra is not None}
+            write_arrays(files.labels(method), **kept)
 
         stage.tag("data", files.fingerprint())
         counts = {name: len(rows) for name, rows in draws[0].sets.items()}
-        stage.log_metrics(counts | {"test_rows": len(split.y_test)})
+        stage.log_metrics(counts | {"test_rows": len(truth["X_test"]), "share": facts.share})
+
+
+def _split(
+    params: Params, dataset: str
+) -> tuple[NDArray[np.float32], dict[str, NDArray[Any]], Facts, Supervision | None]:
+    entry, settings = params.datasets[dataset], params.pairs
+    rng = np.random.default_rng([settings.seed, 0])
+    if isinstance(entry, AnsweredPairs | LabelledTable):
+        from sdulearn.workflow.own_data import split_answered, split_labelled
+
+        if isinstance(entry, AnsweredPairs):
+            return split_answered(entry, settings, rng)
+        return *split_labelled(entry, settings, rng), None
+    split = split_rows(
+        **read_arrays(DatasetFiles(dataset).fetched),
+        prior=settings.prior,
+        test_share=settings.test_share,
+        most_test_rows=settings.most_test_rows,
+        scaling=entry.scaling,
+        rng=rng,
+    )
+    truth = {"y_train": split.y_train, "X_test": split.X_test, "y_test": split.y_test}
+    facts = Facts(entry.pairs, entry.unlabeled, settings.prior, settings.prior)
+    return split.X_train, truth, facts, None

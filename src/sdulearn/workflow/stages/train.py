@@ -3,10 +3,10 @@
 import time
 from typing import Any
 
-from sdulearn.errors import TooLargeError
-from sdulearn.files.model_file import save
+from sdulearn.errors import RefusalError
 from sdulearn.workflow.arrays import read_rows
 from sdulearn.workflow.draws import fit_arguments, read_draw, read_extra
+from sdulearn.workflow.facts import adapted, check_runnable, read_facts
 from sdulearn.workflow.layout import DatasetFiles, MethodFiles, read_json, write_json, write_text
 from sdulearn.workflow.methods import build
 from sdulearn.workflow.metrics import fit_figures, means
@@ -17,22 +17,23 @@ from sdulearn.workflow.tracking.runs import Run, stage_run
 
 def run(params: Params, dataset: str, method: str) -> None:
     data, files = DatasetFiles(dataset), MethodFiles(dataset, method)
-    best = read_json(files / "best.json")
+    params, best = adapted(params, dataset), read_json(files / "best.json")
     with stage_run(
         params.tracking.experiment,
         "train",
         best | {"seeds": params.seeds},
-        device=params.device,
+        device="cpu" if method in params.run.skip.get(dataset, ()) else params.device,
         data=data.fingerprint(),
         dataset=dataset,
         method=method,
     ) as stage:
         files.refusal.unlink(missing_ok=True)
         try:
+            check_runnable(params, dataset, method)
             seeds = progress(range(params.seeds), "seeds")
             records = [_train(params, files, best, seed, stage) for seed in seeds]
             stage.log_metrics(means([record["metrics"] for record in records]))
-        except TooLargeError as refusal:
+        except RefusalError as refusal:
             records = []
             stage.refuse(refusal)
             write_text(files.refusal, str(refusal))
@@ -42,6 +43,9 @@ def run(params: Params, dataset: str, method: str) -> None:
 def _train(
     params: Params, files: MethodFiles, best: dict[str, Any], seed: int, stage: Run
 ) -> dict[str, Any]:
+    from sdulearn.workflow.tracking.models import log_model
+    from sdulearn.workflow.trained import save_trained
+
     data, method = DatasetFiles(files.dataset), files.method
     model = build(method, params, best, seed)
     arguments = fit_arguments(method, read_draw(data, seed), read_extra(data, method, seed))
@@ -50,8 +54,8 @@ def _train(
         model.fit(read_rows(data), **arguments)
         metrics = {"fit_s": time.perf_counter() - started, **fit_figures(model)}
         curve = getattr(model, "loss_curve_", [])
-        save(model, files.model(seed))
+        save_trained(model, read_facts(files.dataset), files.model(seed))
         child.log_metrics(metrics)
         child.log_curve("loss", curve)
-        child.log_artifact(files.model(seed))
-    return {"metrics": metrics, "loss": curve}
+        log_model(child, files.model(seed))
+    return {"metrics": metrics, "loss": curve, "run": child.id}

@@ -2,14 +2,18 @@
 
 from typing import Any
 
-from sdulearn.errors import TooLargeError
+from sdulearn.errors import RefusalError
+from sdulearn.workflow.facts import adapted, check_runnable
 from sdulearn.workflow.layout import DatasetFiles, MethodFiles, write_json
 from sdulearn.workflow.params import Params
 from sdulearn.workflow.tracking.runs import Run, stage_run
 
 
 def run(params: Params, dataset: str, method: str) -> None:
-    searched = bool(params.methods[method].search)
+    params, best = adapted(params, dataset), {}
+    searched = bool(params.methods[method].search) and method not in params.run.skip.get(
+        dataset, ()
+    )
     with stage_run(
         params.tracking.experiment,
         "tune",
@@ -20,9 +24,10 @@ def run(params: Params, dataset: str, method: str) -> None:
         method=method,
     ) as stage:
         try:
-            best = _search(params, dataset, method, stage) if searched else {}
-        except TooLargeError as refusal:
-            best = {}
+            if searched:
+                check_runnable(params, dataset, method)
+                best = _search(params, dataset, method, stage)
+        except RefusalError as refusal:
             stage.refuse(refusal)
         path = MethodFiles(dataset, method) / "best.json"
         write_json(path, best)
@@ -30,13 +35,20 @@ def run(params: Params, dataset: str, method: str) -> None:
 
 
 def _search(params: Params, dataset: str, method: str, stage: Run) -> dict[str, Any]:
-    from sdulearn.workflow.studies import open_study, search
-    from sdulearn.workflow.tuning import SCORE, Objective
+    from sdulearn.workflow.studies import open_study
+    from sdulearn.workflow.tuning import study_facts, study_name, tracked_search
+    from sdulearn.workflow.worker import local_workers
 
-    objective = Objective(params, dataset, method, stage)
-    study = open_study(objective.study_name(), "label-free accuracy")
+    facts = study_facts(params, dataset, method)
+    study = open_study(study_name(dataset, method, facts), "label-free accuracy")
     stage.tag("study", study.study_name)
-    best = search(study, objective, objective.opening(), params.tune.trials, params.tune.seed)
+    # Workers join once there is a leader, so it is named last.
+    for name, value in {"facts": facts, "trials": params.tune.trials, "leader": stage.id}.items():
+        study.set_user_attr(name, value)
+    search = tracked_search(study, params, dataset, method, stage)
+    with local_workers(params.tune.workers, dataset, method):
+        best = search.lead(lambda lost: stage.end_lost(lost.user_attrs.get("mlflow_run")))
+    study.set_user_attr("leader", None)
     stage.log_params(best.params | {"best_trial": best.number})
-    stage.log_metrics({SCORE: best.values[0]})
+    stage.log_metrics({"score": best.values[0]})
     return dict(sorted(best.params.items()))

@@ -14,8 +14,9 @@ from mlflow.entities import Metric, Param
 
 from sdulearn.workflow.layout import write_text
 from sdulearn.workflow.tracking.meter import Hardware, Meter, hardware
-from sdulearn.workflow.tracking.owner import this_process
-from sdulearn.workflow.tracking.store import open_experiment
+from sdulearn.workflow.tracking.outages import without_password
+from sdulearn.workflow.tracking.owner import has_died, this_process
+from sdulearn.workflow.tracking.store import open_client, open_experiment
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,19 @@ class Run:
         self.client.set_tag(self.id, name, value)
 
     def refuse(self, reason: Exception) -> None:
-        """Record that the work cannot fit in memory. The pipeline goes on without it."""
+        """Record that the work cannot be done. The pipeline goes on without it."""
         self.tag("refused", str(reason))
         warnings.warn(f"{' '.join(self.identity.values())} was refused: {reason}", stacklevel=2)
+
+    def is_open(self) -> bool:
+        run = self.client.get_run(self.id)
+        return run.info.status == "RUNNING" and not has_died(run.data.tags.get("process", ""))
+
+    def end_lost(self, run_id: str | None) -> None:
+        """Close the run of a trial whose process is gone, if that run is in this store."""
+        query = f"attributes.run_id = '{run_id}' AND attributes.status = 'RUNNING'"
+        for run in self.client.search_runs([self.experiment_id], query):
+            self.client.set_terminated(run.info.run_id, "KILLED")
 
     def child(self, name: str, params: Mapping[str, Any]) -> AbstractContextManager["Run"]:
         return _opened(
@@ -75,15 +86,26 @@ def stage_run(
 ) -> Iterator[Run]:
     """The run of a stage on a `subject`: its data set and method. `data` is the fingerprint."""
     client, experiment_id = open_experiment(experiment)
-    on = hardware(device)
-    tags = {"device": on.name, "process": this_process(), **_git_tags()}
-    if data:
-        tags["data"] = data
-    template = Run(client, experiment_id, "", on, {"stage": stage, **subject}, tags)
+    identity = {"stage": stage, **subject}
+    template = Run(client, experiment_id, "", hardware(device), identity, _tags(device, data))
     with _opened(template, " ".join([stage, *subject.values()]), params) as run:
         yield run
     # DVC reruns a stage that lacks this file, so a clone or an emptied store logs every stage.
     write_text(Path("tracking/run-ids", ".".join([stage, *subject.values()])), run.id + "\n")
+
+
+def joined_run(run_id: str, device: str, data: str) -> Run:
+    """Another process's run, for this one to add children to."""
+    client = open_client()
+    run = client.get_run(run_id)
+    identity = {name: run.data.params[name] for name in ("stage", "dataset", "method")}
+    experiment = run.info.experiment_id
+    return Run(client, experiment, run_id, hardware(device), identity, _tags(device, data))
+
+
+def _tags(device: str, data: str | None) -> dict[str, str]:
+    tags = {"device": hardware(device).name, "process": this_process(), **_git_tags()}
+    return tags | {"data": data} if data else tags
 
 
 @contextmanager
@@ -97,7 +119,7 @@ def _opened(template: Run, name: str, params: Mapping[str, Any]) -> Iterator[Run
         status = "FINISHED"
     except Exception as error:
         status = "FAILED"
-        run.tag("error", f"{type(error).__name__}: {error}"[:2000])
+        run.tag("error", without_password(f"{type(error).__name__}: {error}")[:2000])
         raise
     finally:
         run.log_metrics(meter.stop())

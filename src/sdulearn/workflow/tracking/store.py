@@ -12,6 +12,7 @@ from mlflow import MlflowClient
 
 from sdulearn.errors import InputError
 from sdulearn.workflow.layout import project_root
+from sdulearn.workflow.tracking.outages import without_password
 from sdulearn.workflow.tracking.owner import has_died
 
 
@@ -38,15 +39,8 @@ def is_server(uri: str) -> bool:
     return uri.startswith(("http://", "https://"))
 
 
-def without_password(uri: str) -> str:
-    parts = urlsplit(uri)
-    return uri.replace(f":{parts.password}@", ":***@") if parts.password else uri
-
-
-def open_experiment(name: str) -> tuple[MlflowClient, str]:
-    """A client and the id of the experiment, which is created if need be."""
-    uri, folder = tracking_uri(), store_folder()
-    if is_server(uri):
+def open_client() -> MlflowClient:
+    if is_server(uri := tracking_uri()):
         _check_server(uri)
     elif urlsplit(uri).scheme in ("", "file"):
         raise InputError(
@@ -54,7 +48,13 @@ def open_experiment(name: str) -> tuple[MlflowClient, str]:
             "Unset it, or give a database (sqlite:///...) or a server."
         )
     with creation_lock():
-        client = MlflowClient(uri)
+        return MlflowClient(uri)
+
+
+def open_experiment(name: str) -> tuple[MlflowClient, str]:
+    """A client and the id of the experiment, which is created if need be."""
+    uri, folder, client = tracking_uri(), store_folder(), open_client()
+    with creation_lock():
         experiment = client.get_experiment_by_name(name)
         if experiment is None:
             artifacts = None if is_server(uri) else (folder / "artifacts").as_uri()

@@ -1,0 +1,151 @@
+"""The commands on users' own files."""
+
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option, echo
+
+from sdulearn.cli import options
+from sdulearn.cli.summaries import describe_evaluation, describe_fit
+
+
+def fit(
+    points: options.PointsFile,
+    pairs: Annotated[Path, Option(help="A table of two ids, or row numbers, and an answer.")],
+    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    id_column: options.IdColumn = None,
+    label_column: Annotated[
+        str | None, Option(help="A column with a few known labels, which name the classes.")
+    ] = None,
+    method: Annotated[str | None, Option(help="By default, one that suits the pairs.")] = None,
+    epsilon: Annotated[
+        float | None, Option(min=0, help="Train to withstand changes of this size, after scaling.")
+    ] = None,
+    norm: Annotated[options.Norm, Option(help="How epsilon and radii are measured.")] = "l2",
+    prior: Annotated[float | None, Option(help="The share of class 1, if it is known.")] = None,
+    review: Annotated[
+        Path | None, Option(help="Write the answers that the model doubts most to this file.")
+    ] = None,
+    ignore: Annotated[list[str] | None, Option(help="Leave these out.", metavar="COLUMNS")] = None,
+    categorical: Annotated[
+        list[str] | None, Option(help="Read these as categories.", metavar="COLUMNS")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(help="Use these although they look like ids.", metavar="COLUMNS")
+    ] = None,
+    scaling: Annotated[
+        Literal["auto", "standard", "feature", "shared", "none"],
+        Option(help="Divide numbers by each column's deviation, by its range, or by one range."),
+    ] = "auto",
+    first_row: options.FirstRow = None,
+    pair_columns: options.PairColumns = "",
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    seed: Annotated[int, Option(min=0)] = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Learn a classifier from a table of items and answers on pairs of them."""
+    from sdulearn.files.tables.rows import Reading
+    from sdulearn.workflow.commands.fit import Request, fit_files
+
+    request = Request(
+        points=points,
+        pairs=pairs,
+        output=output,
+        reading=Reading(decimal, encoding, header),
+        id_column=id_column,
+        label_column=label_column,
+        first_row=first_row,
+        pair_columns=options.names(pair_columns),
+        ignore=ignore or [],
+        categorical=categorical or [],
+        keep=keep or [],
+        scaling=scaling,
+        method=method,
+        epsilon=epsilon,
+        norm=norm,
+        prior=prior,
+        seed=seed,
+        device=device,
+        review=review,
+        verbose=sys.stderr.isatty(),
+    )
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        fitted = fit_files(request)
+    doubts = [str(one.message) for one in caught if issubclass(one.category, UserWarning)]
+    echo(describe_fit(request, fitted, list(dict.fromkeys(doubts))))
+
+
+def predict(
+    model: options.ModelFile,
+    points: options.PointsFile,
+    output: Annotated[Path, Option("--output", "-o", help="A .csv, .tsv or .parquet to write.")],
+    id_column: options.IdColumn = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    device: options.Device = "auto",
+) -> None:
+    """Write each row's id, prediction, score and certified radius."""
+    from sdulearn.files.tables.rows import Reading
+    from sdulearn.workflow.commands.predict import predict_file
+
+    reading = Reading(decimal, encoding, header)
+    classes, units = predict_file(model, points, output, reading, id_column, device)
+    counts = " and ".join(f"{count:,} of class {name}" for name, count in classes.most_common())
+    echo(f"Wrote {classes.total():,} rows to {output}: {counts}.\nRadii are {units}.")
+
+
+def evaluate(
+    model: options.ModelFile,
+    points: options.PointsFile,
+    pairs: Annotated[Path | None, Option(help="Pairs that the model was not fitted on.")] = None,
+    label_column: Annotated[str | None, Option(help="Or the column of true labels.")] = None,
+    positive: Annotated[
+        str | None, Option(help="The label of class 1, if the model's classes have other names.")
+    ] = None,
+    epsilon: Annotated[
+        float | None, Option(min=0, help="The attacks' budget. By default the model's, or 0.1.")
+    ] = None,
+    norm: Annotated[options.Norm | None, Option(help="By default the model's.")] = None,
+    id_column: options.IdColumn = None,
+    first_row: options.FirstRow = None,
+    pair_columns: options.PairColumns = "",
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    device: options.Device = "auto",
+) -> None:
+    """Score a model on held-out pairs or on labels: clean, attacked and certified."""
+    from sdulearn.files.tables.rows import Reading
+    from sdulearn.workflow.commands.evaluate import Request, evaluate_files
+
+    request = Request(
+        model=model,
+        points=points,
+        reading=Reading(decimal, encoding, header),
+        pairs=pairs,
+        label_column=label_column,
+        positive=positive,
+        id_column=id_column,
+        first_row=first_row,
+        pair_columns=options.names(pair_columns),
+        epsilon=epsilon,
+        norm=norm,
+        device=device,
+    )
+    echo(describe_evaluation(evaluate_files(request)))
+
+
+def example(folder: Annotated[Path, Argument(help="Where to write them.")] = Path()) -> None:
+    """Write example files to try fit, predict and evaluate on."""
+    from sdulearn.workflow.commands.example import write_example
+
+    echo(f"Wrote {', '.join(map(str, write_example(folder)))}.")
+
+
+COMMANDS = (fit, predict, evaluate, example)

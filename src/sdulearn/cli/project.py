@@ -1,0 +1,82 @@
+"""The commands of a project: the pipeline, its viewers and its workers."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, echo
+
+from sdulearn.cli.options import names
+
+
+def init(folder: Annotated[Path, Argument(help="The project's folder.")]) -> None:
+    """Write a project that is ready for `dvc repro`. No file is replaced."""
+    from sdulearn.workflow.template import init_project
+
+    if kept := init_project(folder):
+        echo(f"Kept what was there: {', '.join(kept)}.")
+    echo(f"The project is ready. In {folder}, edit params.yaml if you wish, and run: dvc repro")
+
+
+def ui(
+    mlflow_port: Annotated[
+        int | None, Option(min=0, max=65535, help="By default 5000, or a free port.")
+    ] = None,
+    optuna_port: Annotated[
+        int | None, Option(min=0, max=65535, help="By default 8080, or a free port.")
+    ] = None,
+) -> None:
+    """Open the MLflow UI and the Optuna dashboard, for this machine only."""
+    from sdulearn.workflow.tracking.outages import reporting_outages
+    from sdulearn.workflow.viewers import viewers
+
+    with reporting_outages(), viewers(mlflow_port, optuna_port) as started:
+        echo(f"MLflow runs:    {started.runs}")
+        echo(f"Optuna studies: {started.studies or 'none yet; `dvc repro` makes them'}")
+        if started.servers:
+            echo("Press Ctrl-C to stop.")
+        started.serve_forever()
+
+
+def worker(
+    dataset: Annotated[str | None, Argument(help="By default, every selected one.")] = None,
+    method: Annotated[str | None, Argument(help="By default, every selected one.")] = None,
+    wait: Annotated[
+        float, Option(min=0, help="Seconds to wait for the next search to open.")
+    ] = 600,
+) -> None:
+    """Run trials for the searches that a tune stage opens, here or on another machine."""
+    from sdulearn.workflow.launch import run_worker
+
+    count = run_worker([name for name in (dataset, method) if name], wait)
+    echo(f"This worker ran {count} trial(s).")
+
+
+def paper(
+    datasets: Annotated[str, Option(help="A subset, with commas.")] = "",
+    methods: Annotated[str, Option(help="A subset, with commas.")] = "",
+    seeds: Annotated[int | None, Option(min=1, help="By default 10, or 3 with --small.")] = None,
+    small: Annotated[bool, Option("--small", help="The budget of the published page.")] = False,
+    plan: Annotated[bool, Option("--plan", help="Say what would run, and stop.")] = False,
+    folder: Annotated[Path, Option(help="The project to run it in.")] = Path("paper"),
+) -> None:
+    """Reproduce the paper. Run it again to resume."""
+    from sdulearn.workflow.paper.setup import describe, paper_params, run_paper
+
+    params = paper_params(names(datasets), names(methods), seeds, small)
+    echo(describe(params, folder))
+    raise Exit(0 if plan else run_paper(params, folder))
+
+
+def stage(
+    name: Annotated[str, Argument(help="A stage of dvc.yaml, such as tune.")],
+    subject: Annotated[
+        list[str] | None, Argument(help="The data set, then the method.", metavar="[ON]...")
+    ] = None,
+) -> None:
+    """Run one stage of the pipeline. `dvc repro` calls this."""
+    from sdulearn.workflow.launch import run_stage
+
+    run_stage(name, subject or [])
+
+
+COMMANDS = (init, ui, worker, paper, stage)

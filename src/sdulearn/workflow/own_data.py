@@ -1,0 +1,126 @@
+"""Users' files as data sets of the pipeline."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sdulearn.datasets.sampling import most_rows, split_positions
+from sdulearn.errors import InputError, doubt, suggestion
+from sdulearn.estimators.pointwise import usable_share
+from sdulearn.files.answers import Answers
+from sdulearn.files.encoder import fit_encoder, report_counts
+from sdulearn.files.points import Points, check_counted_from_zero, label_key, read_points
+from sdulearn.files.tables.rows import Reading
+from sdulearn.kernels.memory import CPU, check_memory
+from sdulearn.kernels.table import Table
+from sdulearn.solvers.class_share import estimate_share
+from sdulearn.supervision.folds import make_folds
+from sdulearn.supervision.pairs import Positions, Supervision, check_supervision
+from sdulearn.workflow.facts import Facts
+from sdulearn.workflow.layout import project_root
+from sdulearn.workflow.params import AnsweredPairs, LabelledTable, Pairs
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def read_labelled(entry: LabelledTable) -> tuple[Points, NDArray[np.int8], list[Any]]:
+    """The points, 1 or 0 for each (-1 where it is left out), and the names of classes 0 and 1."""
+    points = read_points(
+        project_root() / entry.table, _reading(entry), entry.id_column, entry.label
+    )
+    assert points.labels is not None
+    counts = Counter(label for label in points.labels if label is not None)
+    by_key = {label_key(label): label for label, _ in counts.most_common()}
+    for label in (*entry.positive, *entry.negative):
+        if label_key(label) not in by_key:
+            raise InputError(
+                f"{entry.table} has no label {label}. {suggestion(str(label), by_key)}"
+            )
+    if len(by_key) < 2 or (len(by_key) > 2 and not entry.positive):
+        raise InputError(
+            f"The column {entry.label} of {entry.table} holds {len(by_key)} class(es). Give two, "
+            "or list those of class 1 under positive."
+        )
+    negative = [by_key[label_key(label)] for label in entry.negative]
+    rest = [label for label in by_key.values() if label not in negative]
+    positive = [by_key[label_key(label)] for label in entry.positive] or rest[:1]
+    negative = negative or [label for label in rest if label not in positive]
+    code = dict.fromkeys(negative, 0) | dict.fromkeys(positive, 1)
+    y = np.array([code.get(label, -1) for label in points.labels], np.int8)
+    if unknown := len(y) - counts.total():
+        doubt(f"{unknown:,} row(s) of {entry.table} have no label, and are left out.")
+    single = len(negative) == len(positive) == 1
+    return points, y, negative + positive if single else [0, 1]
+
+
+def read_answered(entry: AnsweredPairs) -> tuple[Points, Answers]:
+    root, reading = project_root(), _reading(entry)
+    points = read_points(root / entry.points, reading, entry.id_column, None)
+    return points, points.read_pairs(
+        root / entry.pairs, reading, entry.first_row, entry.pair_columns
+    )
+
+
+def split_labelled(
+    entry: LabelledTable, settings: Pairs, rng: np.random.Generator
+) -> tuple[NDArray[np.float32], Arrays, Facts]:
+    """The training rows, what only the tests may see, and the facts."""
+    points, y, classes = read_labelled(entry)
+    kept, prior = np.flatnonzero(y >= 0), entry.prior or settings.prior
+    shares = {"test_share": settings.test_share, "most_test_rows": settings.most_test_rows}
+    train, test = (kept[part] for part in split_positions(y[kept], prior=prior, **shares, rng=rng))
+    X, table = _encode(entry, points, train)
+    room = most_rows(y[train], prior)
+    pairs = entry.pairs or max((room - (entry.unlabeled or room // 3)) // 2, 1)
+    unlabeled = max(room - 2 * pairs, 0) if entry.unlabeled is None else entry.unlabeled
+    truth = {"y_train": y[train], "X_test": X[test], "y_test": y[test]}
+    return (
+        X[train],
+        truth,
+        Facts(pairs, unlabeled, prior, prior, True, table | {"classes": classes}),
+    )
+
+
+def split_answered(
+    entry: AnsweredPairs, settings: Pairs, rng: np.random.Generator
+) -> tuple[NDArray[np.float32], Arrays, Facts, Supervision]:
+    """Likewise, and the training pairs. Those that are held out share no row with them."""
+    points, answers = read_answered(entry)
+    whole, _ = check_supervision(len(points.rows), *answers.sets.values(), None)
+    seen, held = next(iter(make_folds(whole, max(round(1 / settings.test_share), 2), rng)))
+    (train, seen), (test, held) = (
+        seen.compact(),
+        held.at_most(settings.most_test_rows // 2, rng).compact(),
+    )
+    X, table = _encode(entry, points, train)
+    if points.ids is None and entry.first_row is None:
+        check_counted_from_zero(X, answers, project_root() / entry.pairs)
+    share = entry.prior or estimate_share(Table(X[train], seen.rows, CPU), seen, rng)
+    prior = entry.prior or usable_share(share)
+    facts = Facts(
+        len(seen.signs), len(seen.unlabeled), prior, share, False, table | {"classes": [0, 1]}
+    )
+    return X[train], {"X_test": X[test], **held.sets}, facts, seen
+
+
+def _reading(entry: LabelledTable | AnsweredPairs) -> Reading:
+    return Reading(entry.decimal, entry.encoding, entry.header)
+
+
+def _encode(
+    entry: LabelledTable | AnsweredPairs, points: Points, train: Positions
+) -> tuple[NDArray[np.float32], dict[str, Any]]:
+    """All rows, in an encoding that has seen the training rows alone."""
+    chosen = entry.scaling, entry.ignore, entry.categorical, entry.keep
+    encoder, counts = fit_encoder(points.rows.take(train), *chosen), Counter[str]()
+    X = encoder.encode(points.rows, counts).astype(np.float32)
+    report_counts(counts, points.rows.source)
+    if sparse.issparse(X):
+        way_out = "Use `sdulearn fit`, which keeps it sparse."
+        check_memory(12 * X.shape[0] * X.shape[1], CPU, "The pipeline's dense table", way_out)
+        X = X.toarray()
+    return X, {"encoder": asdict(encoder), "id_column": points.id_column}

@@ -1,0 +1,1 @@
+"""The reproduction of the paper: its settings, its two experiments on digits, and its page."""

@@ -46,7 +46,11 @@ stages:
         - data/fetched/${item}.npz
         - ${code}/datasets/confidences.py
         - ${code}/datasets/sampling.py
+        - ${code}/estimators/pointwise.py
         - ${code}/files
+        - ${code}/kernels
+        - ${code}/objectives
+        - ${code}/solvers
         - ${code}/supervision
         - ${code}/workflow/arrays.py
         - ${code}/workflow/draws.py
@@ -244,6 +248,7 @@ stages:
       - ${code}/workflow/facts.py
       - ${code}/workflow/methods.py
       - ${code}/workflow/metrics.py
+      - ${code}/workflow/paper
       - ${code}/workflow/report
       - ${code}/workflow/stages/report.py
     outs:

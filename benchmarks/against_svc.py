@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import datasets
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
@@ -17,7 +16,8 @@ from sdulearn.evaluation.robustness import clean_metrics
 N_ROWS, N_PAIRED, N_TRAIN = 8000, 2000, 3000
 
 
-def tables() -> Iterator[tuple[str, NDArray[Any], NDArray[Any]]]:
+def tables() -> Iterator[tuple[Any, ...]]:
+    """Each table's name, rows and labels."""
     yield "moons", *datasets.make_moons((2400, 5600), noise=0.3, random_state=0)
     X, shell = datasets.make_gaussian_quantiles(n_samples=N_ROWS, n_features=10, random_state=0)
     yield "shells", X, shell > 0

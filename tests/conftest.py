@@ -9,7 +9,13 @@ os.environ["DVC_NO_ANALYTICS"] = "1"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
 # The tests use their own stores and files, whatever the person who runs them has set.
-for name in ("MLFLOW_TRACKING_URI", "SDULEARN_DATA_DIR", "DVC_ROOT"):
+for name in (
+    "MLFLOW_TRACKING_URI",
+    "SDULEARN_DATA_DIR",
+    "SDULEARN_STUDY_URI",
+    "SDULEARN_DEBUG",
+    "DVC_ROOT",
+):
     os.environ.pop(name, None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)

@@ -29,7 +29,7 @@ def against_nystroem(bench: Bench) -> None:
 
     sets, times = bench.draw(100_000), []
     bench.header("model", "gamma, cost", TIMING, ACCURACY)
-    makers = {
+    makers: dict[str, Callable[..., Any]] = {
         "Nystroem + ridge": ridge,
         "Nystroem + logistic": logistic,
         "PairClassifier": partial(_ours, bench, 100_000),
@@ -58,18 +58,22 @@ def against_svc(bench: Bench) -> None:
         shown = ", ".join(f"{value:g}" for value in settings) or "its own search"
         bench.row(name, f"{2 * n_pairs:,}", shown, timing, bench.accuracy(model))
 
-    best = _best(bench, svc, 5000, (1, 3, 9), (10, 100))
-    for n_pairs in (2500, 4000, 7000, 12_000, 20_000):
+    best = _best(bench, svc, 4000, (3, 9, 27), (10, 100))
+    for n_pairs in (2500, 4000, 7000, 12_000, 18_000):
         measure("SVC", svc(*best), n_pairs, best)
-    best = _best(bench, partial(_ours, bench, 20_000, size=1000), 20_000, (1, 3, 9), (10, 100))
-    for n_pairs, size in ((12_000, 400), (30_000, 800), (100_000, 1200), (150_000, 3000)):
-        measure(f"pairs, {size:,} centres", _ours(bench, n_pairs, *best, size), n_pairs, best)
+    small = partial(_ours, bench, 20_000, size=1000, tol=0.02)
+    best = _best(bench, small, 20_000, (1, 2, 4), (100, 1000))
+    for n_pairs, size in ((20_000, 600), (35_000, 1200), (100_000, 2200), (150_000, 4000)):
+        model = _ours(bench, n_pairs, *best, size, tol=0.02)
+        measure(f"pairs, {size:,} centres", model, n_pairs, best)
     measure("pairs, defaults", PairClassifier(**bench.common), 100_000)
 
 
-def _ours(bench: Bench, n_pairs: int, gamma: float, cost: float, size: int) -> Any:
+def _ours(
+    bench: Bench, n_pairs: int, gamma: float, cost: float, size: int, tol: float | None = None
+) -> Any:
     alpha = 1 / (cost * 2 * n_pairs)
-    return PairClassifier(gamma=gamma, alpha=alpha, n_components=size, **bench.common)
+    return PairClassifier(gamma=gamma, alpha=alpha, n_components=size, tol=tol, **bench.common)
 
 
 def _fit(bench: Bench, model: Any, sets: Supervision) -> Any:

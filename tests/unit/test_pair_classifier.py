@@ -171,3 +171,9 @@ def test_the_references(problem):
     assert problem.accuracy(problem.fit(SupervisedReference(**SMALL), problem.y)) > 0.97
     with pytest.raises(ValueError, match="every paired row"):
         problem.fit(SupervisedReference())
+
+
+def test_a_weak_signal_does_not_push_the_rows_into_one_class():
+    problem = make_problem(1500, 1000, gap=1.2, width=100)
+    model = problem.fit(PairClassifier(gamma=0.005, alpha=1e-4, n_components=300, random_state=0))
+    assert model.prior_ == pytest.approx(0.7, abs=0.06)

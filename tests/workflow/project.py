@@ -3,19 +3,22 @@
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import optuna
+import requests
 from mlflow import MlflowClient
 from ruamel.yaml import YAML
 
 from sdulearn.workflow.params import load_params
-from sdulearn.workflow.stages import ablate, attack, fetch, pairs, report, train, tune
+from sdulearn.workflow.stages import ablate, attack, check, fetch, pairs, report, train, tune
 
 REPOSITORY = Path(__file__).parents[2]
 TINY = {
@@ -34,6 +37,8 @@ TINY = {
 @dataclass
 class Project:
     root: Path
+    programs: Path | None = None
+    """Searched before this environment's own."""
 
     @classmethod
     def create(cls, root):
@@ -60,14 +65,28 @@ class Project:
 
     def start(self, *command, **options):
         environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-        environment["PATH"] = os.pathsep.join(
-            [str(Path(sys.executable).parent), os.environ["PATH"]]
-        )
+        path = [self.programs, Path(sys.executable).parent, os.environ["PATH"]]
+        environment["PATH"] = os.pathsep.join(map(str, filter(None, path)))
         environment["DVC_SITE_CACHE_DIR"] = str(self.root.parent / "dvc-site")
         for role in ("AUTHOR", "COMMITTER"):
             environment |= {f"GIT_{role}_NAME": "tests", f"GIT_{role}_EMAIL": "tests@example.org"}
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return subprocess.Popen(command, cwd=self.root, env=environment, **streams | options)
+
+    @contextmanager
+    def serving(self, *command):
+        """A process that logs to a file, and is ended with its children on leaving."""
+        with (self.root / "processes.log").open("a") as log:
+            process = self.start(*command, stdout=log, start_new_session=True)
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+    def logs(self):
+        return (self.root / "processes.log").read_text()
 
     def run(self, *command, fails=False):
         process = self.start(*command)
@@ -94,6 +113,7 @@ class Project:
 
     def run_stages(self):
         params = self.prepare()
+        check.run(params)
         for method in params.run.methods:
             for stage in (tune, train, attack, ablate):
                 stage.run(params, params.run.datasets[0], method)
@@ -118,6 +138,21 @@ def wait_for(condition, seconds=180):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+class _Loopback(requests.Session):
+    def answers(self, url):
+        with suppress(requests.RequestException):
+            return self.get(url, timeout=5).ok
+
+
+loopback = _Loopback()
+loopback.trust_env = False  # A proxy cannot reach this machine's loopback.
+
+
+def free_port():
+    with closed_port() as held:
+        return held.getsockname()[1]
 
 
 def closed_port():

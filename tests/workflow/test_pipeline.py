@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 import requests
 
-from project import Project
+from project import Project, loopback
 
 ON_METHOD = ("tune", "train", "attack", "ablate")
 
@@ -65,7 +65,7 @@ def test_the_study_holds_the_trials_and_its_best_is_trained(finished):
     (seed,) = finished.runs("params.stage = 'train' and params.seed = '1'")
     assert {name: float(seed.data.params[name]) for name in study.best_params} == study.best_params
     assert len(finished.client.get_metric_history(seed.info.run_id, "loss")) == 10
-    assert [file.path for file in finished.client.list_artifacts(seed.info.run_id)] == ["1.sdu"]
+    assert len(seed.outputs.model_outputs) == 1
 
 
 def test_dvc_shows_metrics_and_plots(finished, tmp_path):
@@ -135,20 +135,18 @@ def test_a_mistyped_key_stops_everything_before_any_work(project):
 
 
 def test_ui_serves_the_runs_and_the_studies_and_stops_both(finished):
-    web = requests.Session()
-    web.trust_env = False
     with finished.start("sdulearn", "ui", "--mlflow-port", "0", "--optuna-port", "0") as ui:
         try:
             runs, studies = (re.search(r"http\S+", ui.stdout.readline())[0] for _ in range(2))
             link = r"(http://127.0.0.1:\d+)/#/experiments/(\d+)/runs\?workflowType=machine_learning"
             mlflow, experiment = re.fullmatch(link, runs).groups()
             search = f"{mlflow}/api/2.0/mlflow/runs/search"
-            found = web.post(search, json={"experiment_ids": [experiment]}, timeout=30).json()
+            found = loopback.post(search, json={"experiment_ids": [experiment]}, timeout=30).json()
             assert len(found["runs"]) == len(finished.runs())
-            listed = web.get(studies.replace("dashboard", "api/studies"), timeout=30).text
+            listed = loopback.get(studies.replace("dashboard", "api/studies"), timeout=30).text
             assert finished.studies()[0].study_name in listed
         finally:
             ui.terminate()
     for url in (mlflow, studies):
         with pytest.raises(requests.ConnectionError):
-            web.get(url, timeout=5)
+            loopback.get(url, timeout=5)

@@ -4,14 +4,17 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from optuna.distributions import FloatDistribution
 from optuna.trial import TrialState
 
 from project import Project, wait_for
 from sdulearn.errors import InputError
-from sdulearn.workflow.params import load_params
+from sdulearn.workflow.params import Range, load_params
+from sdulearn.workflow.search import Search
 from sdulearn.workflow.stages import tune
-from sdulearn.workflow.studies import has_studies, open_study, search
+from sdulearn.workflow.studies import has_studies, open_study
 
+SPACE = {"x": Range(low=0.0, high=1.0)}
 ENDED = [TrialState.COMPLETE, TrialState.PRUNED]
 
 
@@ -93,11 +96,33 @@ def test_when_every_trial_fails_their_own_error_is_reported(project):
 
 
 def test_one_failed_trial_does_not_end_the_search(project):
-    def objective(trial):
+    def objective(trial, _):
         if trial.number == 1:
             raise InputError("bad settings")
         return trial.number
 
     assert not has_studies()
-    assert search(open_study("study", "score"), objective, [], 3, seed=0).number == 2
+    assert Search(open_study("study", "score"), SPACE, objective, 3, seed=0).lead().number == 2
     assert has_studies()
+
+
+def test_the_trial_of_a_silent_machine_is_retried_with_its_settings(project, monkeypatch):
+    monkeypatch.setattr("sdulearn.workflow.studies._GRACE_SECONDS", 1)
+    study, lost = open_study("study", "score"), []
+    silent = study.ask({"x": FloatDistribution(0, 1)})
+    silent.set_user_attr("process", "another-machine 1 1")
+    study._storage.record_heartbeat(silent._trial_id)
+    Search(study, SPACE, lambda _, settings: settings["x"], 2, seed=0).lead(lost.append)
+    assert [trial.state.name for trial in study.trials] == ["FAIL", "COMPLETE", "COMPLETE"]
+    assert [trial.params for trial in lost] == [silent.params] == [study.trials[2].params]
+
+
+def test_a_process_whose_trial_was_given_up_goes_on(project):
+    def objective(trial, settings):
+        if trial.number == 0:
+            study.tell(0, state=TrialState.FAIL)
+        trial.report(1, 0)
+        return 1
+
+    study = open_study("study", "score")
+    assert Search(study, SPACE, objective, 1, seed=0).lead().number == 1

@@ -14,10 +14,13 @@ from sdulearn.workflow.stages import SUBJECTS, train, tune
 PLUMBING = (
     "errors",
     "files/atomic",
+    "files/paths",
     "workflow/layout",
     "workflow/params",
     "workflow/progress",
+    "workflow/studies",
     "workflow/tracking",
+    "workflow/worker",
 )
 STAGES = {
     name: stage.get("do", stage)

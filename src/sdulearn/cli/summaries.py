@@ -102,11 +102,8 @@ def _interval(ends: tuple[float, float] | None) -> str:
 
 
 def _aligned(lines: list[tuple[str, str]]) -> str:
-    unbroken = {"break_long_words": False, "break_on_hyphens": False}
+    wrapper = textwrap.TextWrapper(89, break_long_words=False, break_on_hyphens=False)
+    indent = "\n" + " " * 11
     return "\n".join(
-        textwrap.fill(
-            text, 100, initial_indent=f"{title:<11}", subsequent_indent=" " * 11, **unbroken
-        )  # type: ignore[arg-type]
-        for title, text in lines
-        if text
+        f"{title:<11}{indent.join(wrapper.wrap(text))}" for title, text in lines if text
     )

@@ -51,9 +51,7 @@ class PairJudge:
             held = HeldOut(sample.pairs, sample.signs, scores[sample.pairs])
             low, high = estimate_accuracy(held, held.scores > 0, rng).interval
         else:
-            draws = (
-                Supervision(*(_resample(s, rng) for s in pairs.sets.values())) for _ in range(200)
-            )
+            draws = (_resampled(pairs, rng) for _ in range(200))
             accuracies = [
                 replace(self, pairs=draw).accuracy(positive, everything) for draw in draws
             ]
@@ -94,5 +92,7 @@ def label_free_accuracy(
     return metrics
 
 
-def _resample(rows: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.int64]:
-    return rng.choice(rows, len(rows)) if len(rows) else rows
+def _resampled(pairs: Supervision, rng: np.random.Generator) -> Supervision:
+    sets = (rng.choice(rows, len(rows)) if len(rows) else rows for rows in pairs.sets.values())
+    similar, dissimilar, unlabeled = sets
+    return Supervision(similar, dissimilar, unlabeled)

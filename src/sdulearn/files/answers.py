@@ -27,8 +27,16 @@ class Answers:
     """The three columns of the answered pairs, as they were written."""
 
     @property
+    def similar(self) -> Positions:
+        return self.pairs[self.alike]
+
+    @property
+    def dissimilar(self) -> Positions:
+        return self.pairs[~self.alike]
+
+    @property
     def sets(self) -> dict[str, Positions]:
-        return {"similar": self.pairs[self.alike], "dissimilar": self.pairs[~self.alike]}
+        return {"similar": self.similar, "dissimilar": self.dissimilar}
 
 
 class Ids:

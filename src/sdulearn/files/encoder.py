@@ -157,8 +157,9 @@ def _facts(values: NDArray[np.float64]) -> tuple[float, ...]:
     """The median, the ends, a deviation that a few outliers do not inflate, and the share at 0."""
     values = values[~np.isnan(values)]
     low, below, middle, above, high = np.quantile(values, [0, 0.005, 0.5, 0.995, 1], method="lower")
-    span = high - low  # Dividing first keeps the squares of huge numbers finite.
-    deviation = (values.clip(below, above) / span).std() if below < above else (values / span).std()
+    central = values.clip(below, above) if below < above else values
+    span = np.ptp(central)  # Dividing first keeps the squares of huge numbers finite.
+    deviation = (central / span).std()
     return middle, low, high, deviation * span, np.mean(values == low)
 
 

@@ -51,7 +51,9 @@ def estimate_accuracy(
     similar = held.signs > 0
     worth = pair_worth(held.pairs)
     weights = rng.standard_exponential((_DRAWS, len(worth)))
-    weights[:, worth < 1] = rng.gamma(worth[worth < 1], size=(_DRAWS, np.sum(worth < 1))) + 1e-12
+    weights[:, worth < 1] = (
+        rng.gamma(worth[worth < 1], size=(_DRAWS, int(np.sum(worth < 1)))) + 1e-12
+    )
     shares = _random_similar_shares(np.tanh(held.scores / 2), similar, weights)
     low, middle, high = np.quantile(shares, [0.025, 0.5, 0.975])
     counted = float(similar.mean())

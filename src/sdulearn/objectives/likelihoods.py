@@ -4,6 +4,7 @@ Scores are (..., rows), and a row is in class 1 with probability sigmoid(score).
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Protocol
 
 import torch
@@ -13,6 +14,9 @@ from torch.nn.functional import softplus
 # No answer is ever taken as certain, which also keeps the logarithms finite in float32.
 _MOST_TRUST = 0.9999
 _OFFSET_SD, _TRUST_MEAN, _TRUST_SD = 0.5, 3.0, 3.0
+# A negative offset means that similar pairs were thinned out, as when equal counts are collected.
+# Without a sign of that, it would only let a weak model put nearly all rows in one class.
+_DOUBTED_OFFSET_SD = 0.05
 
 
 class Likelihood(Protocol):
@@ -50,7 +54,8 @@ class PairLikelihood:
 
     def penalty(self, extras: Tensor) -> Tensor:
         offset, trust = extras.unbind(dim=-1)
-        return ((offset / _OFFSET_SD).square() + ((trust - _TRUST_MEAN) / _TRUST_SD).square()) / 2
+        spread = torch.where((offset < 0) & self._mostly_similar, _DOUBTED_OFFSET_SD, _OFFSET_SD)
+        return ((offset / spread).square() + ((trust - _TRUST_MEAN) / _TRUST_SD).square()) / 2
 
     def held_out_losses(self, scores: Tensor, extras: Tensor) -> Tensor:
         return torch.sigmoid(-self._log_odds(scores, extras)).square()
@@ -67,6 +72,10 @@ class PairLikelihood:
         first, second = (votes.index_select(-1, members) for members in self.pairs.T)
         same = first * second * self._trust(extras)
         return self.signs * (torch.log((1 + same) / (1 - same)) + extras[..., :1])
+
+    @cached_property
+    def _mostly_similar(self) -> Tensor:
+        return self.signs.sum() > 2 * len(self.signs) ** 0.5
 
     def _trust(self, extras: Tensor) -> Tensor:
         return _MOST_TRUST * torch.sigmoid(extras[..., 1:])

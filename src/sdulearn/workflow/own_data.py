@@ -11,7 +11,6 @@ from scipy import sparse
 from sdulearn.datasets.sampling import most_rows, split_positions
 from sdulearn.errors import InputError, doubt, suggestion
 from sdulearn.estimators.pointwise import usable_share
-from sdulearn.files.answers import Answers
 from sdulearn.files.encoder import fit_encoder, report_counts
 from sdulearn.files.points import Points, check_counted_from_zero, label_key, read_points
 from sdulearn.files.tables.rows import Reading
@@ -27,7 +26,7 @@ from sdulearn.workflow.params import AnsweredPairs, LabelledTable, Pairs
 Arrays = dict[str, NDArray[Any]]
 
 
-def read_labelled(entry: LabelledTable) -> tuple[Points, NDArray[np.int8], list[Any]]:
+def _read_labelled(entry: LabelledTable) -> tuple[Points, NDArray[np.int8], list[Any]]:
     """The points, 1 or 0 for each (-1 where it is left out), and the names of classes 0 and 1."""
     points = read_points(
         project_root() / entry.table, _reading(entry), entry.id_column, entry.label
@@ -57,19 +56,11 @@ def read_labelled(entry: LabelledTable) -> tuple[Points, NDArray[np.int8], list[
     return points, y, negative + positive if single else [0, 1]
 
 
-def read_answered(entry: AnsweredPairs) -> tuple[Points, Answers]:
-    root, reading = project_root(), _reading(entry)
-    points = read_points(root / entry.points, reading, entry.id_column, None)
-    return points, points.read_pairs(
-        root / entry.pairs, reading, entry.first_row, entry.pair_columns
-    )
-
-
 def split_labelled(
     entry: LabelledTable, settings: Pairs, rng: np.random.Generator
 ) -> tuple[NDArray[np.float32], Arrays, Facts]:
     """The training rows, what only the tests may see, and the facts."""
-    points, y, classes = read_labelled(entry)
+    points, y, classes = _read_labelled(entry)
     kept, prior = np.flatnonzero(y >= 0), entry.prior or settings.prior
     shares = {"test_share": settings.test_share, "most_test_rows": settings.most_test_rows}
     train, test = (kept[part] for part in split_positions(y[kept], prior=prior, **shares, rng=rng))
@@ -77,7 +68,7 @@ def split_labelled(
     room = most_rows(y[train], prior)
     pairs = entry.pairs or max((room - (entry.unlabeled or room // 3)) // 2, 1)
     unlabeled = max(room - 2 * pairs, 0) if entry.unlabeled is None else entry.unlabeled
-    truth = {"y_train": y[train], "X_test": X[test], "y_test": y[test]}
+    truth: Arrays = {"y_train": y[train], "X_test": X[test], "y_test": y[test]}
     return (
         X[train],
         truth,
@@ -89,8 +80,10 @@ def split_answered(
     entry: AnsweredPairs, settings: Pairs, rng: np.random.Generator
 ) -> tuple[NDArray[np.float32], Arrays, Facts, Supervision]:
     """Likewise, and the training pairs. Those that are held out share no row with them."""
-    points, answers = read_answered(entry)
-    whole, _ = check_supervision(len(points.rows), *answers.sets.values(), None)
+    path, reading = project_root() / entry.pairs, _reading(entry)
+    points = read_points(project_root() / entry.points, reading, entry.id_column, None)
+    answers = points.read_pairs(path, reading, entry.first_row, entry.pair_columns)
+    whole, _ = check_supervision(len(points.rows), answers.similar, answers.dissimilar, None)
     seen, held = next(iter(make_folds(whole, max(round(1 / settings.test_share), 2), rng)))
     (train, seen), (test, held) = (
         seen.compact(),
@@ -98,7 +91,7 @@ def split_answered(
     )
     X, table = _encode(entry, points, train)
     if points.ids is None and entry.first_row is None:
-        check_counted_from_zero(X, answers, project_root() / entry.pairs)
+        check_counted_from_zero(X, answers, path)
     share = entry.prior or estimate_share(Table(X[train], seen.rows, CPU), seen, rng)
     prior = entry.prior or usable_share(share)
     facts = Facts(

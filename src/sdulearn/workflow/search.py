@@ -66,7 +66,12 @@ class Search:
         if len(slots) >= self.n_trials and not waiting:
             return False
         self.study.sampler = _SlotSampler(self.space, self.seed)
-        self.study.optimize(self._attempt, n_trials=1, catch=(InputError, _SurplusError))
+        try:
+            self.study.optimize(self._attempt, n_trials=1, catch=(InputError, _SurplusError))
+        except ValueError as error:
+            # This process stalled for so long that its trial was given up, and will be retried.
+            if "Cannot tell a FAIL trial" not in str(error):
+                raise
         return True
 
     def _attempt(self, trial: optuna.Trial) -> float:
@@ -151,13 +156,13 @@ class _SlotSampler(BaseSampler):
         tpe = TPESampler(seed=seed, constant_liar=False, n_startup_trials=_OPENING_TRIALS)
         self._inner = PartialFixedSampler(fixed, tpe)
 
-    def infer_relative_search_space(self, *arguments: Any) -> dict[str, BaseDistribution]:  # type: ignore[override]
+    def infer_relative_search_space(self, *arguments: Any) -> dict[str, BaseDistribution]:
         return self._inner.infer_relative_search_space(*arguments)
 
-    def sample_relative(self, *arguments: Any) -> dict[str, Any]:  # type: ignore[override]
+    def sample_relative(self, *arguments: Any) -> dict[str, Any]:
         return self._inner.sample_relative(*arguments)
 
-    def sample_independent(self, *arguments: Any) -> Any:  # type: ignore[override]
+    def sample_independent(self, *arguments: Any) -> Any:
         return self._inner.sample_independent(*arguments)
 
 

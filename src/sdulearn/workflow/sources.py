@@ -8,7 +8,7 @@ import os
 import shutil
 
 from sdulearn.errors import InputError, doubt
-from sdulearn.files.tables.reading import split_sheet
+from sdulearn.files.paths import split_sheet
 from sdulearn.workflow.layout import SOURCES, project_root, write_json
 from sdulearn.workflow.params import Params
 

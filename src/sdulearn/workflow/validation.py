@@ -39,7 +39,7 @@ class CrossValidation:
         """Means over the folds. There are fewer `folds` than all if the trial is to be pruned."""
         params, results = self.params, []
         threat = params.threat.model_dump() if METHODS[self.method].robust else {}
-        known = {"prior": params.pairs.prior, "wrong_answers": params.pairs.wrong_answers}
+        known = params.pairs.model_dump(include={"prior", "wrong_answers"})
         for step, (model, held_out) in enumerate(self.models(settings)):
             results.append(label_free_accuracy(model, self.X, held_out, **known, **threat))
             mean = means(results)

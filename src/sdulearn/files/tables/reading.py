@@ -15,6 +15,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from sdulearn.errors import InputError, doubt, suggestion
+from sdulearn.files.paths import split_sheet
 from sdulearn.files.tables.cells import text_of
 from sdulearn.files.tables.delimited import find_separator, read_records
 from sdulearn.files.tables.grid import Record, read_grid
@@ -26,12 +27,6 @@ MOST_CELLS = 200_000_000
 """Of a table that is held whole. Prediction streams, and has no such limit."""
 _LARGEST_WORKBOOK = 2 << 30
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
-
-
-def split_sheet(path: Path) -> tuple[Path, str | None]:
-    """`book.xlsx#Name` is a sheet of a workbook."""
-    name, mark, sheet = path.name.rpartition("#")
-    return (path.with_name(name), sheet) if mark and name and not path.exists() else (path, None)
 
 
 def read_chunks(path: Path, reading: Reading) -> Iterator[Rows]:

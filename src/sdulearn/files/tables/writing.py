@@ -9,23 +9,9 @@ import pyarrow as pa
 
 from sdulearn.errors import InputError
 from sdulearn.files.atomic import atomic_path
-from sdulearn.files.tables.reading import split_sheet
 
 # What a spreadsheet would run as a formula. A plain negative number is harmless.
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)[=+\-@\t\r]")
-
-
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work, an output that would replace an input or another output."""
-    taken = [split_sheet(path)[0] for path in inputs if path]
-    for path in filter(None, outputs):
-        for other in taken:
-            both_exist = path.exists() and other.exists()
-            if path.resolve() == other.resolve() or (both_exist and path.samefile(other)):
-                raise InputError(f"Writing {path} would replace {other}. Choose another name.")
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path} is not a regular file. Give the name of a file to write.")
-        taken.append(path)
 
 
 def check_format(path: Path) -> None:

@@ -130,7 +130,7 @@ def _pairs(
     answers = points.read_pairs(path, request.reading, request.first_row, request.pair_columns)
     if points.ids is None and request.first_row is None:
         check_counted_from_zero(X, answers, path)
-    pairs, _ = check_supervision(X.shape[0], *answers.sets.values(), None)
+    pairs, _ = check_supervision(X.shape[0], answers.similar, answers.dissimilar, None)
     if not pairs.has_both_kinds and not (len(pairs.unlabeled) and hasattr(model, "prior_")):
         raise InputError(f"{path} holds pairs of one kind only. Add some of the other kind.")
     used, pairs = needed_rows(pairs.at_most(_MOST_PAIRS, np.random.default_rng(0)))

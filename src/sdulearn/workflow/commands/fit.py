@@ -13,10 +13,11 @@ from sdulearn.errors import InputError, suggestion
 from sdulearn.files.answers import Answers
 from sdulearn.files.encoder import Encoder, fit_encoder
 from sdulearn.files.model_file import save
+from sdulearn.files.paths import check_outputs
 from sdulearn.files.points import Points, check_counted_from_zero, read_points
 from sdulearn.files.table_model import with_encoder
 from sdulearn.files.tables.rows import Reading
-from sdulearn.files.tables.writing import check_format, check_outputs, write_table
+from sdulearn.files.tables.writing import check_format, write_table
 from sdulearn.kernels.table import Matrix
 from sdulearn.workflow.methods import METHODS, build
 from sdulearn.workflow.params import Params, load_params

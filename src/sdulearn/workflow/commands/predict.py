@@ -9,11 +9,12 @@ import pandas as pd
 
 from sdulearn.files.encoder import report_counts
 from sdulearn.files.model_file import load
+from sdulearn.files.paths import check_outputs
 from sdulearn.files.points import split_points
 from sdulearn.files.table_model import TableClassifier, as_table_model, predictions
 from sdulearn.files.tables.reading import read_chunks
 from sdulearn.files.tables.rows import Reading, Rows
-from sdulearn.files.tables.writing import check_format, check_outputs, write_table
+from sdulearn.files.tables.writing import check_format, write_table
 from sdulearn.workflow.progress import progress
 
 _FEATURES_A_BLOCK = 4_000_000

@@ -30,7 +30,7 @@ def tune_in_memory(
     """The best settings and their accuracy with its interval, or None if there are no folds."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # The final fit repeats them.
-        supervision, _ = check_supervision(X.shape[0], *answers.sets.values(), None)
+        supervision, _ = check_supervision(X.shape[0], answers.similar, answers.dissimilar, None)
         check_sets(supervision)
         table, seed = Table(X, supervision.rows, CPU), params.tune.seed
         prior = resolve_prior(prior, table, supervision, np.random.default_rng(seed))

@@ -26,36 +26,43 @@ img { max-width: 100% }
 """
 
 
+Part = str | tuple[str, str, Figure]
+"""Markdown, or a figure after its description and its file's name."""
+
+
 def write_report(folder: Path, params: Params, results: dict[str, list[Result]]) -> None:
-    parts = ["# sdulearn report", _introduction(params)]
+    parts: list[Part] = ["# sdulearn report", _introduction(params)]
     for dataset, methods in results.items():
         for part in _section(params, dataset, methods):
-            if isinstance(part, tuple):
-                title, figure = part
-                name = f"{dataset}-{title}.png"
-                with atomic_path(folder / name) as draft:
-                    figure.savefig(draft)
-                parts.append(f"![{title} on {dataset}]({name})")
-            else:
+            if isinstance(part, str):
                 parts.append(part)
-    markdown = "\n\n".join(parts) + "\n"
-    write_text(folder / "report.md", markdown)
+            else:
+                parts.append((f"{part[0]} on {dataset}", f"{dataset}-{part[0]}.png", part[1]))
+    write_page(folder, "report", parts)
+
+
+def write_page(folder: Path, name: str, parts: list[Part]) -> None:
+    for _, file, figure in (part for part in parts if not isinstance(part, str)):
+        with atomic_path(folder / file) as draft:
+            figure.savefig(draft)
+    texts = (part if isinstance(part, str) else f"![{part[0]}]({part[1]})" for part in parts)
+    markdown = "\n\n".join(filter(None, texts)) + "\n"
+    write_text(folder / f"{name}.md", markdown)
 
     def embedded(match: re.Match[str]) -> str:
         content = base64.b64encode((folder / match[1]).read_bytes()).decode()
         return f'src="data:image/png;base64,{content}"'
 
     body = MarkdownIt("commonmark", {"html": False}).enable("table").render(markdown)
-    write_text(folder / "report.html", _HEAD + re.sub(r'src="([^"]+\.png)"', embedded, body))
+    write_text(folder / f"{name}.html", _HEAD + re.sub(r'src="([^"]+\.png)"', embedded, body))
 
 
 def _introduction(params: Params) -> str:
-    threat, pairs = params.threat, params.pairs
+    threat = params.threat
     return (
-        f"Accuracies are percentages of the test rows: mean ± sd over {params.seeds} seed(s), each "
-        f"with its own pairs. Class 1 has the share {pairs.prior:g}, and {pairs.wrong_answers:.0%} "
-        f"of the answers are wrong. Attacks have the budget {NORM_SIGNS[threat.norm]} "
-        f"{threat.epsilon:g}.\n\n"
+        f"Accuracies are percentages of the test rows: mean ± sd over {params.seeds} seed(s). "
+        f"Attacks have the budget {NORM_SIGNS[threat.norm]} {threat.epsilon:g}, on the scaled "
+        "features.\n\n"
         "- **constant** is what always answering the larger class scores, under any attack.\n"
         "- **balanced** is the mean of the two classes' clean accuracies; a constant gets 50.\n"
         "- **worst** counts the rows that survive every attack, and **certified** those that are "
@@ -66,12 +73,20 @@ def _introduction(params: Params) -> str:
 def _section(
     params: Params, dataset: str, results: list[Result]
 ) -> Iterator[str | tuple[str, Figure]]:
-    entry = params.datasets[dataset]
+    facts = results[0].facts
     yield f"## {dataset}"
-    yield (
-        f"{entry.pairs:,} pairs, {entry.unlabeled:,} unlabeled rows and "
-        f"{results[0].test_rows:,} test rows."
-    )
+    sizes = results[0].sizes
+    if facts.labelled:
+        yield (
+            f"{sizes} Each seed draws its own pairs. Class 1 has the share {facts.share:g}, and "
+            f"{params.pairs.wrong_answers:.0%} of the answers are wrong."
+        )
+    else:
+        yield (
+            f"{sizes} **There are no labels, so every figure is an estimate from held-out pairs.** "
+            f"It takes the answers for right, and the share of class 1 for {facts.share:.2f}. The "
+            "seeds share their pairs, so ± leaves out the luck of those."
+        )
     yield tables.accuracy_table(results)
     yield tables.notes(results, params)
     if not (results := [result for result in results if not result.refusal]):

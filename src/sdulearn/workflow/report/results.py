@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 from typing import Any
 
+from sdulearn.workflow.facts import Facts, read_facts
 from sdulearn.workflow.layout import MethodFiles, read_json
 from sdulearn.workflow.params import Params
 
@@ -16,6 +17,7 @@ class Result:
     """One method on one data set. `train` and `attack` hold a record for each seed, or none."""
 
     method: str
+    facts: Facts
     best: dict[str, Any]
     train: list[dict[str, Any]]
     test_rows: int
@@ -26,6 +28,15 @@ class Result:
     def metric(self, name: str) -> list[float]:
         """Each seed's figure, or none if the method lacks it."""
         return column([seed["metrics"] for seed in self.attack], name)
+
+    @property
+    def sizes(self) -> str:
+        given = f"{self.facts.pairs:,} pairs, {self.facts.unlabeled:,} unlabeled rows"
+        return f"{given} and {self.test_rows:,} test rows."
+
+    @property
+    def fit_seconds(self) -> float:
+        return fmean(seed["metrics"]["fit_s"] for seed in self.train)
 
     def base_learner(self) -> "Result | None":
         """The result of what an ensemble was built from."""
@@ -55,4 +66,7 @@ def _read(files: MethodFiles) -> Result:
         read_json(files / f"{name}.json") for name in ("best", "train", "attack", "ablate")
     )
     refusal = files.refusal.read_text(encoding="utf-8") if files.refusal.exists() else None
-    return Result(files.method, best, train, attack["rows"], attack["seeds"], ablate, refusal)
+    facts = read_facts(files.dataset)
+    return Result(
+        files.method, facts, best, train, attack["rows"], attack["seeds"], ablate, refusal
+    )

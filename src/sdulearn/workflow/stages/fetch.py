@@ -1,11 +1,13 @@
-"""Get a data set's rows and their two classes, unscaled. A user's files are read and checked."""
+"""Get a data set's rows and their two classes, unscaled.
 
-from pathlib import Path
+Of a user's files it keeps only a digest: their cells become numbers after the split, in `pairs`.
+"""
 
 from sdulearn.datasets.catalog import SOURCES, load_source, two_classes
+from sdulearn.files.paths import split_sheet
 from sdulearn.workflow.arrays import write_arrays
 from sdulearn.workflow.layout import DatasetFiles, fingerprint, project_root
-from sdulearn.workflow.params import AnsweredPairs, LabelledTable, Params, PublicData
+from sdulearn.workflow.params import Params, PublicData
 from sdulearn.workflow.tracking.runs import stage_run
 
 
@@ -19,16 +21,6 @@ def run(params: Params, dataset: str) -> None:
             write_arrays(files.fetched, X=X, y=y)
             stage.log_metrics({"rows": len(X), "features": X.shape[1], "share": y.mean()})
         else:
-            stage.log_metrics({"rows": _check_files(entry, files.fetched)})
+            paths = [split_sheet(project_root() / name)[0] for name in entry.files.values()]
+            write_arrays(files.fetched, digest=fingerprint(paths))
         stage.tag("data", fingerprint([files.fetched]))
-
-
-def _check_files(entry: LabelledTable | AnsweredPairs, out: Path) -> int:
-    """Only a digest is kept. Cells become numbers in the pairs stage, after the split."""
-    from sdulearn.files.tables.reading import split_sheet
-    from sdulearn.workflow.own_data import read_answered, read_labelled
-
-    read = read_labelled(entry) if isinstance(entry, LabelledTable) else read_answered(entry)
-    paths = [split_sheet(project_root() / name)[0] for name in entry.files.values()]
-    write_arrays(out, digest=fingerprint(paths))
-    return len(read[0].rows)

@@ -5,6 +5,7 @@ from statistics import fmean
 
 from sdulearn.workflow.layout import REPORT, RESULTS, DatasetFiles, write_json
 from sdulearn.workflow.metrics import means
+from sdulearn.workflow.paper.page import write_paper_page
 from sdulearn.workflow.params import Params
 from sdulearn.workflow.report.page import write_report
 from sdulearn.workflow.report.results import Result, read_results
@@ -21,6 +22,8 @@ def run(params: Params) -> None:
         params.tracking.experiment, "report", params.run.model_dump(), data=data
     ) as stage:
         write_report(REPORT, params, results)
+        if params.paper.page:
+            write_paper_page(REPORT / "paper", params, results)
         metrics = {
             dataset: {result.method: _headline(result) for result in methods}
             for dataset, methods in results.items()
@@ -35,6 +38,8 @@ def run(params: Params) -> None:
                     write_json(path, [{"certified": 0.0} | means(seeds) for seeds in points])
         stage.log_artifact(REPORT)
         stage.log_artifact(RESULTS / "metrics.json")
+    if params.paper.page:
+        print(f"The comparison with the paper is {(REPORT / 'paper/README.html').resolve()}.")
     print(f"The report is {REPORT / 'report.html'}. `sdulearn ui` shows the runs and studies.")
 
 

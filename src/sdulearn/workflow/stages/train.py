@@ -58,4 +58,4 @@ def _train(
         child.log_metrics(metrics)
         child.log_curve("loss", curve)
         log_model(child, files.model(seed))
-    return {"metrics": metrics, "loss": curve, "run": child.id}
+    return {"metrics": metrics, "loss": curve, "run": child.id, "device": child.hardware.name}

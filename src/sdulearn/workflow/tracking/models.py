@@ -1,6 +1,7 @@
 """Log a model file so that MLflow can load and serve it, with no pickle."""
 
 import tempfile
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 
@@ -24,7 +25,9 @@ def log_model(run: Run, path: Path) -> None:
     """It is `runs:/RUN_ID/model`. The package goes with it, so that it runs where that is not."""
     client = run.client
     logged = client.create_logged_model(run.experiment_id, "model", source_run_id=run.id)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        # An example would copy a row of the user's data into the store.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
         mlflow.pyfunc.save_model(
             f"{folder}/model",
             loader_module="sdulearn.files.served",

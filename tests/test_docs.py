@@ -4,11 +4,13 @@ import re
 
 import pytest
 
+from notebook_runs import pictures_of
 from project import REPOSITORY
+from sdulearn import cli
 from sdulearn.workflow.methods import METHODS
-from sdulearn.workflow.params import Params, Section
+from sdulearn.workflow.params import AnsweredPairs, LabelledTable, Params, Section
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 
 
 def read(page):
@@ -19,8 +21,27 @@ def read(page):
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
+    assert cli.run(["example"]) == 0
     exec("\n".join(re.findall(r"```python\n(.*?)```", read(page), re.DOTALL)), names)
-    assert names["model"].accuracy_ > 0.9
+    assert getattr(names["model"], "estimator_", names["model"]).accuracy_ > 0.9
+
+
+def test_the_readmes_commands_print_what_it_shows(tmp_path, monkeypatch, capsys):
+    def outline(text):
+        """Another processor's rounding may move the figures, and the rows that are named."""
+        return re.sub(r"\d[\d.]*", "0", text).split()
+
+    monkeypatch.chdir(tmp_path)
+    (console,) = re.findall(r"```console\n(.*?)```", read(PAGES[0]), re.DOTALL)
+    steps = re.findall(r"^\$ sdulearn (.*)\n([^$]*)", console, re.MULTILINE)
+    assert len(steps) == 4
+    for command, shown in steps:
+        assert cli.run(command.split()) == 0
+        assert outline(capsys.readouterr().out) == outline(shown)
+
+
+def test_the_tour_notebook_runs(tmp_path):
+    assert pictures_of("tour.ipynb", tmp_path) == 2
 
 
 def test_links_lead_somewhere():
@@ -39,4 +60,5 @@ def test_every_method_and_key_is_documented():
     for name, field in Params.model_fields.items():
         is_section = isinstance(field.annotation, type) and issubclass(field.annotation, Section)
         keys += field.annotation.model_fields if is_section else [name]
+    keys += [*AnsweredPairs.model_fields, *LabelledTable.model_fields]
     assert [key for key in keys if not re.search(rf"[`.]{key}[`.]", manual)] == []

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from problems import make_problem
 from sdulearn.attacks import carlini_wagner, fgsm, pgd
@@ -76,3 +77,11 @@ def test_radii_are_converted_between_norms(fitted, rows):
     l2, linf, l1 = (fitted.certified_radius(rows[0], norm=norm) for norm in ORDERS)
     np.testing.assert_array_equal(linf, l2 / 2)  # √4 features.
     np.testing.assert_array_equal(l1, l2)
+
+
+def test_the_torch_module_has_the_scores_and_their_gradients(fitted, rows):
+    module, X = fitted.to_torch(), torch.tensor(rows[0][:3])
+    logits = module(X.float().view(3, 2, 2))
+    assert logits.dtype == torch.float32
+    np.testing.assert_allclose(logits.diff()[:, 0], fitted.decision_function(X), atol=1e-4)
+    assert torch.autograd.gradcheck(module, X.requires_grad_())

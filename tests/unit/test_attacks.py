@@ -187,3 +187,16 @@ def test_a_broken_certificate_fails_loudly(curved, rows):
     examination.radius *= 10
     with pytest.raises(BrokenCertificateError, match="inside its certified radius"):
         examination.attack(standard_attacks("l2", 5, 0), 1.0)
+
+
+def test_art_attacks_the_models_torch_module(curved, rows):
+    X, y = rows
+    classifier = PyTorchClassifier(
+        curved.to_torch(), torch.nn.CrossEntropyLoss(), (4,), 2, device_type="cpu"
+    )
+    theirs = FastGradientMethod(classifier, norm=2, eps=0.5).generate(X.astype(np.float32), y)
+    assert (
+        curved.score(theirs, y)
+        == curved.score(fgsm(curved, X, y, epsilon=0.5), y)
+        < curved.score(X, y)
+    )

@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 import requests
 
+from notebook_runs import pictures_of
 from project import Project, loopback
 
 ON_METHOD = ("tune", "train", "attack", "ablate")
@@ -78,6 +79,11 @@ def test_dvc_shows_metrics_and_plots(finished, tmp_path):
     assert "digits.qsg-atsdu.json" in page
 
 
+def test_the_analysis_notebook_reads_both_stores(finished):
+    (finished.root / "notebooks").mkdir()
+    assert pictures_of("analysis.ipynb", finished.root / "notebooks") == 2
+
+
 def test_a_second_repro_does_nothing(finished):
     assert list((finished.root / "src").rglob("__pycache__"))
     assert finished.repro() == set()
@@ -88,9 +94,7 @@ def test_a_change_reruns_only_what_it_touches(copied):
     assert copied.repro() == {"check", "report", *stages_of("breast-cancer")}
 
     copied.set({"datasets.breast-cancer.pairs": 100})
-    assert copied.repro() == {"check", "report", *stages_of("breast-cancer")} - {
-        "fetch@breast-cancer"
-    }
+    assert copied.repro("pairs") == {"check", "pairs@breast-cancer"}
 
     copied.set({"run.datasets": ["digits"]})
     with (copied.root / "src/sdulearn/workflow/report/tables.py").open("a") as code:

@@ -106,6 +106,7 @@ def test_one_failed_trial_does_not_end_the_search(project):
     assert has_studies()
 
 
+@pytest.mark.filterwarnings("ignore:Heartbeat of storage")
 def test_the_trial_of_a_silent_machine_is_retried_with_its_settings(project, monkeypatch):
     monkeypatch.setattr("sdulearn.workflow.studies._GRACE_SECONDS", 1)
     study, lost = open_study("study", "score"), []

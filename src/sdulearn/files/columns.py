@@ -92,7 +92,7 @@ def _category(cell: str, decimal: str) -> str:
     # A column of codes with a gap in it is often saved as 1.0, 2.0, and so on.
     if re.fullmatch(r"-?\d+[.,]\d+", word) and (value := number_of(word, decimal)) is not None:
         return text_of(value)
-    return _SYNONYMS.get(word, word)
+    return _SYNONYMS.get(word, word.removesuffix("."))
 
 
 def _fault_of_numbers(name: str, values: NDArray[np.float64]) -> str | None:

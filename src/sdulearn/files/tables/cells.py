@@ -58,6 +58,8 @@ def number_of(text: str, decimal: str) -> float | None:
     factor = 1.0
     if text.startswith("(") and text.endswith(")"):
         text, factor = text[1:-1], -1.0
+    if text.endswith("-"):
+        text, factor = text[:-1], -factor
     if text.endswith("%"):
         text, factor = text[:-1].rstrip(), factor / 100
     if not _NUMBER[decimal].fullmatch(text):

@@ -21,6 +21,7 @@ Record = tuple[int, list[str]]
 """A line's number and its cells."""
 
 _SAMPLED_RECORDS, _SAMPLED_CELLS, _MOST_TITLES = 1000, 50_000, 20
+_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def read_grid(
@@ -43,7 +44,8 @@ def read_grid(
     if titles:
         doubt(f"{source}: the table starts at line {line}. The text above it was skipped.")
 
-    body, unused = islice(records(), titles + named, None), set(range(len(first))) - set(used)
+    body = _without_total(islice(records(), titles + named, None), source)
+    unused = set(range(len(first))) - set(used)
     while chunk := list(islice(body, max(CELLS_A_CHUNK // len(used), 100))):
         for line, cells in chunk:
             if len(cells) <= used[-1] or any(cells[len(first) :]):
@@ -74,6 +76,18 @@ def _sample(records: Iterator[Record], source: str) -> list[Record]:
     if not sample:
         raise InputError(f"{source} is empty. Give a table with a row for each item.")
     return sample
+
+
+def _without_total(records: Iterator[Record], source: str) -> Iterator[Record]:
+    last = None
+    for record in records:
+        if last:
+            yield last
+        last = record
+    if last and folded(next(filter(None, last[1]))).rstrip(":") in _TOTALS:
+        doubt(f"{source}: line {last[0]} is a total and not an item, so it was skipped.")
+    elif last:
+        yield last
 
 
 def _count_titles(rows: list[list[str]]) -> int:

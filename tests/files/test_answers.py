@@ -46,6 +46,10 @@ def test_other_layouts_give_the_same_pairs(pairs):
     assert read(pairs) == EXPECTED
 
 
+def test_a_header_may_be_made_of_ids_and_an_answer():
+    assert read("a,b,similar\na,b,1\nc,d,0\n", "id,x\na,1\nb,2\nc,3\nd,4\n") == EXPECTED
+
+
 def test_row_numbers_are_never_shifted_silently():
     points = "x,y\n1,5\n2,6\n3,7\n4,9\n"
     assert read("0,1,1\n2,3,0\n", points) == read("1,2,1\n3,4,0\n", points, 1) == EXPECTED

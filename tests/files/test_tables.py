@@ -138,6 +138,7 @@ def test_options_settle_what_is_ambiguous(tables):
     assert features(path, decimal=".")[:, 0].tolist() == [1234, 3456]
     path = written("x1,2.5,3\nx2,3.5,4\nx3,1.5,1\n")
     assert [len(features(path, header=header)) for header in (True, False)] == [2, 3]
+    assert len(features(written("0,0.5,1,2\n3,1.5,4,7\n"))) == 2
     path = written("имя,b\n1,2\n".encode("cp1251"))
     assert list(read_table(path, Reading(encoding="cp1251")).cells) == ["имя", "b"]
 

@@ -16,6 +16,7 @@ def describe_fit(request: "Request", fitted: "Fitted", doubts: list[str]) -> str
     columns = (
         f"{len(encoder.numeric):,} numeric and {len(encoder.categories):,} categorical columns"
     )
+    columns += " with no header" * (not points.rows.named)
     by_id = points.ids is not None and request.first_row is None
     matched = (
         f"the column {points.id_column}" if by_id else f"row number from {request.first_row or 0}"

@@ -99,7 +99,8 @@ def parse_answers(table: Rows, ids: Ids, columns: Sequence[str] = ()) -> Answers
 
 def _unknown(name: str, ids: Ids) -> str:
     if not ids.by_number:
-        return f"{name!r} is not an id in {ids.source}. Add that row, or remove the pair."
+        cure = " If the pairs hold row numbers, say so with --first-row 0 or 1." * name.isdigit()
+        return f"{name!r} is not an id in {ids.source}. Add that row, or remove the pair.{cure}"
     last, cure = ids.names[-1], "If the pairs hold ids, name their column with --id-column."
     if name == str(len(ids.names)):
         cure = "If the rows are counted from 1, say so with --first-row 1."
@@ -144,7 +145,11 @@ def _without_header(table: Rows, ids: Ids) -> Rows:
     first = [texts(table.cells[name].iloc[:1])[0] for name in table.cells]
     known = sum(ids.find(cell) >= 0 or cell.lstrip("-").isdigit() for cell in first)
     counted = first[-3:] == ["0", "1", "2"]  # As pandas heads a table with no names.
-    if not counted and known and any(_answer(cell) is not None for cell in first if cell):
+    # A header may be a,b,similar where a and b are ids. Then other words answer below it.
+    below = {folded(cell) for cell in texts(table.cells.iloc[1:200, -1])} - MISSING
+    foreign = len(below) == 2 and folded(first[-1]) in _YES - below
+    answered = any(_answer(cell) is not None for cell in first if cell)
+    if known and answered and not counted and not foreign:
         return table
     names = checked_names([n or f"Unnamed: {j}" for j, n in enumerate(first)], table.source)
     return Rows(table.cells.iloc[1:].set_axis(names, axis=1), table.source, table.unit)

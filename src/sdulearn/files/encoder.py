@@ -48,7 +48,7 @@ class Encoder:
     def encode(self, rows: Rows, counts: Counter[str] | None = None) -> Matrix:
         """`counts` gains the cells that were missing or unseen."""
         counts = Counter() if counts is None else counts
-        if rows.matrix is not None or self.is_sparse:
+        if rows.matrix is not None:
             return self._encode_sparse(rows, counts)
         names = self._matched(rows)
         size = len(self.numeric) + sum(map(len, self.categories.values()))
@@ -90,9 +90,8 @@ class Encoder:
         return {name: rows.column(name) for name in needed}
 
     def _encode_sparse(self, rows: Rows, counts: Counter[str]) -> Matrix:
-        if rows.matrix is None or not (self.is_sparse or self.width):
-            wanted = "a LIBSVM file" if self.is_sparse else "a table with named columns"
-            raise InputError(f"The model was fitted on {wanted}, and {rows.source} is not one.")
+        if not self.is_sparse and (self.width is None or self.categories):
+            raise InputError(f"{rows.source} is a LIBSVM file. Give a table like the fit's.")
         indices = [int(name) for name in self.numeric]
         X = rows.matrix[:, indices]
         counts["unseen"] += rows.matrix.count_nonzero() - X.count_nonzero()

@@ -71,6 +71,8 @@ def _open_search(
         except MlflowException as error:
             if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                 raise
+            if name != ours:
+                continue
             raise InputError(
                 f"The tune stage of {name} logs to another MLflow store. Set MLFLOW_TRACKING_URI "
                 "to the same server on every machine."

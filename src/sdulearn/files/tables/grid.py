@@ -124,7 +124,8 @@ def _is_header(
 ) -> bool:
     (line, first), below = sample[0], [cells for _, cells in sample[1:200]]
     names = [first[j] for j in used]
-    counted = [name for name in names if name.isdigit()]
+    # As pandas heads a table with no names.
+    counted = [name for name in names if name and _is_number(name, decimal)]
     if len(counted) > 2 and counted in ([str(j + k) for j in range(len(counted))] for k in (0, 1)):
         return True
     if {folded(name) for name in expected if not name.isdigit()} & set(map(folded, names)):

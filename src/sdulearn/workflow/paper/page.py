@@ -78,8 +78,8 @@ def _protocol(params: Params, results: dict[str, list[Result]]) -> Iterator[Part
             + f" Nyström centres: {centres}." * bool(centres),
             "**The paper's protocol, as we read it:** FGSM with the whole budget, 10 steps of PGD "
             f"of length {attack.paper_step}, and Carlini-Wagner counted within the budget. That "
-            "PGD cannot reach the budget's edge, so it is weaker than FGSM. The printed figures "
-            "fall from FGSM to PGD to C&W, which suggests larger changes there than ours.",
+            "PGD cannot reach the budget's edge, so it is mostly weaker than FGSM. The printed "
+            "figures fall from FGSM to PGD to C&W, which suggests larger changes than ours.",
             f"**The stricter view:** *worst* counts the rows that also survive {attack.steps}-step "
             f"PGD with {attack.restarts} restart(s), and *certified* those that provably survive "
             "any change within the budget.",

@@ -55,7 +55,9 @@ class PairLikelihood:
     def penalty(self, extras: Tensor) -> Tensor:
         offset, trust = extras.unbind(dim=-1)
         spread = torch.where((offset < 0) & self._mostly_similar, _DOUBTED_OFFSET_SD, _OFFSET_SD)
-        return ((offset / spread).square() + ((trust - _TRUST_MEAN) / _TRUST_SD).square()) / 2
+        return (
+            (offset / spread.float()).square() + ((trust - _TRUST_MEAN) / _TRUST_SD).square()
+        ) / 2
 
     def held_out_losses(self, scores: Tensor, extras: Tensor) -> Tensor:
         return torch.sigmoid(-self._log_odds(scores, extras)).square()

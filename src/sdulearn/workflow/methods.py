@@ -48,8 +48,8 @@ METHODS = {
     "at-sdu-s": MethodRow(_ADVERSARIAL, {"perturb": "similar"}, robust=True),
     "at-sdu-d": MethodRow(_ADVERSARIAL, {"perturb": "dissimilar"}, robust=True),
     "at-sdu-u": MethodRow(_ADVERSARIAL, {"perturb": "unlabeled"}, robust=True),
-    "semiboost": MethodRow("semiboost.SemiBoostClassifier", given=Given.FEW_LABELS),
     "qsg-printed": MethodRow("qsg.QSGClassifier", {"objective": "printed"}, robust=True),
+    "semiboost": MethodRow("semiboost.SemiBoostClassifier", given=Given.FEW_LABELS),
 }
 
 

@@ -27,7 +27,7 @@ def run(params: Params, dataset: str, method: str) -> None:
         method=method,
     ) as stage:
         records = []
-        for sweep, value in progress(points, "points"):
+        for sweep, value in progress(points, "points", disable=not points):
             from sdulearn.workflow.ablation import measure_point
 
             with stage.child(f"{sweep} {value}", {"sweep": sweep, sweep: value}) as child:

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from sdulearn.workflow.layout import experiment_file, read_json
+from sdulearn.workflow.methods import METHODS
 from sdulearn.workflow.paper import figures
 from sdulearn.workflow.paper.printed import ADVERSARIAL, PRINTED, PRINTED_SECONDS, PROTOCOL, QSG
 from sdulearn.workflow.paper.verdicts import Ran, verdicts
@@ -34,9 +35,10 @@ def write_paper_page(folder: Path, params: Params, results: dict[str, list[Resul
     parts: list[Part] = [
         "# Reproducing the paper",
         "`make paper` writes this page. The paper is Fan, Shi, Chang and Gu, *Fast and Adversarial "
-        "Robust Kernelized SDU Learning*, AISTATS 2024. It has no public code, and gives neither "
-        "its pair counts, nor its loss and step size, nor all its attack settings. So a claim that "
-        "is not reproduced here may hold under settings that we could not recover.",
+        "Robust Kernelized SDU Learning*, AISTATS 2024. It came without code, and gives neither "
+        "its pair counts, nor its loss and step size, nor all its attack settings. Its grid is "
+        "also far larger than our search. So a claim that is not reproduced here may hold under "
+        "settings that we did not find.",
         "## Verdicts",
         markdown_table(
             ["claim (and our rule)", "verdict", "evidence"], verdicts(ran, experiments), left=3
@@ -128,6 +130,8 @@ def _tables_3_to_5(params: Params, results: dict[str, list[Result]]) -> Iterator
     skipped = "Some methods were left out of a data set for time (`run.skip`)." * bool(
         params.run.skip
     )
+    if others := [f"`{name}`" for name in METHODS if name not in params.run.methods]:
+        skipped += f" Not selected: {', '.join(others)}."
     yield " ".join([skipped, *sorted(reason for reason in reasons if "run.skip" not in reason)])
 
 

@@ -28,7 +28,7 @@ full:
   methods.sdu-dh.ablate: {unlabeled: *unlabeled}
   methods.sgd-sdu.ablate: {unlabeled: *unlabeled}
 
-# On top of those: about two hours of one core each on two cores.
+# On top of those: about three hours of one core.
 small:
   run.datasets: [mnist, a9a, cifar10, covertype]
   run.methods: [su-sl, sdu-dh, nsu, sgd-sdu, qsg-atsdu, at-sdu-all, at-sdu-s, at-sdu-d, at-sdu-u,

@@ -102,9 +102,8 @@ def _place(axes: Axes, values: list[Any]) -> list[Any]:
         return [str(value) for value in values]
     if 0 < 20 * min(values) <= max(values):
         axes.set_xscale("log")
-        axes.set_xticks(
-            values, [f"{value:.4g}" if value >= 1 else f"{value:.2g}" for value in values]
-        )
+        if max(values) <= 1000 * min(values):
+            axes.set_xticks(values, [f"{value:g}" for value in values])
         axes.minorticks_off()
     return values
 

@@ -42,7 +42,7 @@ def against_nystroem(bench: Bench) -> None:
         features = partial(Nystroem, n_components=size, random_state=0)
         return lambda gamma, cost: make_pipeline(features(gamma=gamma), classifier(cost))
 
-    makers = {
+    makers: dict[str, Make] = {
         "Nystroem + ridge": after_nystroem(lambda c: RidgeClassifier(alpha=1 / c, copy_X=False)),
         "Nystroem + logistic": after_nystroem(lambda c: LogisticRegression(C=c)),
         "PairClassifier": partial(_ours, bench, n_pairs, size),

@@ -58,8 +58,12 @@ class RBFExpansion(Expansion):
     """The highest order of the certificates that are tried."""
 
     def value(self, points: Tensor) -> Tensor:
-        rows = self._rows(points)
-        return self._by_block(lambda r: self._kernel(r) @ self.weights, rows) + self.bias
+        spare = points.new_empty(0)  # A fresh matrix for each block can double the time in faults.
+
+        def block_value(rows: Tensor) -> Tensor:
+            return self._kernel(rows, spare.resize_(len(rows), len(self.weights))) @ self.weights
+
+        return self._by_block(block_value, self._rows(points)) + self.bias
 
     def value_and_gradient(
         self, points: Tensor, dtype: torch.dtype = torch.float32

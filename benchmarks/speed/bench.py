@@ -1,8 +1,8 @@
 """The benchmark's data, its clock and its output."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -58,25 +58,27 @@ class Bench:
         sizes, rng = {"n_pairs": n_pairs, "n_unlabeled": n_unlabeled}, np.random.default_rng(1)
         return draw_supervision(self.split.y_train, **sizes, prior=PRIOR, wrong_answers=0, rng=rng)
 
-    def time(self, name: str, work: Callable[[], object], *, once: bool = False) -> Timing:
-        """Medians, logged as a run. A first call of under 2 s only warms up."""
-        with self.run.child(name, {}) as child:
-            runs: list[dict[str, float]] = []
-            warm = False
-            while len(runs) < (1 if once else self.repeats):
-                meter = Meter(self.run.hardware)
-                work()
-                figures = meter.stop()
-                runs += [figures] * (warm or figures["wall_s"] > 2)
-                warm = True
-                if sum(run["wall_s"] for run in runs) > self.patience:
-                    break
-            medians = {key: median(run[key] for run in runs) for key in runs[0]}
-            child.log_metrics({f"median_{key}": value for key, value in medians.items()})
-        return Timing(medians["wall_s"], medians.get("gpu_mib", medians["peak_mib"]), len(runs))
+    def race(
+        self, works: Mapping[str, Callable[[], object]], *, once: bool = False
+    ) -> list[Timing]:
+        """Medians, logged as a run each. A first call of under 2 s only warms up.
 
-    def time_fit(self, name: str, model: Any, sets: Supervision, *, once: bool = False) -> Timing:
-        return self.time(name, lambda: model.fit(self.split.X_train, **sets.sets), once=once)
+        The works take turns, so that a drift in the machine's speed falls on them all.
+        """
+        measured: dict[str, list[dict[str, float]]] = {name: [] for name in works}
+        for turn in range(1 if once else self.repeats):
+            for name, runs in measured.items():
+                if sum(run["wall_s"] for run in runs) <= self.patience:
+                    figures = self._measure(works[name])
+                    cold = turn == 0 and figures["wall_s"] < 2
+                    runs.append(self._measure(works[name]) if cold else figures)
+        return [self._log_medians(name, runs) for name, runs in measured.items()]
+
+    def time(self, name: str, work: Callable[[], object], *, once: bool = False) -> Timing:
+        return self.race({name: work}, once=once)[0]
+
+    def fitting(self, model: Any, sets: Supervision) -> Callable[[], object]:
+        return partial(model.fit, self.split.X_train, **sets.sets)
 
     def accuracy(self, model: Any) -> str:
         figures = clean_metrics(model.predict(self.split.X_test), self.split.y_test)
@@ -96,3 +98,14 @@ class Bench:
     def say(self, line: str) -> None:
         self.lines.append(line)
         print(line, flush=True)
+
+    def _measure(self, work: Callable[[], object]) -> dict[str, float]:
+        meter = Meter(self.run.hardware)
+        work()
+        return meter.stop()
+
+    def _log_medians(self, name: str, runs: list[dict[str, float]]) -> Timing:
+        medians = {key: median(run[key] for run in runs) for key in runs[0]}
+        with self.run.child(name, {}) as child:
+            child.log_metrics({f"median_{key}": value for key, value in medians.items()})
+        return Timing(medians["wall_s"], medians.get("gpu_mib", medians["peak_mib"]), len(runs))

@@ -15,13 +15,15 @@ from sdulearn.workflow.params import load_params
 
 def against_adversarial_training(bench: Bench) -> None:
     sets, shared = bench.draw(30_000, 30_000), {"epsilon": 0.3, "prior": PRIOR, **bench.common}
+    models = {
+        "qsg-atsdu": QSGClassifier(**shared),
+        "at-sdu-all": AdversarialSDUClassifier(perturb="all", **shared),
+        "at-sdu-u": AdversarialSDUClassifier(perturb="unlabeled", **shared),
+    }
     bench.header("model", TIMING, "times QSG's")
-    ours = bench.time_fit("qsg-atsdu", QSGClassifier(**shared), sets)
-    bench.row("qsg-atsdu", ours, "1")
-    for perturb in ("all", "unlabeled"):
-        timing = bench.time_fit(perturb, AdversarialSDUClassifier(perturb=perturb, **shared), sets)
-        ratio = bench.ratio(f"at-sdu {perturb}", timing.seconds / ours.seconds)
-        bench.row(f"AT-SDU on {perturb} rows", timing, ratio)
+    timings = bench.race({name: bench.fitting(model, sets) for name, model in models.items()})
+    for name, timing in zip(models, timings, strict=True):
+        bench.row(name, timing, bench.ratio(f"{name} time", timing.seconds / timings[0].seconds))
 
 
 def against_a_tenth_of_the_rows(bench: Bench) -> None:
@@ -48,7 +50,7 @@ def search_against_one_fit(bench: Bench) -> None:
     sets = bench.draw(most_rows(bench.split.y_train, PRIOR) // 2)
     searched = PairClassifier(**bench.common)
     bench.header(f"{len(sets.signs):,} pairs", TIMING, ACCURACY)
-    whole = bench.time_fit("with the search", searched, sets)
+    whole = bench.time("with the search", bench.fitting(searched, sets))
     bench.row("with the search", whole, bench.accuracy(searched))
 
     # The search also chooses the features' scales, which a fit with a given gamma leaves to us.

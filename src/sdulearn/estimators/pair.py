@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from sdulearn.errors import InputError, doubt
 from sdulearn.estimators.nystrom import NystromClassifier

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone, is_classifier
 from sklearn.svm import SVC
 from sklearn.utils import Tags
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from sdulearn.errors import InputError
 from sdulearn.estimators.base import BinaryClassifier, check_varied

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 import numpy as np
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from sdulearn.errors import InputError
 from sdulearn.estimators.base import ExpansionClassifier, resolve_gamma

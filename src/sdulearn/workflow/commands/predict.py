@@ -56,7 +56,7 @@ def predict_file(
     step = max(_FEATURES_A_BLOCK // model.estimator_.n_features_in_, 256)
 
     def results() -> Iterator[pd.DataFrame]:
-        with progress(None, "rows", delay=5) as bar:
+        with progress(None, "predict", unit=" rows", delay=5) as bar:
             for chunk in read_chunks(points, reading):
                 for start in range(0, len(chunk), step):
                     rows = chunk.take(slice(start, start + step))

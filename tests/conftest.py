@@ -30,3 +30,8 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def problem():
     return make_problem()
+
+
+def pytest_make_parametrize_id(val):
+    """Archives hold the time of their making, and every process must collect the same names."""
+    return "bytes" if isinstance(val, bytes) else None

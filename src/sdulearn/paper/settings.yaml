@@ -32,7 +32,7 @@ full:
   # These need the kernel between all rows, or a dual variable for each.
   budgets.covertype.subsample: {sdu-dh: 0.1, sgd-sdu: 0.1, semiboost: 0.1}
 
-# On top of those: under two hours on two cores.
+# On top of those, with --small: a run for two cores.
 small:
   run.datasets: [mnist, a9a, cifar10, covertype]
   seeds: 3

@@ -1,4 +1,4 @@
-"""The errors and the warning that are addressed to the user."""
+"""The errors and the warnings that are addressed to the user."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -32,9 +32,29 @@ class DataWarning(UserWarning):
     """The data can be used, but there is reason to doubt it."""
 
 
-def warn_data(message: str) -> None:
-    """Issue a `DataWarning` from the caller's line."""
-    warnings.warn(message, DataWarning, stacklevel=2)
+class LabelConflictWarning(DataWarning):
+    """The known labels disagree with the pairs, or with the model that the pairs give."""
+
+
+class PriorConflictWarning(DataWarning):
+    """The known labels say that the given prior is the share of the other class."""
+
+
+class ClassCountWarning(DataWarning):
+    """The number of classes may be wrong."""
+
+
+class WithheldEstimateWarning(DataWarning):
+    """The accuracy is not estimated, for the model's `withheld_reason_`."""
+
+
+class MissingCellsWarning(DataWarning):
+    """Missing cells were filled."""
+
+
+def warn_data(message: str, category: type[DataWarning] = DataWarning) -> None:
+    """Issue a warning from the caller's line. Code tells warnings apart by `category` alone."""
+    warnings.warn(message, category, stacklevel=2)
 
 
 @contextmanager

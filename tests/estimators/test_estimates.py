@@ -24,7 +24,7 @@ def fit(model, X, similar, dissimilar, **arguments):
     """The fitted model, and the text of all its warnings."""
     with warnings.catch_warnings(record=True, action="always") as caught:
         model.fit(X, similar=similar, dissimilar=dissimilar, **arguments)
-    assert {warning.category for warning in caught} <= {DataWarning}
+    assert all(issubclass(warning.category, DataWarning) for warning in caught)
     return model, " ".join(str(warning.message) for warning in caught)
 
 

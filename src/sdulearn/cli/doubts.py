@@ -9,15 +9,15 @@ from typer import echo
 
 
 @contextmanager
-def collecting_doubts() -> Iterator[list[str]]:
+def collecting_doubts() -> Iterator[list[Warning]]:
     """Yield a list that gets the block's distinct warnings. If it fails, they are printed."""
-    doubts: list[str] = []
+    doubts: list[Warning] = []
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
 
-        def collect(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-            if issubclass(category, UserWarning) and str(message) not in doubts:
-                doubts.append(str(message))
+        def collect(doubt: Warning | str, *_: Any, **__: Any) -> None:
+            if isinstance(doubt, UserWarning) and all(doubt.args != seen.args for seen in doubts):
+                doubts.append(doubt)
 
         warnings.showwarning = collect
         try:

@@ -4,6 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 from sdulearn.cli.layout import Line, pair_figures, with_interval
+from sdulearn.errors import ClassCountWarning, WithheldEstimateWarning
 
 if TYPE_CHECKING:
     from sdulearn.commands.fit import FitResult
@@ -18,13 +19,12 @@ def describe_estimates(result: "FitResult") -> list[Line]:
     return [("Accuracy", _accuracy(result)), *detail(result), *_wrong_answers(result)]
 
 
-def list_doubts(result: "FitResult", warnings: list[str]) -> list[Line]:
+def list_doubts(result: "FitResult", warnings: list[Warning]) -> list[Line]:
     """Each warning of the fit. A model whose accuracy nobody knows is a doubt in itself."""
-    reason = result.withheld_reason
-    doubts = [warning for warning in warnings if reason is None or reason not in warning]
+    doubts = [str(w) for w in warnings if not isinstance(w, WithheldEstimateWarning)]
     if result.estimate is None:
         doubts.insert(0, "The model's accuracy is not known. See Accuracy above.")
-    if result.may_have_more_classes and not any("--classes" in doubt for doubt in doubts):
+    if result.may_have_more_classes and not any(isinstance(w, ClassCountWarning) for w in warnings):
         doubts.append("If there may be more than two classes, fit with --classes auto.")
     return [("Doubt", doubt) for doubt in doubts] or [("Doubts", "none")]
 

@@ -18,7 +18,7 @@ _MIN_IMPORTANCE = 0.0005
 
 
 def describe_fit(
-    request: "FitRequest", result: "FitResult", doubts: list[str], *, labels_check: bool = True
+    request: "FitRequest", result: "FitResult", doubts: list[Warning], *, labels_check: bool = True
 ) -> str:
     """What was read, what was learned, and the warnings that came up, as `doubts`.
 

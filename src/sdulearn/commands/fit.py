@@ -25,6 +25,7 @@ from sdulearn.commands.fit_request import FitRequest, check_request, choose_meth
 from sdulearn.commands.labels import KnownLabels, known_labels
 from sdulearn.commands.review import doubtful_answers
 from sdulearn.commands.tune import AccuracyEstimate, MethodTrainer
+from sdulearn.errors import MissingCellsWarning
 from sdulearn.estimation.assumptions import SIGNS_OF_MANY_CLASSES
 from sdulearn.estimators.pair import PairClassifier
 from sdulearn.io.paths import check_outputs
@@ -43,7 +44,7 @@ from sdulearn.tabular.classifier import (
     transform_and_count,
     with_estimator,
 )
-from sdulearn.tabular.counts import CellCounts, MissingCellsWarning
+from sdulearn.tabular.counts import CellCounts
 from sdulearn.tabular.decisions import Decider, leads
 from sdulearn.tabular.explanations import can_explain, column_importances
 from sdulearn.tabular.listings import Listing

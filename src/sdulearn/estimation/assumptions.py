@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from sdulearn.backend.arrays import Matrix
-from sdulearn.errors import warn_data
+from sdulearn.errors import WithheldEstimateWarning, warn_data
 from sdulearn.estimation.answer_errors import max_error_rates, max_rate
 from sdulearn.estimation.held_out import HeldOut
 from sdulearn.estimation.likeness import Floats, likeness_of_traits
@@ -121,7 +121,7 @@ def reason_to_withhold(
 
 def warn_withheld(reason: str) -> None:
     """Tell the user that there is no estimate, for a `reason` of `reason_to_withhold`."""
-    warn_data(f"The accuracy is not estimated. {reason}")
+    warn_data(f"The accuracy is not estimated. {reason}", WithheldEstimateWarning)
 
 
 def _testable(supervision: Supervision, has_population: bool) -> Supervision:

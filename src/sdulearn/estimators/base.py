@@ -19,7 +19,7 @@ from sdulearn.backend.memory import GIB, default_budget, refusing_out_of_memory
 from sdulearn.backend.norms import get_norm
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.capabilities import HasThreat
-from sdulearn.errors import InputError, warn_data
+from sdulearn.errors import InputError, PriorConflictWarning, warn_data
 from sdulearn.estimation.extent import distance_outside, feature_ranges, warn_if_outside
 from sdulearn.estimation.signal import warn_learned_nothing
 from sdulearn.estimators.settings import COMMON_RULES, Rule, check_settings, make_generator
@@ -264,7 +264,8 @@ class ExpansionClassifier(BinaryClassifier):
         if self.prior not in (None, 0.5):
             warn_data(
                 f"The prior {self.prior} is the share of {labels.classes.tolist()[1]!r}, but the "
-                "known labels say that it is the other class's share. The labels were followed."
+                "known labels say that it is the other class's share. The labels were followed.",
+                PriorConflictWarning,
             )
         return self._swap_classes(expansion)
 

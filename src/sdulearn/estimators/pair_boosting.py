@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from sdulearn.backend.training_data import TrainingData
-from sdulearn.errors import setting, warn_data
+from sdulearn.errors import PriorConflictWarning, setting, warn_data
 from sdulearn.estimation.assumptions import NOTHING_HELD_OUT
 from sdulearn.estimation.sampling import are_clearly_neighbours
 from sdulearn.estimators import pair_checks
@@ -148,7 +148,8 @@ class PairBoostingClassifier(PairEstimates, TreeClassifier):
         if is_confirmed != is_right_size and self.prior not in (None, 0.5):
             warn_data(
                 f"{setting('prior', self.prior)} is the share of {labels.classes.tolist()[1]!r}, "
-                "but the known labels say that it is the other class's. The labels were followed."
+                "but the known labels say that it is the other class's. The labels were followed.",
+                PriorConflictWarning,
             )
         return is_confirmed
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binom
 
-from sdulearn.errors import InputError, setting, warn_data
+from sdulearn.errors import ClassCountWarning, InputError, LabelConflictWarning, setting, warn_data
 from sdulearn.estimation.assumptions import SIGNS_OF_MANY_CLASSES, warn_withheld
 from sdulearn.estimation.confusion import warn_if_rare_class_is_missed
 from sdulearn.estimation.signal import warn_if_learned_nothing
@@ -63,7 +63,8 @@ def check_enough_pairs(supervision: Supervision, labels: Labels, n_classes: int)
     if len(supervision.similar) + len(labels.rows) < _MIN_EXAMPLES_PER_CLASS * n_classes:
         warn_data(
             f"{len(supervision.similar)} similar pairs are too few for {n_classes} classes, so the "
-            f"model mostly follows the clusters in the features. {cure}"
+            f"model mostly follows the clusters in the features. {cure}",
+            ClassCountWarning,
         )
 
 
@@ -90,13 +91,15 @@ def warn_if_count_is_doubtful(supervision: Supervision, n_classes: int, allowed:
     if n_classes >= _MAX_COUNTED_CLASSES and n_classes == allowed[-1]:
         warn_data(
             f"The count of classes stopped at its limit of {n_classes}, and there may be more. "
-            f"Give {setting('n_classes')} as a number."
+            f"Give {setting('n_classes')} as a number.",
+            ClassCountWarning,
         )
     elif smallest > 1 / n_classes or (len(allowed) > 1 and n_classes == allowed[-1]):
         warn_data(
             f"{n_classes} classes were found, but with {len(supervision.pairs):,} pairs a class of "
             f"under {smallest:.0%} of the rows could have been missed. Answer more random pairs, "
-            f"or give {setting('n_classes')} as a number."
+            f"or give {setting('n_classes')} as a number.",
+            ClassCountWarning,
         )
 
 
@@ -115,7 +118,8 @@ def warn_of_more_classes() -> None:
     """Tell the user of a model of two classes that held-out pairs prefer more."""
     warn_data(
         "Held-out pairs clearly prefer more than two classes. Fit with "
-        f"{setting('n_classes', 'auto')}, or with their number."
+        f"{setting('n_classes', 'auto')}, or with their number.",
+        ClassCountWarning,
     )
 
 
@@ -126,7 +130,8 @@ def warn_of_empty_classes(classes: NDArray[Any], predicted_shares: NDArray[np.fl
         warn_data(
             f"{len(empty)} of the {len(classes)} classes ended up empty: next to no row is "
             f"predicted as {', '.join(map(repr, empty.tolist()))}. Lower {setting('n_classes')}, "
-            "or add pairs or labels of the missing classes."
+            "or add pairs or labels of the missing classes.",
+            ClassCountWarning,
         )
 
 
@@ -144,7 +149,8 @@ def warn_if_labels_disagree(
         warn_data(
             f"The model gets only {is_right.sum():,} of {len(is_right):,} known labels right when "
             f"they are held out{promise}. Check that the labels and the answers are about the "
-            "same question."
+            "same question.",
+            LabelConflictWarning,
         )
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import accuracy_score
 
 from sdulearn.backend.arrays import from_torch
-from sdulearn.errors import InputError, setting, warn_data
+from sdulearn.errors import InputError, LabelConflictWarning, setting, warn_data
 from sdulearn.supervision.arguments import RENUMBERING_ADVICE
 from sdulearn.supervision.pairs import Positions, Supervision
 
@@ -106,7 +106,8 @@ def warn_if_pairs_contradict(labels: Labels, supervision: Supervision, n_rows: i
         warn_data(
             f"{is_contradicted.sum():,} of the {np.count_nonzero(implied_answers):,} pairs of two "
             f"labelled rows contradict those labels, such as rows {first} and {second}. Check the "
-            f"answers and the labels. {RENUMBERING_ADVICE}"
+            f"answers and the labels. {RENUMBERING_ADVICE}",
+            LabelConflictWarning,
         )
 
 
@@ -123,7 +124,8 @@ def labels_confirm(labels: Labels, scores: NDArray[np.float64]) -> bool:
         warn_data(
             f"The model splits the {len(votes)} known labels {(margins > 0).sum()} to "
             f"{(margins <= 0).sum()}, so the names of the classes may be swapped. Check those "
-            "labels, or add more."
+            "labels, or add more.",
+            LabelConflictWarning,
         )
     return bool(votes.sum() >= 0)
 

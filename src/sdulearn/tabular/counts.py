@@ -1,17 +1,12 @@
 """Count the cells that an encoding could not take as they were, and tell the user."""
 
-import warnings
 from collections import Counter
 from dataclasses import dataclass, field
 
-from sdulearn.errors import DataWarning, warn_data
+from sdulearn.errors import MissingCellsWarning, warn_data
 
 # In fewer rows, a column may be empty by chance.
 _MIN_ROWS_FOR_LOST_COLUMN = 20
-
-
-class MissingCellsWarning(DataWarning):
-    """Missing cells were filled. A caller that shows their number itself can filter it out."""
 
 
 @dataclass
@@ -36,7 +31,7 @@ class CellCounts:
         """Warn of each count that is not 0."""
         if self.missing:
             message = f"{source} has {self.missing:,} missing cell(s), which were filled."
-            warnings.warn(message, MissingCellsWarning, stacklevel=2)
+            warn_data(message, MissingCellsWarning)
         if self.unseen:
             warn_data(
                 f"{source} has {self.unseen:,} cell(s) with a category or a feature index that "

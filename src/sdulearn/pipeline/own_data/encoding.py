@@ -9,6 +9,7 @@ from scipy import sparse
 
 from sdulearn.backend.devices import CPU
 from sdulearn.backend.memory import check_memory
+from sdulearn.errors import MissingCellsWarning
 from sdulearn.estimators.references import ConstantReference
 from sdulearn.pipeline.own_data.embeddings import model_place
 from sdulearn.pipeline.params import AnsweredPairs, OwnData
@@ -45,8 +46,8 @@ def fit_encoding(
     So the table is encoded once for all methods, by an encoding that has seen no test row.
     """
     constant = ConstantReference(n_classes=n_classes, device="cpu")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* missing cell")  # `encode` counts those of all rows.
+    # `encode` counts the missing cells of all rows.
+    with warnings.catch_warnings(action="ignore", category=MissingCellsWarning):
         return table_classifier(entry, constant).fit(train, **pairs.sets)
 
 

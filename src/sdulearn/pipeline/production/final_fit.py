@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdulearn.errors import (
-    DataWarning,
     InputError,
+    LabelConflictWarning,
+    PriorConflictWarning,
     settings_worded,
     warn_data,
     without_data_warnings,
@@ -163,11 +164,8 @@ def _fit_like_previous(
     surest_first = np.argsort(-leads)
     for name in np.unique(earlier).tolist():
         y[surest_first[earlier[surest_first] == name][:_N_LABELS_PER_CLASS]] = name
-    with warnings.catch_warnings():
-        # These are no labels of the user's, and the agreement is judged below.
-        warnings.filterwarnings("ignore", "The model splits the .* known labels", DataWarning)
-        warnings.filterwarnings("ignore", "The model gets only .* known labels", DataWarning)
-        warnings.filterwarnings("ignore", ".* contradict those labels", DataWarning)
+    # These are no labels of the user's, and the agreement is judged below.
+    with warnings.catch_warnings(action="ignore", category=LabelConflictWarning):
         _fit_named(model, points, pairs, y)
     agreement = _balanced_agreement(earlier, model.predict(points))
     if agreement < _MIN_AGREEMENT:
@@ -183,9 +181,8 @@ def _fit_like_previous(
 
 def _fit_named(model: TableClassifier, points: Points, pairs: Supervision, y: NDArray[Any]) -> None:
     """Fit with a few labels, which name the classes and say which is which."""
-    with warnings.catch_warnings():
-        # The pipeline's prior is the share of either class, since it knows no names.
-        warnings.filterwarnings("ignore", "The prior .* is the share of", DataWarning)
+    # The pipeline's prior is the share of either class, since it knows no names.
+    with warnings.catch_warnings(action="ignore", category=PriorConflictWarning):
         model.fit(points, y, **pairs.fit_keywords)
     if set(model.classes_) != set(y) - {None}:
         raise InputError(

@@ -9,12 +9,13 @@ import pytest
 
 import sdulearn
 from sdulearn.persistence import migrations, model_file
+from sdulearn.persistence.classes import CLASSES
 from sdulearn.persistence.container import read_container, write_container
 from sdulearn.persistence.estimators import BUILT_IN
 from sdulearn.persistence.schema import FORMAT
 
 RELEASED = Path(__file__).parents[1] / "release/models"
-FILES = sorted(RELEASED.glob("*.sdu"))
+FILES = sorted(RELEASED.glob("[0-9]-*.sdu"))
 
 
 def read(path):
@@ -34,10 +35,10 @@ def test_a_released_file_is_written_back_as_its_migration(path, tmp_path):
         np.testing.assert_array_equal(again.arrays[name], released.arrays[name], strict=True)
 
 
-def test_every_built_in_estimator_has_a_released_file_and_its_present_import_path():
+def test_every_built_in_estimator_has_a_released_file_and_every_class_its_present_import_path():
     released = {read(path).description["estimator"] for path in FILES}
     assert released == BUILT_IN.keys()
-    for import_path in BUILT_IN.values():
+    for import_path in CLASSES.values():
         found = resolve_name(import_path)
         assert f"{found.__module__}:{found.__qualname__}" == import_path
 

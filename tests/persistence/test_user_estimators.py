@@ -4,6 +4,7 @@ import importlib
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
@@ -85,6 +86,17 @@ def test_our_estimators_and_safe_ones_need_no_trust(problem, tmp_path):
         sdulearn.save(model, tmp_path / "model.sdu")
         assert untrusted_types(tmp_path / "model.sdu") == []
         assert type(sdulearn.load(tmp_path / "model.sdu")) is type(model)
+
+
+@pytest.mark.parametrize("is_subclass", [False, True])
+def test_the_table_of_candidates_is_stored(own, problem, tmp_path, is_subclass):
+    model = problem.fit((own if is_subclass else sdulearn).QSGClassifier(n_steps=5))
+    columns = {"candidate": ["global", "local"], "loss": [0.3, np.nan], "won": [True, False]}
+    model.selection_ = pd.DataFrame(columns)
+    path = tmp_path / "model.sdu"
+    sdulearn.save(model, path)
+    loaded = sdulearn.load(path, trusted=untrusted_types(path))
+    pd.testing.assert_frame_equal(loaded.selection_, model.selection_)
 
 
 def test_what_could_not_be_loaded_is_not_saved(own, problem, tmp_path):

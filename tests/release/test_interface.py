@@ -1,6 +1,6 @@
 """A program that was written against a release still runs.
 
-interface-1.json lists the release's arguments, with their kinds and defaults, and its flags.
+Each interface-N.json lists a release's arguments, with their kinds and defaults, and its flags.
 """
 
 import inspect
@@ -17,30 +17,32 @@ import typer
 import sdulearn
 from sdulearn import cli
 
-RELEASED = json.loads(Path(__file__).with_name("interface-1.json").read_text())
+RELEASES = [json.loads(file.read_text()) for file in Path(__file__).parent.glob("interface-*.json")]
 
 
-@pytest.mark.parametrize("name", RELEASED["python"])
-def test_released_arguments_keep_their_kinds_defaults_and_order(name):
-    signature = inspect.signature(attrgetter(name)(sdulearn))
-    today = [
-        [p.name, p.kind.name, None if p.default is p.empty else repr(p.default)]
-        for p in signature.parameters.values()
-        if p.name != "self"
-    ]
-    released = RELEASED["python"][name]
-    assert [argument for argument in released if argument not in today] == []
-    positional = [argument for argument in released if argument[1] == "POSITIONAL_OR_KEYWORD"]
-    assert today[: len(positional)] == positional
-    added = [argument for argument in today if argument not in released]
-    assert [argument for argument in added if argument[2] is None] == []
+def released(part):
+    return [item for release in RELEASES for item in release[part].items()]
 
 
-@pytest.mark.parametrize("name", RELEASED["flags"])
-def test_released_flags_remain(name):
-    command = typer.main.get_command(cli.app).commands[name]
-    today = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
-    assert today >= set(RELEASED["flags"][name])
+def test_released_arguments_keep_their_kinds_and_order_and_new_ones_are_optional():
+    for name, arguments in released("python"):
+        today = dict(inspect.signature(attrgetter(name)(sdulearn)).parameters)
+        today.pop("self", None)
+        positional = [argument for argument, kind, _ in arguments if "POSITIONAL_OR" in kind]
+        assert list(today)[: len(positional)] == positional, name
+        for argument, kind, default in arguments:
+            parameter = today.pop(argument)
+            assert parameter.kind.name == kind, (name, argument)
+            assert default is None or parameter.default is not parameter.empty, (name, argument)
+        assert [new.name for new in today.values() if new.default is new.empty] == [], name
+
+
+def test_released_flags_remain():
+    commands = typer.main.get_command(cli.app).commands
+    for name, flags in released("flags"):
+        options = commands[name].params
+        today = {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
+        assert today >= set(flags), name
 
 
 def test_a_program_of_the_released_classes_runs(problem, tmp_path):

@@ -1,7 +1,8 @@
 """Model files that a release wrote still open, and predict what they did.
 
 The files in models/ were written once, by the release that brought their format,
-and must never be written again.
+and must never be written again. Those named own-* hold a user's estimator, which skops stored whole
+with the import paths of that release.
 """
 
 import json
@@ -13,10 +14,14 @@ import pytest
 
 import sdulearn
 from sdulearn import cli
+from sdulearn.persistence.classes import CLASSES
+from sdulearn.persistence.model_file import untrusted_types
 
 MODELS = Path(__file__).with_name("models")
 PREDICTIONS = pd.read_csv(MODELS / "1-predictions.csv", dtype={"prediction": str})
 FORMAT_2 = json.loads((MODELS / "2-expected.json").read_text())
+STORED_WHOLE = json.loads((MODELS / "own-expected.json").read_text())
+TABLE = pd.read_json(MODELS / "2-rows.jsonl", lines=True, precise_float=True)
 
 
 @pytest.mark.parametrize("name", PREDICTIONS.model.unique())
@@ -50,13 +55,34 @@ def test_a_loaded_model_gives_the_releases_scores(name):
 @pytest.mark.parametrize("name", FORMAT_2)
 def test_a_model_of_format_2_predicts_what_it_did(name):
     model = sdulearn.load(MODELS / f"2-{name}.sdu")
-    table = pd.read_json(MODELS / "2-rows.jsonl", lines=True, precise_float=True)
-    rows = table if name == "table" else table[["a", "b", "c"]].to_numpy()
+    rows = TABLE if name == "table" else TABLE[["a", "b", "c"]].to_numpy()
     expected = FORMAT_2[name]
     assert model.predict(rows).tolist() == expected["prediction"]
     np.testing.assert_allclose(model.decision_function(rows), expected["score"], rtol=1e-6)
     if "certified_radius" in expected:
         assert (model.certified_radius(rows) >= 0.99 * np.array(expected["certified_radius"])).all()
+
+
+@pytest.mark.parametrize("name", STORED_WHOLE)
+def test_a_users_estimator_loads_with_the_releases_trusted_list(name, tmp_path):
+    expected = STORED_WHOLE[name]
+    model = sdulearn.load(MODELS / f"own-{name}.sdu", trusted=expected["trusted"])
+    sdulearn.save(model, tmp_path / "again.sdu")
+    again = sdulearn.load(tmp_path / "again.sdu", trusted=expected["trusted"])
+    rows = TABLE if name == "table" else TABLE[["a", "b", "c"]].to_numpy()
+    for loaded in (model, again):
+        assert loaded.predict(rows).tolist() == expected["prediction"]
+        np.testing.assert_allclose(loaded.decision_function(rows), expected["score"], rtol=1e-6)
+    with pytest.raises(sdulearn.InputError, match="trusted="):
+        sdulearn.load(MODELS / f"own-{name}.sdu", trusted=expected["trusted"][:-1])
+
+
+def test_a_class_that_has_moved_is_found_by_its_row(monkeypatch):
+    monkeypatch.setitem(CLASSES, "PairClassifier", "released_estimators:OwnPairClassifier")
+    path = MODELS / "own-pipeline.sdu"
+    assert "released_estimators.OwnPairClassifier" in untrusted_types(path)
+    model = sdulearn.load(path, trusted=STORED_WHOLE["pipeline"]["trusted"])
+    assert type(model[-1]).__name__ == "OwnPairClassifier"
 
 
 def test_settings_and_fitted_attributes_are_whole():

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -70,6 +71,18 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
         them. A model from a file of format 1 marks no row.
         """
         return self._is_outside_data(self._check_rows(X))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With the columns of `selection_` as lists, since skops cannot store a DataFrame."""
+        state = dict(super().__getstate__())
+        if "selection_" in state:
+            state["selection_"] = state["selection_"].to_dict("list")
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "selection_" in state:
+            state = state | {"selection_": pd.DataFrame(state["selection_"])}
+        super().__setstate__(state)
 
     def _is_outside_data(self, X: Matrix) -> NDArray[np.bool_]:
         if self.feature_ranges_ is None or self.typical_distance_ is None:

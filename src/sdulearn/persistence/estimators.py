@@ -7,33 +7,35 @@ from collections.abc import Collection
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sdulearn.errors import InputError
 from sdulearn.estimators.base import ExpansionClassifier
 from sdulearn.estimators.trees import TreeClassifier
+from sdulearn.persistence.classes import CLASSES
 from sdulearn.persistence.container import Arrays
 from sdulearn.persistence.expansions import ExpansionParts, restore_expansion, store_expansion
-from sdulearn.persistence.forests import restore_forest, store_forest
 from sdulearn.persistence.objects import pack, unpack
 from sdulearn.persistence.schema import StoredEstimator
 from sdulearn.persistence.tagged_json import from_json, to_json
+from sdulearn.solvers.trees.forest import Forest
 
-# From the stored name of each of our estimators to its class, which is imported when it is needed.
-# These are the only classes that a file can name without being trusted.
-BUILT_IN = {
-    "AdversarialSDUClassifier": "sdulearn.estimators.adversarial:AdversarialSDUClassifier",
-    "ConstantReference": "sdulearn.estimators.references:ConstantReference",
-    "KMeansReference": "sdulearn.estimators.references:KMeansReference",
-    "KernelSGDClassifier": "sdulearn.estimators.kernel_sgd:KernelSGDClassifier",
-    "PairBoostingClassifier": "sdulearn.estimators.pair_boosting:PairBoostingClassifier",
-    "PairClassifier": "sdulearn.estimators.pair:PairClassifier",
-    "QSGClassifier": "sdulearn.estimators.qsg:QSGClassifier",
-    "SDUClassifier": "sdulearn.estimators.sdu:SDUClassifier",
-    "SemiBoostClassifier": "sdulearn.estimators.semiboost:SemiBoostClassifier",
-    "SupervisedReference": "sdulearn.estimators.references:SupervisedReference",
-    "SupervisedTreesReference": "sdulearn.estimators.trees:SupervisedTreesReference",
-}
+# The stored names of our estimators: the only classes that a file can name without being trusted.
+_ESTIMATORS = (
+    "AdversarialSDUClassifier",
+    "ConstantReference",
+    "KMeansReference",
+    "KernelSGDClassifier",
+    "PairBoostingClassifier",
+    "PairClassifier",
+    "QSGClassifier",
+    "SDUClassifier",
+    "SemiBoostClassifier",
+    "SupervisedReference",
+    "SupervisedTreesReference",
+)
+BUILT_IN = {name: CLASSES[name] for name in _ESTIMATORS}
 _STORED_NAMES = {import_path: name for name, import_path in BUILT_IN.items()}
 # The stored name of every other class.
 _USER_ESTIMATOR = "UserEstimator"
@@ -58,7 +60,7 @@ def store_estimator(estimator: Any) -> tuple[StoredEstimator, Arrays]:
     fitted = _as_json(_fitted_attributes(vars(estimator)))
     if isinstance(estimator, TreeClassifier):
         record = StoredEstimator(estimator=name, params=params, fitted=fitted)
-        return record, store_forest(estimator._forest)
+        return record, _store_forest(estimator._forest)
     if not isinstance(estimator, ExpansionClassifier):
         learners = {attribute: getattr(estimator, attribute) for attribute in _LEARNERS}
         record = StoredEstimator(estimator=name, params=params, fitted=fitted)
@@ -103,7 +105,7 @@ def _restore_built_in(record: StoredEstimator, arrays: Arrays, trusted: Collecti
     estimator = estimator_class(**from_json(record.params))
     vars(estimator).update(_fitted_attributes(from_json(record.fitted)))
     if isinstance(estimator, TreeClassifier):
-        estimator._forest = restore_forest(arrays)
+        estimator._forest = _restore_forest(arrays)
     elif record.expansion is None:
         learners = unpack(arrays[_LEARNERS_ARRAY], trusted)
         vars(estimator).update({attribute: learners[attribute] for attribute in _LEARNERS})
@@ -111,6 +113,18 @@ def _restore_built_in(record: StoredEstimator, arrays: Arrays, trusted: Collecti
         parts = ExpansionParts(record.expansion, arrays, record.numbers)
         estimator._expansion = restore_expansion(parts)
     return estimator
+
+
+def _store_forest(forest: Forest) -> Arrays:
+    return {
+        "trees": np.frombuffer(forest.text.encode(), np.uint8),
+        "class_order": np.array(forest.order, np.int64),
+    }
+
+
+def _restore_forest(arrays: Arrays) -> Forest:
+    """LightGBM is not needed until it predicts."""
+    return Forest(text=arrays["trees"].tobytes().decode(), order=arrays["class_order"].tolist())
 
 
 def _fitted_attributes(attributes: dict[str, Any]) -> dict[str, Any]:

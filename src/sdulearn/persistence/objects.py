@@ -1,12 +1,16 @@
 """Store objects whose classes we do not know as an array of bytes, by skops and without pickle."""
 
+import json
 from collections.abc import Collection
+from io import BytesIO
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sdulearn.errors import InputError, setting
+from sdulearn.persistence.classes import present_path
 
 # skops is imported late throughout, because it imports all of scikit-learn.
 
@@ -32,26 +36,53 @@ def pack(value: Any, what: str) -> NDArray[np.uint8]:
 
 
 def untrusted_types_in(packed: NDArray[np.uint8]) -> list[str]:
-    """The import paths of the types in `packed` that are not known to be safe."""
-    import skops.io
-
-    return sorted(set(skops.io.get_untrusted_types(data=packed.tobytes())) - _SAFE_TYPES)
+    """The present import paths of the types in `packed` that are not known to be safe."""
+    return _untrusted_types(_with_present_paths(packed))
 
 
 def unpack(packed: NDArray[np.uint8], trusted: Collection[str]) -> Any:
-    """The value that `pack` was given, if each of its untrusted types is in `trusted`."""
+    """The value that `pack` was given, if each of its untrusted types is in `trusted`.
+
+    `trusted` may name one of our classes by the path that it had in any release.
+    """
     import skops.io
 
-    needed = untrusted_types_in(packed)
-    if not set(needed) <= set(trusted):
+    content = _with_present_paths(packed)
+    needed = _untrusted_types(content)
+    if not set(needed) <= set(map(present_path, trusted)):
         raise InputError(
             "The model holds types that loading would import and run. If you trust the file, "
             f"load it with {setting('trusted', needed)}."
         )
     try:
-        return skops.io.loads(packed.tobytes(), trusted=[*needed, *_SAFE_TYPES])
+        return skops.io.loads(content, trusted=[*needed, *_SAFE_TYPES])
     except (ImportError, AttributeError) as error:
         raise InputError(
             f"The model needs code that cannot be imported here ({error}). Install it, or put its "
             "folder on PYTHONPATH."
         ) from error
+
+
+def _untrusted_types(content: bytes) -> list[str]:
+    import skops.io
+
+    return sorted(set(skops.io.get_untrusted_types(data=content)) - _SAFE_TYPES)
+
+
+def _with_present_paths(packed: NDArray[np.uint8]) -> bytes:
+    """The zip archive of skops, in whose schema our classes have their present paths."""
+
+    def relocate(node: dict[str, Any]) -> dict[str, Any]:
+        stored = f"{node.get('__module__')}.{node.get('__class__')}"
+        if present_path(stored) != stored:
+            node["__module__"], _, node["__class__"] = present_path(stored).rpartition(".")
+        return node
+
+    content = BytesIO()
+    with ZipFile(BytesIO(packed.tobytes())) as old, ZipFile(content, "w") as new:
+        for name in old.namelist():
+            member = old.read(name)
+            if name == "schema.json":
+                member = json.dumps(json.loads(member, object_hook=relocate)).encode()
+            new.writestr(name, member)
+    return content.getvalue()

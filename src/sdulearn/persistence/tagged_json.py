@@ -1,4 +1,4 @@
-"""Settings and fitted attributes as JSON, with tags for the arrays and tuples that it lacks."""
+"""Settings and fitted attributes as JSON, with tags for the types that it lacks."""
 
 from typing import Any
 
@@ -18,6 +18,8 @@ def to_json(value: Any) -> JsonValue:
         return {"$tuple": [to_json(item) for item in value]}
     if isinstance(value, np.ndarray):
         return {"$array": to_json(value.tolist()), "dtype": value.dtype.str}
+    if isinstance(value, pd.DataFrame):
+        return {"$frame": to_json(value.to_dict("list"))}
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, torch.device):
@@ -37,4 +39,6 @@ def from_json(value: Any) -> Any:
         return tuple(from_json(value["$tuple"]))
     if value.keys() == {"$array", "dtype"}:
         return np.array(from_json(value["$array"]), dtype=value["dtype"])
+    if value.keys() == {"$frame"}:
+        return pd.DataFrame(from_json(value["$frame"]))
     return {key: from_json(item) for key, item in value.items()}

@@ -137,6 +137,22 @@ def test_pairs_give_pair_precision_and_recall(trees, command):
         assert figure(f"pair {title}", printed) == pytest.approx(score(alike, together), abs=6e-4)
     assert "binary" not in printed
 
+    pd.read_csv("new.csv")[15:45].to_csv("few.csv", index=False)
+    printed = command(f"{EVALUATE} --pairs few.csv")
+    assert "not estimated. There are too few similar pairs" in printed
+    assert figure("Certified", printed) <= figure("Attacked", printed)
+
+
+def test_pairs_give_the_accuracy_of_many_classes(trees, command):
+    accuracy = np.mean(NAMES[fit(trees).predict(trees)] == trees.kind)
+    first, second = np.random.default_rng(1).choice(trees.index, (2, 400))
+    alike = trees.kind[first].to_numpy() == trees.kind[second].to_numpy()
+    pairs = pd.DataFrame({"a": first, "b": second, "alike": alike})
+    pairs[first != second].to_csv("new.csv", index=False)
+    printed = command(f"{EVALUATE} --pairs new.csv --epsilon 0.5")
+    assert figure("Clean", printed) == pytest.approx(accuracy, abs=0.02)
+    assert figure("Certified", printed) <= figure("Attacked", printed) < figure("Clean", printed)
+
 
 def test_groups_name_the_rows_as_the_pairs_do(trees):
     members = trees.kind[:30]

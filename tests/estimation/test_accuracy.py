@@ -3,7 +3,7 @@ import pytest
 
 from problems import make_problem
 from sdulearn.estimation.accuracy import estimate_accuracy
-from sdulearn.estimation.held_out import HeldOut
+from sdulearn.estimation.signal import HeldOut
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
-from sdulearn.estimation.many_assumptions import lacks_signal, reason_to_withhold_many
+from sdulearn.estimation.assumptions import check_many_classes
 from sdulearn.estimation.matched_accuracy import PredictedPairs, estimate_matched_accuracy
+from sdulearn.estimation.reasons import Reason
+from sdulearn.estimation.signal import classes_lack_signal
 
 
 def predicted_pairs(y, classes):
@@ -50,19 +52,20 @@ def test_only_random_pairs_pass():
     y = rng.integers(6, size=1000)
     X = rng.normal(size=(1000, 3))
     random = predicted_pairs(y, y)
-    assert reason_to_withhold_many(X, random) is None
+    assert check_many_classes(X, random) is None
 
     by_answer = y.copy()
     by_answer[1:300:2] = y[:300:2]
-    assert "more alike" in reason_to_withhold_many(X, predicted_pairs(by_answer, by_answer))
+    assert check_many_classes(X, predicted_pairs(by_answer, by_answer)).reason is Reason.NOT_RANDOM
     blocked = X.copy()
     blocked[1::2, 0] = X[::2, 0]
-    assert "more alike" in reason_to_withhold_many(blocked, random)
-    assert "too few" in reason_to_withhold_many(X, predicted_pairs(y[:60], y[:60]))
+    assert check_many_classes(blocked, random).reason is Reason.NOT_RANDOM
+    too_few = check_many_classes(X, predicted_pairs(y[:60], y[:60]))
+    assert too_few.reason is Reason.TOO_FEW_FOR_MANY_CLASSES
 
 
 def test_classes_that_ignore_the_answers_lack_signal():
     rng = np.random.default_rng(0)
     y = rng.integers(6, size=1000)
-    assert lacks_signal(predicted_pairs(y, rng.permutation(y)))
-    assert not lacks_signal(predicted_pairs(y, scattered(y, rng)))
+    assert classes_lack_signal(predicted_pairs(y, rng.permutation(y)))
+    assert not classes_lack_signal(predicted_pairs(y, scattered(y, rng)))

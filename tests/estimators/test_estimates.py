@@ -13,7 +13,7 @@ import sdulearn
 from problems import answer, gaussians, make_problem
 from sdulearn import PairClassifier, SDUClassifier
 from sdulearn.errors import DataWarning
-from sdulearn.estimation.assumptions import reason_to_withhold
+from sdulearn.estimation.assumptions import check_two_classes
 from sdulearn.model_selection import PairSearchCV, cross_val_pair_score
 from sdulearn.supervision.pairs import Supervision
 
@@ -150,10 +150,10 @@ def test_near_pairs_are_told_from_random_ones(kinds, form):
         sets = dict(zip(("similar", "dissimilar"), answer(pairs, y), strict=True))
         sets = {name: rows if name in kinds else rows[:0] for name, rows in sets.items()}
         supervision = Supervision(**sets, unlabeled=np.setdiff1d(np.arange(len(X)), pairs))
-        return reason_to_withhold(form(X), supervision, 2.5 * X[:, 0])
+        return check_two_classes(form(X), supervision, 2.5 * X[:, 0])
 
     assert reason(random_pairs(len(X), 300, rng)) is None
-    assert "100 random pairs" in reason(neighbours(X, 300, rng))
+    assert "100 random pairs" in reason(neighbours(X, 300, rng)).sentences
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,7 @@ def test_random_pairs_are_rarely_doubted_however_they_were_selected_by_answer(co
     reasons = []
     for seed in range(40):
         problem = make_problem(gap=3.0, seed=seed, **collected)
-        reasons.append(reason_to_withhold(problem.X, problem.supervision, 3 * problem.X[:, 0]))
+        reasons.append(check_two_classes(problem.X, problem.supervision, 3 * problem.X[:, 0]))
     assert reasons.count(None) >= 38
 
 

@@ -6,9 +6,8 @@ from sklearn.datasets import make_blobs
 
 from sdulearn import DataWarning, PairClassifier
 from sdulearn.estimators.references import KMeansReference
-from sdulearn.evaluation.many_class_scorer import ManyClassPairScorer
 from sdulearn.evaluation.naming import matching_names
-from sdulearn.evaluation.scorers import LabelScorer
+from sdulearn.evaluation.scorers import LabelScorer, ManyClassPairScorer
 from sdulearn.model_selection import PairSearchCV, cross_val_pair_score
 from sdulearn.supervision.pairs import Supervision
 
@@ -37,7 +36,7 @@ def test_pairs_estimate_what_labels_measure(fault):
         "constant": np.zeros_like(y),
     }[fault]
     # Wrong rows are lost more often than right ones, as they are under an attack.
-    standing = rng.random(len(y)) < np.where(predicted == y, 0.8, 0.3)
+    survives_attack = rng.random(len(y)) < np.where(predicted == y, 0.8, 0.3)
     pairs = Supervision(**answered(y, 6000), unlabeled=np.arange(0))
     by_pairs = ManyClassPairScorer(pairs, n_classes=5)
     by_labels = LabelScorer(y)
@@ -46,8 +45,8 @@ def test_pairs_estimate_what_labels_measure(fault):
     estimate = by_pairs.clean_metrics(renumbered)
     exact = by_labels.clean_metrics(matched(predicted, y))
     assert estimate.model_dump() == pytest.approx(exact.model_dump(), abs=0.04)
-    assert by_pairs.accuracy(renumbered, standing) == pytest.approx(
-        by_labels.accuracy(matched(predicted, y), standing), abs=0.04
+    assert by_pairs.accuracy(renumbered, survives_attack) == pytest.approx(
+        by_labels.accuracy(matched(predicted, y), survives_attack), abs=0.04
     )
 
 

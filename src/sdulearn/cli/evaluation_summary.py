@@ -15,35 +15,31 @@ _MAX_CLASSES_IN_MATRIX = 12
 def describe_evaluation(request: "EvaluateRequest", result: "EvaluateResult") -> str:
     """Clean, attacked and certified accuracy, the confusion matrix, and what they rest on."""
     lines = [("Scored on", result.basis)]
-    if result.measurement is None:
-        lines.append(("Clean", f"not estimated. {result.withheld_reason}"))
-        return aligned(lines)
-    if result.pair_figures is None:
+    if result.pair_figures is not None:
+        lines.append(("Pairs", _agreement(result.pair_figures)))
+    if result.withheld_reason is None:
         lines += _accuracy(request, result)
     else:
-        lines += _agreement(result.pair_figures)
-    return aligned(lines + _robustness(result.measurement))
+        clean = f"not estimated. {result.withheld_reason}"
+        if result.measurement is not None:
+            clean += " The figures below count the predictions that hold, right or wrong"
+        lines.append(("Clean", clean))
+    if result.measurement is not None:
+        lines += _robustness(result.measurement)
+    return aligned(lines)
 
 
-def _agreement(figures: "PairFigures") -> list[Line]:
+def _agreement(figures: "PairFigures") -> str:
     constant = f"One class for all rows gets {percent(figures.share_alike)} and 100%"
-    no_accuracy = (
-        "needs --label-column with more than two classes. The figures below count the predictions "
-        "that hold, right or wrong"
-    )
-    return [
-        ("Pairs", f"{pair_figures(figures.precision, figures.recall)}. {constant}"),
-        ("Clean", no_accuracy),
-    ]
+    return f"{pair_figures(figures.precision, figures.recall)}. {constant}"
 
 
 def _accuracy(request: "EvaluateRequest", result: "EvaluateResult") -> list[Line]:
     assert result.measurement is not None
-    assert result.confusion is not None
     metrics = result.measurement.metrics
     confusion = result.confusion
     lines = []
-    if request.threshold is not None:
+    if request.threshold is not None and confusion is not None:
         rule = f"class {confusion.classes[1]} above a probability of {request.threshold:g}"
         lines.append(("Threshold", rule))
     if result.matched:
@@ -54,11 +50,11 @@ def _accuracy(request: "EvaluateRequest", result: "EvaluateResult") -> list[Line
         )
         lines.append(("Matched", matching))
     clean = with_interval(metrics.clean, result.interval)
-    is_narrow = len(confusion.classes) <= _MAX_CLASSES_IN_MATRIX
-    lines += [
-        ("Clean", f"{clean}; balanced {metrics.balanced:.1%}, constant {metrics.constant:.1%}"),
-        ("Confusion", _matrix(confusion) if is_narrow else _by_class(confusion)),
-    ]
+    context = f"balanced {metrics.balanced:.1%}, constant {metrics.constant:.1%}"
+    lines.append(("Clean", f"{clean}; {context}"))
+    if confusion is not None:
+        is_narrow = len(confusion.classes) <= _MAX_CLASSES_IN_MATRIX
+        lines.append(("Confusion", _matrix(confusion) if is_narrow else _by_class(confusion)))
     if metrics.one_class:
         lines.append(("Doubt", "the model predicts one class for nearly every row"))
     elif metrics.clean <= metrics.constant and request.threshold is None:

@@ -1,7 +1,7 @@
 """Score a model file on labels or on held-out pairs: clean, attacked and certified."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +13,24 @@ from sdulearn.commands.class_matching import ClassMatching, match_classes
 from sdulearn.commands.evaluator import MAX_ATTACKED_ROWS, Evaluator, Measurement, ScoredRows
 from sdulearn.commands.saved_model import open_model, options_for, points_for
 from sdulearn.commands.truth import (
+    class_share,
     held_out_pairs,
     labelled_rows,
-    scorer_for,
-    shuffled,
+    sampling_rng,
     two_classes_from_labels,
 )
 from sdulearn.errors import InputError, setting
-from sdulearn.estimation.assumptions import reason_to_withhold
-from sdulearn.estimation.confusion import recall_and_precision
-from sdulearn.estimation.matched_accuracy import PredictedPairs
+from sdulearn.estimation.accuracy import recall_and_precision
+from sdulearn.estimation.assessment import assess
 from sdulearn.evaluation.naming import class_indices
+from sdulearn.evaluation.scorers import needed_rows, pair_scorer
 from sdulearn.io.point_files import read_point_table
 from sdulearn.io.raw_table import ReadOptions
 from sdulearn.supervision.pairs import Supervision
 from sdulearn.tabular.answers import AnswerOptions
+
+# Both rows of every pair are attacked, so their number is limited.
+_MAX_ATTACKED_PAIRS = 5000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,9 +100,9 @@ class EvaluateResult:
     basis: str
     """What the figures come from, in words."""
     withheld_reason: str | None = None
-    """Why the pairs give no figures, and what to do about it."""
+    """Why the pairs give no accuracy, and what to do about it."""
     measurement: Measurement | None = None
-    """With `pair_figures`, it takes every prediction as right, and so counts those that hold."""
+    """With a `withheld_reason`, it takes every prediction as right, and counts those that hold."""
     interval: tuple[float, float] | None = None
     """The 95% interval of the clean accuracy, if that is an estimate from pairs."""
     confusion: Confusion | None = None
@@ -146,9 +149,7 @@ def evaluate_files(request: EvaluateRequest) -> EvaluateResult:
         request.answer_options,
     )
     pairs = held_out_pairs(answers, rows.X, model)
-    if has_two_classes:
-        return _on_pairs_of_two_classes(evaluator, rows, pairs)
-    return _on_pairs_of_many_classes(evaluator, rows, pairs.drawn_at_random())
+    return _on_pairs(evaluator, rows, pairs)
 
 
 def _on_labels(evaluator: Evaluator, rows: ScoredRows, request: EvaluateRequest) -> EvaluateResult:
@@ -180,36 +181,56 @@ def _on_labels(evaluator: Evaluator, rows: ScoredRows, request: EvaluateRequest)
     )
 
 
-def _on_pairs_of_two_classes(
-    evaluator: Evaluator, rows: ScoredRows, pairs: Supervision
-) -> EvaluateResult:
-    estimator = evaluator.decider.estimator
-    scores = rows.class_scores[:, 1]
-    reason = reason_to_withhold(rows.X, pairs, scores)
-    if reason is not None:
-        return EvaluateResult(basis=f"{len(pairs.pairs):,} pairs", withheld_reason=reason)
-    needed, scorer = scorer_for(pairs, scores, estimator)
-    classes = [str(name) for name in estimator.classes_]
-    return EvaluateResult(
-        basis=f"{len(scorer.pairs.answers):,} pairs, so every figure is an estimate",
-        measurement=evaluator.measure(rows, needed, scorer),
-        interval=scorer.interval(scores[needed], evaluator.decider.threshold),
-        confusion=Confusion.of(scorer.confusion(rows.predicted[needed]), classes, classes),
+def _on_pairs(evaluator: Evaluator, rows: ScoredRows, pairs: Supervision) -> EvaluateResult:
+    decider = evaluator.decider
+    classes = decider.estimator.classes_
+    prior = class_share(pairs, rows.class_scores, decider.estimator)
+    # A threshold is the score of class 0. It moves the predictions, and not the model's beliefs.
+    logits = rows.class_scores - decider.threshold * np.eye(len(classes))[0]
+    assessment = assess(
+        rows.X,
+        pairs,
+        pairs,
+        lambda positions: logits[positions],
+        judged=(lambda positions: rows.class_scores[positions]) if decider.threshold else None,
+        prior=prior,
+        rng=sampling_rng(),
     )
+    at_random = pairs.drawn_at_random()
+    result = EvaluateResult(
+        basis=f"{len(at_random.pairs):,} pairs", withheld_reason=assessment.withheld_reason
+    )
+    if not decider.has_two_classes:
+        share_alike = len(at_random.similar) / len(at_random.pairs)
+        figures = PairFigures(
+            precision=assessment.pair_precision,
+            recall=assessment.pair_recall,
+            share_alike=share_alike,
+        )
+        result = replace(result, pair_figures=figures)
 
-
-def _on_pairs_of_many_classes(
-    evaluator: Evaluator, rows: ScoredRows, pairs: Supervision
-) -> EvaluateResult:
-    classes = evaluator.decider.estimator.classes_
-    is_alike = pairs.answers > 0
-    predicted = PredictedPairs(pairs.pairs, is_alike, rows.predicted[pairs.pairs], len(classes))
-    precision, recall = predicted.precision_and_recall()
-    attacked = shuffled(np.unique(pairs.pairs))[:MAX_ATTACKED_ROWS]
-    return EvaluateResult(
-        basis=f"{len(is_alike):,} pairs, and {len(attacked):,} of their rows",
+    if assessment.reason is None:
+        needed, sample = needed_rows(at_random.at_most(_MAX_ATTACKED_PAIRS, sampling_rng()))
+        scorer = pair_scorer(sample, n_classes=len(classes), prior=prior)
+        scorer = replace(scorer, assessed=assessment.accuracy)
+        confusion = None
+        if decider.has_two_classes:
+            names = [str(name) for name in classes]
+            confusion = Confusion.of(scorer.confusion(rows.predicted[needed]), names, names)
+        return replace(
+            result,
+            basis=f"{result.basis}, so every figure is an estimate",
+            measurement=evaluator.measure(rows, needed, scorer),
+            interval=assessment.interval,
+            confusion=confusion,
+        )
+    if decider.has_two_classes:
+        return result
+    attacked = sampling_rng().permutation(np.unique(at_random.pairs))[:MAX_ATTACKED_ROWS]
+    return replace(
+        result,
+        basis=f"{result.basis}, and {len(attacked):,} of their rows",
         measurement=evaluator.measure(rows, attacked, classes[rows.predicted[attacked]]),
-        pair_figures=PairFigures(precision=precision, recall=recall, share_alike=is_alike.mean()),
     )
 
 

@@ -26,7 +26,7 @@ from sdulearn.commands.labels import KnownLabels, known_labels
 from sdulearn.commands.review import doubtful_answers
 from sdulearn.commands.tune import AccuracyEstimate, MethodTrainer
 from sdulearn.errors import MissingCellsWarning
-from sdulearn.estimation.assumptions import SIGNS_OF_MANY_CLASSES
+from sdulearn.estimation.reasons import suggests_more_classes
 from sdulearn.estimators.pair import PairClassifier
 from sdulearn.io.paths import check_outputs
 from sdulearn.io.writing import check_format, write_table
@@ -150,7 +150,7 @@ def fit_model(request: FitRequest) -> FitResult:
         estimate=trainer.estimate_,
         withheld_reason=trainer.withheld_reason_,
         may_have_more_classes=request.n_classes == 2
-        and trainer.withheld_reason_ in SIGNS_OF_MANY_CLASSES,
+        and suggests_more_classes(trainer.withheld_code_),
         errors=estimator if isinstance(estimator, EstimatesErrors) else None,
         learner=estimator if isinstance(estimator, LearnsManyClasses) else None,
         importances=_importances(model, X),

@@ -10,34 +10,29 @@ from sdulearn.backend.arrays import Matrix
 from sdulearn.capabilities import HasClassShare
 from sdulearn.errors import InputError, setting, suggestion, warn_data
 from sdulearn.estimation.class_share import share_from_counts
-from sdulearn.evaluation.scorers import PairScorer, needed_rows
 from sdulearn.supervision.pairs import Positions, Supervision, check_supervision
 from sdulearn.tabular.answers import Answers
 from sdulearn.tabular.classifier import TableClassifier, share_of_training_pairs
 from sdulearn.tabular.labels import label_key
 from sdulearn.tabular.points import Points
 
-# Both rows of every pair are attacked, so their number is limited.
-_MAX_PAIRS = 5000
 # Fresh pairs of the same rows repeat a few training pairs by chance, which flatters little.
 _MAX_SHARE_OF_TRAINING_PAIRS = 0.1
-# The same files always give the same sample, and so the same figures.
-_SAMPLING_SEED = 0
 
 
-def shuffled(rows: Positions) -> Positions:
-    """`rows` in a random order, because the attacks take the first of them."""
-    return np.random.default_rng(_SAMPLING_SEED).permutation(rows)
+def sampling_rng() -> np.random.Generator:
+    """A fixed seed, so that the same files always give the same sample and the same figures."""
+    return np.random.default_rng(0)
 
 
 def labelled_rows(points: Points) -> Positions:
-    """The rows that have a label, shuffled."""
+    """The rows that have a label. They are shuffled, because the attacks take the first of them."""
     labelled = np.flatnonzero(pd.notna(points.labels))
     if not len(labelled):
         raise InputError(
             f"No row of {points.table.source} has a label. Add some, or use {setting('pairs')}."
         )
-    return shuffled(labelled)
+    return sampling_rng().permutation(labelled)
 
 
 def two_classes_from_labels(
@@ -96,15 +91,16 @@ def held_out_pairs(answers: Answers, X: Matrix, model: TableClassifier) -> Super
     return pairs
 
 
-def scorer_for(
-    pairs: Supervision, scores: NDArray[np.float64], estimator: Any
-) -> tuple[Positions, PairScorer]:
-    """The rows that an estimate needs, and a scorer whose pairs are positions among them."""
-    rng = np.random.default_rng(_SAMPLING_SEED)
-    rows, pairs = needed_rows(pairs.drawn_at_random().at_most(_MAX_PAIRS, rng))
+def class_share(
+    pairs: Supervision, class_scores: NDArray[np.float64], estimator: Any
+) -> float | None:
+    """The share of class 1 for a model of two classes, and None for one of more."""
+    if len(estimator.classes_) > 2:
+        return None
     if isinstance(estimator, HasClassShare):
-        return rows, PairScorer(pairs, estimator.prior_)
+        return estimator.prior_
     # The counts give the share of the larger class, and the predictions say which that is.
-    larger_share = share_from_counts(len(pairs.similar), len(pairs.dissimilar))
-    is_larger = np.mean(scores[rows] > 0) >= 0.5
-    return rows, PairScorer(pairs, larger_share if is_larger else 1 - larger_share)
+    at_random = pairs.drawn_at_random()
+    larger_share = share_from_counts(len(at_random.similar), len(at_random.dissimilar))
+    is_larger = np.mean(class_scores[at_random.pairs, 1] > 0) >= 0.5
+    return larger_share if is_larger else 1 - larger_share

@@ -51,8 +51,8 @@ class MethodTrainer(BaseEstimator):
     ----------
     estimator_ : the fitted clone, which is the model to keep
     estimate_ : AccuracyEstimate, or None if there is none that can be trusted
-    withheld_reason_ : str or None
-        Why there is none, if the method tried to make one.
+    withheld_reason_, withheld_code_ : str or None
+        Why there is none, if the method tried to make one: in sentences, and as a `Reason`.
     """
 
     def __init__(
@@ -84,6 +84,7 @@ class MethodTrainer(BaseEstimator):
         self.withheld_reason_ = (
             assessed.withheld_reason_ if isinstance(assessed, WithholdsEstimates) else None
         )
+        self.withheld_code_ = getattr(assessed, "withheld_code_", None)
         self.classes_ = self.estimator_.classes_
         return self
 

@@ -1,4 +1,4 @@
-"""A classifier's accuracy, with an interval, from pairs that it was not fitted on.
+"""The accuracy of a classifier of two classes, with an interval, from held-out pairs.
 
 For random pairs, predictions h = ±1 and answers s = ±1, the agreement E[s·h·h′] equals
 trust·(2·accuracy − 1)², where trust is 1 − 2·(share of wrong answers). Selected pairs are first
@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
-from sdulearn.estimation.held_out import HeldOut
-from sdulearn.estimation.signal import has_signal
-from sdulearn.supervision.pairs import pair_worth
+from sdulearn.estimation.signal import HeldOut, has_signal
+from sdulearn.supervision.pairs import Supervision, pair_worth
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -68,7 +67,7 @@ def estimate_accuracy(held_out: HeldOut, is_positive: Mask, rng: np.random.Gener
 
     `is_positive` is (n_pairs, 2). `held_out.scores` only serve to judge how the pairs were
     collected and answered, so they may come from a better model than the predictions do. Whether
-    the estimate may be shown is for `assumptions.reason_to_withhold` to say.
+    the estimate may be shown is for `assumptions.check_two_classes` to say.
     """
     worth = pair_worth(held_out.pairs)
     weights = _draw_bootstrap_weights(worth, rng)
@@ -227,3 +226,33 @@ def _min_trust(held_out: HeldOut, worth: Floats) -> float:
     confident = np.argsort(-confidence)[:n_confident]
     is_miss = held_out.answers[confident] * held_out.scores[confident].prod(axis=1) <= 0
     return 1 - 2 * float(np.average(is_miss, weights=worth[confident]))
+
+
+def estimate_confusion(held_out: Supervision, is_positive: Mask, similar_share: float) -> Floats:
+    """The (2, 2) shares of rows by true class and predicted class. Answers are taken as right.
+
+    Let g be a row's one-hot prediction and y = ±1 its class. Over random pairs with the answer s,
+    E[s·g·g′ᵀ] = vvᵀ for v = E[y·g], so the top eigenvector gives each predicted class's balance of
+    true classes. `is_positive` is (n_rows,), and `similar_share` is that among random pairs.
+    """
+    weight_of_similar = similar_share / len(held_out.similar)
+    weight_of_dissimilar = (1 - similar_share) / len(held_out.dissimilar)
+    weights = np.where(held_out.answers > 0, weight_of_similar, weight_of_dissimilar)
+    one_hot = np.eye(2)[is_positive[held_out.pairs].astype(np.int64)]  # (n_pairs, 2, 2).
+    predicted_shares = weights @ one_hot.mean(axis=1)
+
+    cross = (one_hot[:, 0].T * (weights * held_out.answers)) @ one_hot[:, 1]
+    eigenvalues, eigenvectors = np.linalg.eigh((cross + cross.T) / 2)
+    balances = eigenvectors[:, -1] * np.sqrt(max(eigenvalues[-1], 0))
+    # An eigenvector's sign is arbitrary. Take the one under which the model beats chance.
+    if balances[1] < balances[0]:
+        balances = -balances
+    balances = balances.clip(-predicted_shares, predicted_shares)
+    return np.stack([predicted_shares - balances, predicted_shares + balances]) / 2
+
+
+def recall_and_precision(confusion: Floats) -> tuple[Floats, Floats]:
+    """Both as (n_classes,), by class. A class that is never predicted has a precision of NaN."""
+    hits = confusion.diagonal()
+    with np.errstate(invalid="ignore"):
+        return hits / confusion.sum(axis=1), hits / confusion.sum(axis=0)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import expit, gammaln, logit
+from scipy.special import expit, gammaln, logit, softmax
 
 from sdulearn.supervision.pairs import Supervision
 
@@ -58,13 +58,24 @@ def estimate_error_rates(
     return fit_error_rates(held_out, chance_of_same, selection_offset=selection_offset)
 
 
+def estimate_many_class_error_rates(held_out: Supervision, logits: Floats) -> tuple[float, float]:
+    """The same by (n_classes, n_pairs, 2) logits: fitted to repeated votes, and else counted."""
+    if not has_many_repeats(held_out):
+        return count_error_rates(held_out, logits)
+
+    def chance_of_same(log_factor: float, _shift: float) -> Floats:
+        return softmax(np.exp(log_factor) * logits, axis=0).prod(axis=2).sum(axis=0)
+
+    return fit_error_rates(held_out, chance_of_same, selection_offset=0.0)
+
+
 def fit_error_rates(
     held_out: Supervision,
     chance_of_same: Callable[[float, float], Floats],
     *,
     selection_offset: float,
 ) -> tuple[float, float]:
-    """`estimate_error_rates` for any number of classes.
+    """The two rates that maximise the likelihood of the votes.
 
     `chance_of_same` takes the logarithm of a factor on the scores and a shift of them, and gives
     each pair's chance of being of one class. `selection_offset` is what selecting the pairs added

@@ -5,8 +5,7 @@ from numpy.typing import NDArray
 from scipy.stats import binom
 from scipy.stats import t as student_t
 
-from sdulearn.estimation.held_out import HeldOut
-from sdulearn.estimation.signal import signal_strength
+from sdulearn.estimation.signal import HeldOut, signal_strength
 from sdulearn.supervision.pairs import Supervision
 
 Scores = NDArray[np.float64]

@@ -8,6 +8,8 @@ from sdulearn.supervision.pairs import Supervision
 
 # Closer than this to ½, dividing by π₊ − π₋ leaves mostly noise.
 _MIN_DISTANCE_FROM_HALF = 0.0501
+# Five of them fall beyond each end of a 95% interval.
+_N_BOOTSTRAP_DRAWS = 200
 
 
 def label_free_error(
@@ -36,6 +38,26 @@ def label_free_error(
     wrong_if_negative = positive | flipped
     losses = np.stack([wrong_if_positive, wrong_if_negative], axis=1)
     return float((weights * losses[rows]).sum())
+
+
+def accuracy_from_one_kind(
+    held_out: Supervision, prior: float, positive: NDArray[np.bool_], rng: np.random.Generator
+) -> tuple[float, tuple[float, float]]:
+    """The accuracy by one kind of pair and unlabeled rows, and its 95% bootstrap interval."""
+
+    def accuracy_on(sets: Supervision) -> float:
+        return float(np.clip(1 - label_free_error(sets, prior, positive), 0, 1))
+
+    def resampled() -> Supervision:
+        similar, dissimilar, unlabeled = (
+            rng.choice(rows, len(rows)) if len(rows) else rows for rows in held_out.sets.values()
+        )
+        return Supervision(similar, dissimilar, unlabeled)
+
+    accuracy = accuracy_on(held_out)
+    draws = [accuracy_on(resampled()) for _ in range(_N_BOOTSTRAP_DRAWS)]
+    low, high = np.quantile(draws, [0.025, 0.975]).tolist()
+    return accuracy, (min(low, accuracy), max(high, accuracy))
 
 
 def error_from_agreement(

@@ -148,3 +148,9 @@ def dyadic_variance(residuals: Floats, pairs: Positions) -> Floats:
     # Summing by row counts each pair's own square twice.
     if_linked = np.square(incidence @ residuals).sum(axis=0) - if_independent
     return np.maximum(if_independent, if_linked)
+
+
+def z_score_of_sum(terms: Floats, pairs: Positions) -> float:
+    """The sum of a term for each pair, over its standard error."""
+    (variance,) = dyadic_variance((terms - terms.mean())[:, None], pairs)
+    return float(terms.sum() / np.sqrt(variance + 1e-12))

@@ -17,6 +17,12 @@ from sdulearn.supervision.pairs import Positions, Supervision, pair_worth
 
 Floats = NDArray[np.float64]
 
+MIN_ESTIMATE = 0.8
+"""Below this, a class that is split or merged can hardly be told from scattered mistakes, nor
+either from wrong answers, and the interval was found to miss."""
+MIN_PAIRS_OF_A_KIND = 15
+"""With fewer, neither the assumptions' tests nor the bootstrap can be believed."""
+
 # Draws of the Bayesian bootstrap. Five of them fall beyond each end of the interval.
 _N_DRAWS = 200
 _TAIL = 0.025
@@ -85,15 +91,21 @@ class PredictedPairs:
 
 
 def estimate_matched_accuracy(
-    predicted: PredictedPairs, *, disagreement: float, wrong_no: float, rng: np.random.Generator
+    predicted: PredictedPairs,
+    *,
+    disagreement: float,
+    wrong_no: float,
+    rng: np.random.Generator,
+    wrong_answers: float = 0.0,
 ) -> tuple[float, tuple[float, float]]:
     """The accuracy of the final model, and its 95% interval.
 
     `disagreement` is the share of the members that the final model puts in another class. The
-    estimate and the lower end take every answer as right. The upper end allows for the rate
-    `wrong_no`, and rests on a bound: no accuracy exceeds the root of the pairs' precision.
+    estimate and the lower end allow only for a known share of `wrong_answers`. The upper end allows
+    for the rate `wrong_no`, and rests on a bound: no accuracy exceeds the root of the pairs'
+    precision.
     """
-    confusions = draw_confusions(predicted, (0.0, 0.0), rng)
+    confusions = draw_confusions(predicted, (wrong_answers, wrong_answers), rng)
     accuracy = float(np.median(confusions.trace(axis1=1, axis2=2)))
     low = float(np.quantile(_least_accuracies(confusions), _TAIL))
     low = accuracy - _SEARCH_ALLOWANCE * (accuracy - low)

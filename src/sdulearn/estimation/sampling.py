@@ -1,4 +1,4 @@
-"""Test statistics for how pairs were collected. Each is in standard errors, and 0 is innocent."""
+"""Statistics of how pairs were collected. They are z-scores, near 0 under random sampling."""
 
 from dataclasses import dataclass
 

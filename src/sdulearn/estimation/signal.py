@@ -1,15 +1,40 @@
 """Whether a model has learned anything, judged on held-out pairs."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from numpy.typing import NDArray
 
 from sdulearn.errors import warn_data
-from sdulearn.estimation.held_out import HeldOut
-from sdulearn.estimation.likeness import dyadic_variance
+from sdulearn.estimation.likeness import dyadic_variance, z_score_of_sum
+from sdulearn.estimation.matched_accuracy import MIN_PAIRS_OF_A_KIND, PredictedPairs
+from sdulearn.supervision.pairs import Positions, Supervision
 
 # The same pairs chose the model among many, so the bar is above the usual two standard errors.
 _MIN_STANDARD_ERRORS = 2.5
 # Keeps the rounding errors of a constant score from passing for a signal.
 _MIN_VARIANCE = 1e-24
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Pairs with their answers, and the scores of a model that did not see them."""
+
+    pairs: Positions
+    """(n_pairs, 2): row positions, which tell which pairs share a row."""
+    answers: NDArray[np.float64]
+    """(n_pairs,): +1 for a similar pair and −1 for a dissimilar one."""
+    scores: NDArray[np.float64]
+    """(n_pairs, 2): each member's logit of class 1."""
+
+    @classmethod
+    def from_rows(cls, supervision: Supervision, scores: NDArray[np.float64]) -> "HeldOut":
+        """The pairs of `supervision`, given the (n_rows,) scores of the rows that they index."""
+        return cls(supervision.pairs, supervision.answers, scores[supervision.pairs])
+
+    @property
+    def is_similar(self) -> NDArray[np.bool_]:
+        return self.answers > 0
 
 
 def has_signal(held_out: HeldOut) -> bool:
@@ -31,16 +56,14 @@ def signal_strength(held_out: HeldOut) -> float:
     return float(difference / np.sqrt(variance + _MIN_VARIANCE))
 
 
-def warn_if_learned_nothing(*, shows_signal: bool, accuracy: float, class_share: float) -> None:
-    """Warn of a model that held-out pairs find no better than the constant answer."""
-    constant = max(class_share, 1 - class_share)
-    if not shows_signal:
-        warn_learned_nothing("on held-out pairs, its scores do not tell the two answers apart")
-    elif accuracy <= constant:
-        warn_learned_nothing(
-            f"its estimated accuracy is {accuracy:.1%}, and always answering the larger class "
-            f"gets {constant:.1%}"
-        )
+def classes_lack_signal(predicted: PredictedPairs) -> bool:
+    """Whether pairs put in one class are no likelier to be similar, among enough of both kinds."""
+    is_similar = predicted.is_similar
+    if min(is_similar.sum(), (~is_similar).sum()) < MIN_PAIRS_OF_A_KIND:
+        return False
+    predicts_similar = predicted.predicts_similar
+    products = (is_similar - is_similar.mean()) * (predicts_similar - predicts_similar.mean())
+    return z_score_of_sum(products, predicted.pairs) < _MIN_STANDARD_ERRORS
 
 
 def warn_learned_nothing(evidence: str) -> None:

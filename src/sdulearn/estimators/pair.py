@@ -13,7 +13,8 @@ from tqdm import tqdm
 from sdulearn.backend.norms import enclosing_l2_radius
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.errors import InputError
-from sdulearn.estimation.assumptions import PREFERS_MORE_CLASSES, warn_withheld
+from sdulearn.estimation.assessment import warn_withheld
+from sdulearn.estimation.reasons import Reason
 from sdulearn.estimation.sampling import are_clearly_neighbours
 from sdulearn.estimators import pair_checks
 from sdulearn.estimators.nystrom import NystromClassifier
@@ -344,8 +345,10 @@ class PairClassifier(PairEstimates, NystromClassifier):
         if has_sign and prefers_more_classes(partial(for_classes, context)):
             pair_checks.warn_of_more_classes()
             if assessment.withheld_reason is None:
-                self._record_assessment(Assessment(withheld_reason=PREFERS_MORE_CLASSES))
-                warn_withheld(PREFERS_MORE_CLASSES)
+                self._record_assessment(
+                    Assessment(withheld_reason=Reason.PREFERS_MORE_CLASSES.explain())
+                )
+                warn_withheld(Reason.PREFERS_MORE_CLASSES.explain().sentences)
 
     def _name_classes_by_size(self, expansion: Expansion, share: float) -> Expansion:
         """Make class 1 the larger class, or the smaller if `prior` says so, and set `prior_`.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.errors import PriorConflictWarning, setting, warn_data
-from sdulearn.estimation.assumptions import NOTHING_HELD_OUT
+from sdulearn.estimation.reasons import Reason
 from sdulearn.estimation.sampling import are_clearly_neighbours
 from sdulearn.estimators import pair_checks
 from sdulearn.estimators.pair_estimates import UNKNOWN, PairEstimates
@@ -155,7 +155,7 @@ class PairBoostingClassifier(PairEstimates, TreeClassifier):
 
     def _assess_many_classes(self, fit: TreeFit) -> list[int]:
         """The same for more than two classes."""
-        assessment = ManyAssessment(withheld_reason=NOTHING_HELD_OUT)
+        assessment = ManyAssessment(withheld_reason=Reason.NOTHING_HELD_OUT.explain())
         if fit.validation is not None:
             solution = fit.validation.solution
             assessment = assess_many(fit.context, solution, score_final=fit.forest.scores)

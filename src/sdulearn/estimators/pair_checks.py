@@ -8,9 +8,12 @@ from numpy.typing import NDArray
 from scipy.stats import binom
 
 from sdulearn.errors import ClassCountWarning, InputError, LabelConflictWarning, setting, warn_data
-from sdulearn.estimation.assumptions import SIGNS_OF_MANY_CLASSES, warn_withheld
-from sdulearn.estimation.confusion import warn_if_rare_class_is_missed
-from sdulearn.estimation.signal import warn_if_learned_nothing
+from sdulearn.estimation import reasons
+from sdulearn.estimation.assessment import (
+    warn_if_learned_nothing,
+    warn_if_rare_class_is_missed,
+    warn_withheld,
+)
 from sdulearn.solvers.nystrom.self_assessment import Assessment
 from sdulearn.supervision.faults import is_mostly_dissimilar
 from sdulearn.supervision.labels import Labels
@@ -156,12 +159,12 @@ def warn_if_labels_disagree(
 
 def warn_of_assessment(assessment: Assessment, share: float) -> None:
     if assessment.withheld_reason is not None:
-        warn_withheld(assessment.withheld_reason)
+        warn_withheld(assessment.withheld_reason.sentences)
     if assessment.estimate is not None:
         warn_if_learned_nothing(
-            shows_signal=assessment.estimate.has_signal,
-            accuracy=assessment.estimate.accuracy,
-            class_share=share,
+            assessment.estimate.has_signal,
+            assessment.estimate.accuracy,
+            np.array([1 - share, share]),
         )
     if assessment.confusion is not None:
         warn_if_rare_class_is_missed(assessment.confusion)
@@ -170,9 +173,10 @@ def warn_of_assessment(assessment: Assessment, share: float) -> None:
 def suggests_more_classes(assessment: Assessment, supervision: Supervision) -> bool:
     """Whether there is a sign of more than two classes, so that a fit of more is worth its time."""
     at_random = supervision.drawn_at_random()
+    withheld = assessment.withheld_reason
     wrong_yes, wrong_no = assessment.error_rates or (0.0, 0.0)
     return (
         is_mostly_dissimilar(len(at_random.similar), len(at_random.dissimilar))
-        or assessment.withheld_reason in SIGNS_OF_MANY_CLASSES
+        or reasons.suggests_more_classes(withheld.reason if withheld else None)
         or wrong_no > wrong_yes + _SUSPICIOUS_EXCESS_OF_NO
     )

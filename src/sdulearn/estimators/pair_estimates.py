@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from sdulearn.estimation.assumptions import warn_withheld
-from sdulearn.estimation.confusion import recall_and_precision
+from sdulearn.estimation.accuracy import recall_and_precision
+from sdulearn.estimation.assessment import warn_withheld
+from sdulearn.estimation.reasons import Withheld
 from sdulearn.estimation.signal import warn_learned_nothing
 from sdulearn.estimators import pair_checks
 from sdulearn.solvers.nystrom.context import FitContext
@@ -29,7 +30,7 @@ class PairEstimates:
         estimate = assessment.estimate
         self.accuracy_ = math.nan if estimate is None else estimate.accuracy
         self.accuracy_interval_ = UNKNOWN if estimate is None else estimate.interval
-        self.withheld_reason_ = assessment.withheld_reason
+        self._record_withheld(assessment.withheld_reason)
         self.noise_rates_ = assessment.error_rates or UNKNOWN
         self.recall_, self.precision_ = np.full((2, 2), np.nan)
         if assessment.confusion is not None:
@@ -39,14 +40,18 @@ class PairEstimates:
         """Set the estimates of more classes, and warn if they are withheld or show no signal."""
         self.accuracy_ = assessment.accuracy
         self.accuracy_interval_ = assessment.interval
-        self.withheld_reason_ = assessment.withheld_reason
+        self._record_withheld(assessment.withheld_reason)
         self.noise_rates_ = assessment.error_rates
         self.recall_, self.precision_ = np.full((2, self.n_classes_), np.nan)
         # Without folds, `_make_context` has warned.
         if has_folds and assessment.withheld_reason is not None:
-            warn_withheld(assessment.withheld_reason)
+            warn_withheld(assessment.withheld_reason.sentences)
         if not assessment.has_signal:
             warn_learned_nothing("on held-out pairs, its classes do not tell the two answers apart")
+
+    def _record_withheld(self, withheld: Withheld | None) -> None:
+        self.withheld_reason_ = None if withheld is None else withheld.sentences
+        self.withheld_code_ = None if withheld is None else withheld.reason.value
 
     def _check_against_labels(self, context: FitContext, solution: Solution) -> None:
         """Set the accuracy on held-out labels, and warn if it belies the estimate."""

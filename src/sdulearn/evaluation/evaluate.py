@@ -17,10 +17,10 @@ from sdulearn.evaluation.black_box import black_box_accuracy
 from sdulearn.evaluation.certificates import at_threshold
 from sdulearn.evaluation.metrics import CleanMetrics, CurvePoint, Evaluation, Metrics, RobustMetrics
 from sdulearn.evaluation.naming import class_indices
-from sdulearn.evaluation.scorers import AnyPairScorer, LabelScorer, Scorer
+from sdulearn.evaluation.scorers import LabelScorer, PairScorer, Scorer
 from sdulearn.evaluation.white_box import Attack, RobustnessEvaluator, robustness_within_limits
 
-Truth = NDArray[Any] | AnyPairScorer
+Truth = NDArray[Any] | PairScorer
 """The rows' labels, among the model's classes, or else pairs to estimate every figure from."""
 
 
@@ -71,7 +71,7 @@ def evaluate_model(
     needs labels, dense rows and a ball with no fixed feature.
     """
     scorer: Scorer
-    if isinstance(truth, AnyPairScorer):
+    if isinstance(truth, PairScorer):
         scorer = truth
     else:
         scorer = LabelScorer(class_indices(truth, model.classes_))
@@ -84,7 +84,7 @@ def evaluate_model(
         if isinstance(model, Differentiable):
             return _evaluate_white_box(model, X, scorer, clean, plan, threshold=threshold)
         suits_black_box = "box" in plan.attacks and not len(plan.fixed) and not sparse.issparse(X)
-        if suits_black_box and not isinstance(truth, AnyPairScorer):
+        if suits_black_box and not isinstance(truth, PairScorer):
             return _evaluate_black_box(decider, X, truth, clean, plan)
     return Evaluation(metrics=Metrics(**clean.model_dump()))
 

@@ -16,6 +16,12 @@ def class_indices(labels: ArrayLike, classes: NDArray[Any]) -> Indices:
     return pd.factorize(listed, use_na_sentinel=False)[0][len(classes) :]
 
 
+def class_logits(model: Any, X: ArrayLike) -> NDArray[np.float64]:
+    """A model's `decision_function` as (n_rows, n_classes). Of two classes, class 0 scores 0."""
+    scores = model.decision_function(X)
+    return scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
+
+
 def matching_names(predicted: Indices, true: Indices, n_classes: int) -> Indices:
     """For each of a model's `n_classes` classes, the true class that it stands for.
 

@@ -1,31 +1,44 @@
 """Turn predictions into accuracies: by the rows' labels, or else by pairs of the rows.
 
-In all, `predicted` holds the index of each row's predicted class, and `standing` marks the rows
-that still count as right, since no attack has flipped them.
+In all, `predicted` holds the index of each row's predicted class, and `survives_attack` marks the
+rows whose prediction no attack has flipped.
 """
 
-from dataclasses import dataclass, replace
+import math
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sdulearn.estimation.accuracy import estimate_accuracy
 from sdulearn.estimation.error_rate import (
+    accuracy_from_one_kind,
     error_from_agreement,
     label_free_error,
     random_pair_weights,
 )
-from sdulearn.estimation.held_out import HeldOut
-from sdulearn.evaluation.many_class_scorer import ManyClassPairScorer
+from sdulearn.estimation.matched_accuracy import (
+    PredictedPairs,
+    draw_confusions,
+    estimate_matched_accuracy,
+)
+from sdulearn.estimation.signal import HeldOut
 from sdulearn.evaluation.metrics import CleanMetrics, is_one_class
 from sdulearn.evaluation.naming import Indices
 from sdulearn.supervision.pairs import Positions, Supervision
 
 Mask = NDArray[np.bool_]
+Floats = NDArray[np.float64]
 
 # More pairs would only slow the interval's bootstrap down.
 _MAX_INTERVAL_PAIRS = 8000
-_N_BOOTSTRAP_DRAWS = 200
+# A confusion of many classes averages this many draws, which add at most a fifth of its error.
+_N_DRAWS = 32
+# Fewer similar pairs than this say too little about the number of classes.
+_MIN_SIMILAR_PAIRS = 10
+# The same pairs and predictions always give the same figure.
+_SEED = 0
 
 
 @dataclass(frozen=True)
@@ -38,9 +51,9 @@ class LabelScorer:
         """The rows that count as right until an attack flips them."""
         return predicted == self.true
 
-    def accuracy(self, predicted: Indices, standing: Mask) -> float:
-        """The share of rows that are predicted rightly and are standing."""
-        return float(np.mean(standing & self.countable(predicted)))
+    def accuracy(self, predicted: Indices, survives_attack: Mask) -> float:
+        """The share of rows that are predicted rightly and survive."""
+        return float(np.mean(survives_attack & self.countable(predicted)))
 
     def clean_metrics(self, predicted: Indices) -> CleanMetrics:
         correct = self.countable(predicted)
@@ -54,98 +67,160 @@ class LabelScorer:
 
 
 @dataclass(frozen=True)
-class PairScorer:
-    """Estimates the accuracy of a model of two classes from held-out pairs.
-
-    It assumes that the answers are right, and that the classes are named correctly. Whether
-    its figures may be shown at all is for `assumptions.reason_to_withhold` to say.
-    """
+class PairScorer(ABC):
+    """Estimates accuracy from held-out pairs. Whether it may be shown is for `assess` to say."""
 
     pairs: Supervision
     """As `needed_rows` gives them, which leaves the chosen ones out."""
-    prior: float
-    """The share of class 1."""
+    _: KW_ONLY
+    assessed: float | None = None
+    """The model's clean accuracy by `assess`, which allows for wrong answers. If it is given, the
+    accuracies under attack are scaled to it."""
 
     def countable(self, predicted: Indices) -> Mask:
         """Every row: whatever its class is, it is lost if its prediction can be flipped."""
         return np.ones_like(predicted, bool)
 
-    def accuracy(self, predicted: Indices, standing: Mask) -> float:
-        """The share of rows that are predicted rightly and are standing."""
-        positive = predicted == 1
+    def accuracy(self, predicted: Indices, survives_attack: Mask) -> float:
+        """The share of rows that are predicted rightly and survive."""
+        clean = self._estimate(predicted, self.countable(predicted))
         # By chance, an estimate may rise when rows are lost.
-        return min(self._estimate(positive, standing), self._clean_accuracy(positive))
+        attacked = min(self._estimate(predicted, survives_attack), clean)
+        if self.assessed is None or clean == 0:
+            return attacked
+        return self.assessed * (attacked / clean)
+
+    @abstractmethod
+    def clean_metrics(self, predicted: Indices) -> CleanMetrics: ...
+
+    @abstractmethod
+    def confusion(self, predicted: Indices) -> Floats:
+        """The shares of rows by true class and by predicted class."""
+
+    @abstractmethod
+    def interval(self, scores: Floats) -> tuple[float, float]:
+        """A 95% interval of the clean accuracy, given the model's `decision_function`."""
+
+    @abstractmethod
+    def _estimate(self, predicted: Indices, survives_attack: Mask) -> float: ...
+
+
+@dataclass(frozen=True)
+class TwoClassPairScorer(PairScorer):
+    """It assumes that the answers are right, and that the classes are named correctly."""
+
+    prior: float
+    """The share of class 1."""
 
     def clean_metrics(self, predicted: Indices) -> CleanMetrics:
-        positive = predicted == 1
-        predicted_share = self._predicted_share(positive)
+        predicted_share = self._predicted_share(predicted)
         return CleanMetrics(
-            clean=self._clean_accuracy(positive),
-            balanced=self._recalls(positive).mean(),
+            clean=self._clean_accuracy(predicted),
+            balanced=self._recalls(predicted).mean(),
             constant=max(self.prior, 1 - self.prior),
             one_class=is_one_class(max(predicted_share, 1 - predicted_share)),
         )
 
-    def confusion(self, predicted: Indices) -> NDArray[np.float64]:
-        """The (2, 2) shares of rows by true class and by predicted class."""
-        of_negatives, of_positives = self._recalls(predicted == 1)
+    def confusion(self, predicted: Indices) -> Floats:
+        of_negatives, of_positives = self._recalls(predicted)
         rates = np.array([[of_negatives, 1 - of_negatives], [1 - of_positives, of_positives]])
         return rates * np.array([[1 - self.prior], [self.prior]])
 
-    def interval(self, scores: NDArray[np.float64], threshold: float = 0.0) -> tuple[float, float]:
-        """A 95% interval of the clean accuracy, given the model's score of each row."""
-        rng = np.random.default_rng(0)
-        positive = scores > threshold
-        if self.pairs.has_both_kinds:
-            sample = self.pairs.at_most(_MAX_INTERVAL_PAIRS, rng)
-            held_out = HeldOut.from_rows(sample, scores)
-            low, high = estimate_accuracy(held_out, positive[sample.pairs], rng).interval
-        else:
-            draws = [self._resampled(rng) for _ in range(_N_BOOTSTRAP_DRAWS)]
-            accuracies = [draw._clean_accuracy(positive) for draw in draws]
-            low, high = np.quantile(accuracies, [0.025, 0.975])
-        accuracy = self._clean_accuracy(positive)
-        return min(float(low), accuracy), max(float(high), accuracy)
+    def interval(self, scores: Floats) -> tuple[float, float]:
+        rng = np.random.default_rng(_SEED)
+        positive = scores > 0
+        if not self.pairs.has_both_kinds:
+            return accuracy_from_one_kind(self.pairs, self.prior, positive, rng)[1]
+        sample = self.pairs.at_most(_MAX_INTERVAL_PAIRS, rng)
+        held_out = HeldOut.from_rows(sample, scores)
+        low, high = estimate_accuracy(held_out, positive[sample.pairs], rng).interval
+        accuracy = self._clean_accuracy(positive.astype(np.int64))
+        return min(low, accuracy), max(high, accuracy)
 
-    def _recalls(self, positive: Mask) -> NDArray[np.float64]:
+    def _estimate(self, predicted: Indices, survives_attack: Mask) -> float:
+        error_rate = error_from_agreement if self.pairs.has_both_kinds else label_free_error
+        error = error_rate(self.pairs, self.prior, predicted == 1, ~survives_attack)
+        return float(np.clip(1 - error, 0, 1))
+
+    def _clean_accuracy(self, predicted: Indices) -> float:
+        return self.accuracy(predicted, self.countable(predicted))
+
+    def _recalls(self, predicted: Indices) -> Floats:
         """Of class 0 and of class 1. The accuracy and the share predicted positive fix them."""
-        accuracy = self._clean_accuracy(positive)
-        true_positives = (accuracy + self._predicted_share(positive) - (1 - self.prior)) / 2
+        accuracy = self._clean_accuracy(predicted)
+        true_positives = (accuracy + self._predicted_share(predicted) - (1 - self.prior)) / 2
         true_negatives = accuracy - true_positives
         return np.clip([true_negatives / (1 - self.prior), true_positives / self.prior], 0, 1)
 
-    def _clean_accuracy(self, positive: Mask) -> float:
-        return self._estimate(positive, standing=np.ones_like(positive))
-
-    def _estimate(self, positive: Mask, standing: Mask) -> float:
-        error = error_from_agreement if self.pairs.has_both_kinds else label_free_error
-        return float(np.clip(1 - error(self.pairs, self.prior, positive, ~standing), 0, 1))
-
-    def _predicted_share(self, positive: Mask) -> float:
-        """The share of all rows, and not only of the paired ones, that is predicted positive."""
+    def _predicted_share(self, predicted: Indices) -> float:
+        """The share of all rows, and not only of the paired ones, that is put in class 1."""
         if not self.pairs.has_both_kinds:
-            return float(positive[self.pairs.unlabeled].mean())
-        share_in_pair = positive[self.pairs.pairs].mean(axis=1)
+            return float(predicted[self.pairs.unlabeled].mean())
+        share_in_pair = predicted[self.pairs.pairs].mean(axis=1)
         return float(random_pair_weights(self.pairs, self.prior) @ share_in_pair)
 
-    def _resampled(self, rng: np.random.Generator) -> "PairScorer":
-        """A bootstrap draw of each set."""
-        sets = {
-            name: rng.choice(rows, len(rows)) if len(rows) else rows
-            for name, rows in self.pairs.sets.items()
-        }
-        return replace(self, pairs=replace(self.pairs, **sets))  # type: ignore[arg-type]
+
+@dataclass(frozen=True)
+class ManyClassPairScorer(PairScorer):
+    """Its accuracy is that under the best one-to-one matching of the classes."""
+
+    n_classes: int
+    wrong_answers: float = 0.0
+    """The share of wrong answers, if it is known."""
+
+    def clean_metrics(self, predicted: Indices) -> CleanMetrics:
+        confusion = self.confusion(predicted)
+        true_shares = confusion.sum(axis=1)
+        recalls = confusion.diagonal() / true_shares
+        return CleanMetrics(
+            clean=self.assessed or confusion.trace(),
+            balanced=np.mean(recalls[: self.n_classes]).item(),
+            constant=true_shares.max(),
+            one_class=is_one_class(confusion.sum(axis=0).max()),
+        )
+
+    def confusion(self, predicted: Indices) -> Floats:
+        return self._confusion(self.pairs, predicted)
+
+    def interval(self, scores: Floats) -> tuple[float, float]:
+        _, interval = estimate_matched_accuracy(
+            self._predicted_pairs(self.pairs, scores.argmax(axis=1)),
+            disagreement=0.0,
+            wrong_no=self.wrong_answers,
+            rng=np.random.default_rng(_SEED),
+        )
+        return interval
+
+    def _estimate(self, predicted: Indices, survives_attack: Mask) -> float:
+        """The pairs of two survivors are random pairs of those, and tell how many are right."""
+        member_survives = survives_attack[self.pairs.pairs]
+        survivors = self.pairs.select(member_survives[:, 0] & member_survives[:, 1])
+        if not len(survivors.pairs):
+            return 0.0
+        return float(member_survives.mean() * self._confusion(survivors, predicted).trace())
+
+    def _confusion(self, pairs: Supervision, predicted: Indices) -> Floats:
+        error_rates = (self.wrong_answers, self.wrong_answers)
+        rng = np.random.default_rng(_SEED)
+        draws = draw_confusions(self._predicted_pairs(pairs, predicted), error_rates, rng, _N_DRAWS)
+        return draws.mean(axis=0).T
+
+    def _predicted_pairs(self, pairs: Supervision, predicted: Indices) -> PredictedPairs:
+        # The fewest classes that give so few similar pairs. A model with less must lose by it.
+        n_similar = max(len(self.pairs.similar), _MIN_SIMILAR_PAIRS)
+        n_implied_classes = math.ceil(len(self.pairs.pairs) / n_similar)
+        n_classes = max(self.n_classes, int(predicted.max()) + 1, n_implied_classes)
+        return PredictedPairs(pairs.pairs, pairs.answers > 0, predicted[pairs.pairs], n_classes)
 
 
-AnyPairScorer = PairScorer | ManyClassPairScorer
-Scorer = LabelScorer | AnyPairScorer
+Scorer = LabelScorer | PairScorer
 
 
-def pair_scorer(pairs: Supervision, *, n_classes: int, prior: float | None) -> AnyPairScorer:
+def pair_scorer(pairs: Supervision, *, n_classes: int, prior: float | None) -> PairScorer:
     """The scorer for this many classes. Only two have a `prior`, which is the share of class 1."""
     if prior is None or n_classes > 2:
         return ManyClassPairScorer(pairs, n_classes)
-    return PairScorer(pairs, prior)
+    return TwoClassPairScorer(pairs, prior)
 
 
 def needed_rows(held_out: Supervision) -> tuple[Positions, Supervision]:

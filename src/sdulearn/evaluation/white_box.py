@@ -62,10 +62,10 @@ class RobustnessEvaluator:
     def attack(self, attack: Attack, epsilon: float) -> tuple[float, float]:
         """The accuracy under this attack alone, and the share of its rows that it flipped."""
         flipped = self._flip(attack, self._attacked, epsilon)
-        standing = self._correct.copy()
-        standing[flipped] = False
+        survives_attack = self._correct.copy()
+        survives_attack[flipped] = False
         hit_rate = len(flipped) / max(int(self._attacked.sum()), 1)
-        return self._attacked_accuracy(standing, epsilon), hit_rate
+        return self._attacked_accuracy(survives_attack, epsilon), hit_rate
 
     def attack_survivors(self, attack: Attack, epsilon: float) -> None:
         """Attack the rows that nothing has yet flipped within this budget."""
@@ -80,12 +80,12 @@ class RobustnessEvaluator:
             certified = min(certified, worst)
         return CurvePoint(epsilon=epsilon, worst=worst, certified=certified)
 
-    def _attacked_accuracy(self, standing: Mask, epsilon: float) -> float:
+    def _attacked_accuracy(self, survives_attack: Mask, epsilon: float) -> float:
         uncertified = self._correct & (self._radius < epsilon)
         tried = uncertified & self._attacked
         spared = uncertified & ~self._attacked
-        survival_rate = standing[tried].sum() / max(tried.sum(), 1)
-        measured = self._scorer.accuracy(self._indices, standing & ~spared)
+        survival_rate = survives_attack[tried].sum() / max(tried.sum(), 1)
+        measured = self._scorer.accuracy(self._indices, survives_attack & ~spared)
         return measured + float(survival_rate * spared.mean())
 
     def _flip(self, attack: Attack, among: Mask, epsilon: float) -> NDArray[np.intp]:

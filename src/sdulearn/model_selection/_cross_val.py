@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from sdulearn.errors import warn_data
 from sdulearn.estimators.settings import check_settings
-from sdulearn.evaluation.many_class_scorer import ManyClassPairScorer
 from sdulearn.model_selection._problem import RULES, make_problem
 from sdulearn.model_selection.scoring import Scoring
 
@@ -66,12 +65,8 @@ def cross_val_pair_score(
     validation = problem.cross_validation(cv, no_limit, problem.seed)
     scoring = Scoring(prior=problem.prior, wrong_answers=wrong_answers)
     models = list(validation.fold_models(problem.estimator))
-    if problem.prior is None:
-        n_classes = max(len(model.classes_) for model, _ in models)
-        scorer = ManyClassPairScorer(validation.all_held_out(), n_classes, wrong_answers)
-        reason = scorer.reason_to_withhold(validation.X, validation.out_of_fold_classes(models))
-    else:
-        reason = validation.reason_to_withhold(validation.out_of_fold_scores(models))
+    assessment = validation.assess(models, prior=problem.prior, wrong_answers=wrong_answers)
+    reason = assessment.withheld_reason
     if reason is not None:
         warn_data(f"These scores are not to be read as accuracies. {reason}")
     estimates = [scoring.estimate(model, validation.X, held_out) for model, held_out in models]

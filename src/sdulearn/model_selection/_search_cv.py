@@ -1,6 +1,5 @@
 """PairSearchCV."""
 
-import math
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -18,12 +17,10 @@ from sdulearn.capabilities import (
     KnowsItsData,
     Probabilistic,
 )
-from sdulearn.estimation.assumptions import warn_withheld
-from sdulearn.estimation.held_out import HeldOut
-from sdulearn.estimation.signal import has_signal, warn_if_learned_nothing
+from sdulearn.estimation.assessment import class_shares, warn_of_assessment
+from sdulearn.estimation.extent import ignoring_outside_rows
 from sdulearn.estimators.settings import check_settings
-from sdulearn.evaluation.many_class_scorer import ManyClassPairScorer
-from sdulearn.evaluation.scorers import PairScorer
+from sdulearn.evaluation.naming import class_logits
 from sdulearn.methods.method import accepted_by
 from sdulearn.model_selection._problem import RULES, Problem, make_problem
 from sdulearn.model_selection._space import checked_space, default_space
@@ -82,12 +79,14 @@ class PairSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     best_score_ : float
         The best trial's score. It was picked for being high, so it flatters the model.
     accuracy_ : float
-        The clean accuracy of the best settings, estimated on folds that are dealt anew. It takes
-        the answers and the naming of the classes for right. NaN where it cannot be trusted.
+        The clean accuracy of the best settings, estimated on folds that are dealt anew. It assumes
+        that the classes are named correctly. NaN where it cannot be trusted.
     accuracy_interval_ : (float, float)
         Its 95% interval.
     withheld_reason_ : str or None
         Why those are NaN, and what to do about it. A `DataWarning` says the same.
+    withheld_code_ : str or None
+        A short name of that reason, for programs.
     study_ : optuna.Study
         Every trial. `study_.trials_dataframe()` is a table of them.
     classes_ : array of shape (n_classes,)
@@ -225,43 +224,25 @@ class PairSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             candidate.set_params(**accepted_by(candidate, {"random_state": seed}))
         except NoFoldsError:
             validation = searched
-        self.accuracy_ = math.nan
-        self.accuracy_interval_ = (math.nan, math.nan)
-        if problem.prior is None or len(self.classes_) > 2:
-            self._estimate_for_many_classes(validation, candidate)
-        else:
-            self._estimate_for_two_classes(validation, candidate, problem.prior)
-
-    def _estimate_for_many_classes(self, validation: CrossValidation, candidate: Any) -> None:
-        predicted = validation.out_of_fold_classes(validation.fold_models(candidate))
-        held_out = validation.all_held_out()
-        scorer = ManyClassPairScorer(held_out, len(self.classes_), self.wrong_answers)
-        self.withheld_reason_ = scorer.reason_to_withhold(validation.X, predicted)
-        if self.withheld_reason_ is not None:
-            warn_withheld(self.withheld_reason_)
-            return
-        self.accuracy_ = scorer.clean_metrics(predicted).clean
-        self.accuracy_interval_ = scorer.interval_of_classes(predicted)
-
-    def _estimate_for_two_classes(
-        self, validation: CrossValidation, candidate: Any, prior: float
-    ) -> None:
-        scores = validation.out_of_fold_scores(validation.fold_models(candidate))
-        self.withheld_reason_ = validation.reason_to_withhold(scores)
-        if self.withheld_reason_ is not None:
-            warn_withheld(self.withheld_reason_)
-            return
-
-        held_out = validation.all_held_out()
-        scorer = PairScorer(held_out, prior)
-        self.accuracy_ = scorer.clean_metrics((scores > 0).astype(np.int64)).clean
-        self.accuracy_interval_ = scorer.interval(scores)
-        # One kind of pair has no contrast in which a signal could be missing.
-        lacks_signal = held_out.has_both_kinds and not has_signal(
-            HeldOut.from_rows(held_out, scores)
+        has_two_classes = len(self.classes_) == 2
+        assessment = validation.assess(
+            validation.fold_models(candidate),
+            prior=problem.prior if has_two_classes else None,
+            wrong_answers=self.wrong_answers,
         )
+        self.accuracy_ = assessment.accuracy
+        self.accuracy_interval_ = assessment.interval
+        self.withheld_reason_ = assessment.withheld_reason
+        self.withheld_code_ = assessment.withheld_code
+        warn_of_assessment(assessment, self._class_shares(problem, validation))
+
+    @ignoring_outside_rows()
+    def _class_shares(self, problem: Problem, validation: CrossValidation) -> NDArray[np.float64]:
         final = self.best_estimator_
-        class_share = final.prior_ if isinstance(final, HasClassShare) else prior
-        warn_if_learned_nothing(
-            shows_signal=not lacks_signal, accuracy=self.accuracy_, class_share=class_share
+        prior = final.prior_ if isinstance(final, HasClassShare) else problem.prior
+        if len(self.classes_) == 2 and prior is not None:
+            return np.array([1 - prior, prior])
+        _, predicted_shares = class_shares(
+            validation.supervision, lambda rows: class_logits(final, validation.X[rows])
         )
+        return predicted_shares

@@ -11,9 +11,8 @@ from sdulearn.backend.arrays import Matrix
 from sdulearn.capabilities import Differentiable
 from sdulearn.estimation.error_rate import label_free_error
 from sdulearn.estimation.extent import ignoring_outside_rows
-from sdulearn.evaluation.many_class_scorer import ManyClassPairScorer
 from sdulearn.evaluation.naming import Indices, class_indices
-from sdulearn.evaluation.scorers import Mask, needed_rows
+from sdulearn.evaluation.scorers import ManyClassPairScorer, Mask, needed_rows
 from sdulearn.supervision.pairs import Supervision
 
 # Every fold of every trial is attacked, so the attack is a short one.
@@ -68,7 +67,7 @@ class Scoring:
     ) -> float:
         if self.prior is None or n_classes > 2:
             scorer = ManyClassPairScorer(pairs, n_classes, self.wrong_answers)
-            return scorer.accuracy(predicted, standing=~flipped)
+            return scorer.accuracy(predicted, survives_attack=~flipped)
         return 1 - label_free_error(pairs, self.prior, predicted == 1, flipped, self.wrong_answers)
 
     def score(self, estimate: FoldEstimate) -> float:

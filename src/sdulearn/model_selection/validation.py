@@ -12,9 +12,9 @@ from sklearn.base import clone
 
 from sdulearn.backend.arrays import Matrix
 from sdulearn.errors import InputError, without_data_warnings
-from sdulearn.estimation import assumptions
+from sdulearn.estimation.assessment import Assessment, assess
 from sdulearn.estimation.extent import ignoring_outside_rows
-from sdulearn.evaluation.naming import Indices, class_indices, matching_names
+from sdulearn.evaluation.naming import class_logits, matching_names
 from sdulearn.model_selection.scoring import FoldEstimate, Scoring
 from sdulearn.supervision.folds import make_folds
 from sdulearn.supervision.labels import check_labels
@@ -98,42 +98,51 @@ class CrossValidation:
         pruned = len(estimates) < len(self.folds)
         return TrialResult(mean, scoring.score(mean), len(estimates), pruned)
 
-    @ignoring_outside_rows()
-    def out_of_fold_scores(self, models: Iterable[tuple[Any, Supervision]]) -> NDArray[np.float64]:
-        """(n_rows,): each held-out row's score, by the one of `fold_models` that did not see it."""
-        scores = np.zeros(self.X.shape[0])
-        for model, held_out in models:
-            scores[held_out.rows] = model.decision_function(self.X[held_out.rows])
-        return scores
-
-    @ignoring_outside_rows()
-    def out_of_fold_classes(self, models: Iterable[tuple[Any, Supervision]]) -> Indices:
-        """(n_rows,): the same for the classes, of which there may be many.
-
-        Each model numbers its classes in its own way, so they are matched to the first model's.
-        """
-        classes = np.zeros(self.X.shape[0], np.int64)
-        first = None
-        for model, held_out in models:
-            predicted = class_indices(model.predict(self.X), model.classes_)
-            first = predicted if first is None else first
-            names = matching_names(predicted, first, len(model.classes_))
-            classes[held_out.rows] = names[predicted[held_out.rows]]
-        return classes
-
-    def reason_to_withhold(self, scores: NDArray[np.float64]) -> str | None:
-        """Why the `out_of_fold_scores` give no estimate of accuracy, or None if they give one."""
-        held_out = self.all_held_out()
-        return assumptions.reason_to_withhold(self.X, self.supervision, scores, held_out=held_out)
-
-    def all_held_out(self) -> Supervision:
-        """Everything that some fold holds out, but for the chosen pairs."""
+    def assess(
+        self,
+        models: Iterable[tuple[Any, Supervision]],
+        *,
+        prior: float | None,
+        wrong_answers: float = 0.0,
+    ) -> Assessment:
+        """Assess some `fold_models` as one. Only if they have two classes, give their `prior`."""
+        logits = self._out_of_fold_logits(models, are_named_alike=prior is not None)
         parts = [held_out.drawn_at_random() for _, held_out in self.folds]
-        return Supervision(
+        held_out = Supervision(
             similar=np.concatenate([part.similar for part in parts]),
             dissimilar=np.concatenate([part.dissimilar for part in parts]),
             unlabeled=np.concatenate([part.unlabeled for part in parts]),
         )
+        return assess(
+            self.X,
+            self.supervision,
+            held_out,
+            lambda rows: logits[rows],
+            rng=np.random.default_rng(0),
+            prior=prior,
+            wrong_answers=wrong_answers,
+        )
+
+    @ignoring_outside_rows()
+    def _out_of_fold_logits(
+        self, models: Iterable[tuple[Any, Supervision]], *, are_named_alike: bool
+    ) -> NDArray[np.float64]:
+        """(n_rows, n_classes): each held-out row's logits, by the model that did not see it.
+
+        Unless the models name their classes alike, these are matched to the first model's.
+        """
+        by_fold = [(class_logits(model, self.X), held_out.rows) for model, held_out in models]
+        first_classes = by_fold[0][0].argmax(axis=1)
+        n_classes = max(logits.shape[1] for logits, _ in by_fold)
+        # A class that a fold's model lacks must never win on that fold.
+        lowest = min(logits.min() for logits, _ in by_fold) - 1
+        pooled = np.full((self.X.shape[0], n_classes), lowest, np.float64)
+        for logits, rows in by_fold:
+            names = np.arange(logits.shape[1])
+            if not are_named_alike:
+                names = matching_names(logits.argmax(axis=1), first_classes, len(names))
+            pooled[np.ix_(rows, names)] = logits[rows]
+        return pooled
 
 
 def _mean(estimates: list[FoldEstimate]) -> FoldEstimate:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sdulearn.datasets.sampling import draw_rows, most_rows
 from sdulearn.errors import RefusalError, without_data_warnings
 from sdulearn.evaluation.evaluate import AttackPlan, Truth, evaluate_model
-from sdulearn.evaluation.scorers import AnyPairScorer
+from sdulearn.evaluation.scorers import PairScorer
 from sdulearn.methods.spaces import Setting
 from sdulearn.pipeline.artifacts.arrays import read_arrays, read_rows
 from sdulearn.pipeline.artifacts.draws import Draw, draw_pairs, give_labels, read_pairs
@@ -69,7 +69,7 @@ def measure_point(job: Job, sweep: str, value: Setting) -> AblationPoint:
 def _test_rows(job: Job, sample: Sample) -> tuple[NDArray[Any], Truth]:
     """The first test rows, at the sample's class share. Held-out pairs are all kept."""
     X, truth = read_test_set(job.dataset)
-    if isinstance(truth, AnyPairScorer):
+    if isinstance(truth, PairScorer):
         return X, truth
     rows = np.arange(len(truth))
     if sample.prior != job.info.prior:

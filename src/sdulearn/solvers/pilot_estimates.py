@@ -8,9 +8,10 @@ from torch import Tensor
 from sdulearn.backend.blocks import blocks
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.errors import InputError, setting, warn_data
-from sdulearn.estimation.assumptions import NOTHING_HELD_OUT, reason_to_withhold
+from sdulearn.estimation.assumptions import check_two_classes
 from sdulearn.estimation.class_share import combined_share, share_from_scores
 from sdulearn.estimation.noise_rate import dilution_from_scores
+from sdulearn.estimation.reasons import Reason, Withheld
 from sdulearn.kernels.fourier import draw_frequencies, fourier_features
 from sdulearn.solvers.spectral import pair_direction
 from sdulearn.supervision.folds import make_folds
@@ -64,16 +65,18 @@ def estimate_dilution(
     return dilution_from_scores(sample, scores)
 
 
-def vet_pairs(data: TrainingData, supervision: Supervision, rng: np.random.Generator) -> str | None:
+def vet_pairs(
+    data: TrainingData, supervision: Supervision, rng: np.random.Generator
+) -> Withheld | None:
     """Why no model's accuracy may be estimated from these pairs and what to do, or else None."""
     sample = supervision.drawn_at_random().at_most(_MAX_PAIRS, rng)
     scores = np.zeros(data.X.shape[0])
     try:
         _, pilot_scores = _held_out_scores(data, sample, rng, ridge_factor=_SHARE_RIDGE_FACTOR)
     except InputError:
-        return NOTHING_HELD_OUT
+        return Reason.NOTHING_HELD_OUT.explain()
     scores[sample.rows] = np.tanh(pilot_scores)
-    return reason_to_withhold(data.X, supervision, scores, held_out=sample)
+    return check_two_classes(data.X, supervision, scores, held_out=sample)
 
 
 def _held_out_scores(

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from sdulearn.capabilities import HasBaseLearner
 from sdulearn.evaluation.evaluate import AttackPlan, Truth, evaluate_model
-from sdulearn.evaluation.scorers import AnyPairScorer
+from sdulearn.evaluation.scorers import PairScorer
 from sdulearn.methods.method import accepted_by
 from sdulearn.pipeline.artifacts.dataset_info import read_dataset_info
 from sdulearn.pipeline.artifacts.files import write_json
@@ -28,7 +28,7 @@ _STEPS_PER_UNIT = 1000
 def run(params: Params, tracker: Tracker, dataset: str, method: str) -> None:
     files = MethodFiles(dataset, method)
     X, truth = read_test_set(dataset)
-    n_pairs = len(truth.pairs.pairs) if isinstance(truth, AnyPairScorer) else None
+    n_pairs = len(truth.pairs.pairs) if isinstance(truth, PairScorer) else None
     if files.refusal.exists() or read_dataset_info(dataset).withheld:
         write_json(files.attack, AttackResults(rows=len(X), pairs=n_pairs, seeds=[]))
         tracker.no_run("attack", dataset, method)
@@ -73,7 +73,7 @@ def _attack_plan(params: Params) -> AttackPlan:
 
 def _attack(model: Any, X: NDArray[Any], truth: Truth, plan: AttackPlan) -> AttackedSeed:
     evaluation = dict(evaluate_model(model, X, truth, plan))
-    if isinstance(truth, AnyPairScorer):
+    if isinstance(truth, PairScorer):
         return AttackedSeed(**evaluation, interval=truth.interval(model.decision_function(X)))
     if isinstance(model, HasBaseLearner):
         base = model.base_estimator_

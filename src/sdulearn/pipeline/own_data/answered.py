@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from sdulearn.backend.devices import CPU
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.errors import InputError
-from sdulearn.estimation.assumptions import NOTHING_HELD_OUT
+from sdulearn.estimation.assumptions import check_many_classes
+from sdulearn.estimation.matched_accuracy import PredictedPairs
+from sdulearn.estimation.reasons import Reason, Withheld
 from sdulearn.estimators.pointwise import usable_share
 from sdulearn.estimators.references import KMeansReference
-from sdulearn.evaluation.many_class_scorer import ManyClassPairScorer
 from sdulearn.pipeline.artifacts.dataset_info import DatasetInfo
 from sdulearn.pipeline.artifacts.layout import ledger_file, project_root
 from sdulearn.pipeline.own_data.encoding import encode, fit_encoding
@@ -100,7 +101,7 @@ def split_answered(dataset: str, entry: AnsweredPairs, params: Params) -> SplitD
     else:
         withheld = _vet_pairs_of_many_classes(X[test], held_out, entry.classes)
     if withheld is None and not _has_kinds_of(held_out, everything):
-        withheld = NOTHING_HELD_OUT
+        withheld = Reason.NOTHING_HELD_OUT.explain()
     info = DatasetInfo(
         pairs=len(seen.pairs),
         unlabeled=len(seen.unlabeled),
@@ -109,7 +110,7 @@ def split_answered(dataset: str, entry: AnsweredPairs, params: Params) -> SplitD
         share=share,
         labelled=False,
         classes=list(range(entry.classes)),
-        withheld=withheld,
+        withheld=None if withheld is None else withheld.sentences,
     )
     return SplitDataset(
         rows=X[train],
@@ -122,13 +123,16 @@ def split_answered(dataset: str, entry: AnsweredPairs, params: Params) -> SplitD
 
 def _vet_pairs_of_many_classes(
     X: NDArray[Any], held_out: Supervision, n_classes: int
-) -> str | None:
+) -> Withheld | None:
     """Clusters serve as the predictions that the tests need, since they have seen no answer."""
     if not held_out.has_both_kinds or len(held_out.rows) < n_classes:
-        return NOTHING_HELD_OUT
+        return Reason.NOTHING_HELD_OUT.explain()
     k_means = KMeansReference(n_classes=n_classes, random_state=0, device="cpu")
     clusters = k_means.fit(X, **held_out.sets).predict(X)
-    return ManyClassPairScorer(held_out, n_classes).fault_of_pairs(X, clusters)
+    pairs = held_out.pairs
+    return check_many_classes(
+        X, PredictedPairs(pairs, held_out.answers > 0, clusters[pairs], n_classes)
+    )
 
 
 def _has_kinds_of(part: Supervision, whole: Supervision) -> bool:

@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from sdulearn.estimation.many_assumptions import MIN_ESTIMATE
+from sdulearn.estimation.matched_accuracy import MIN_ESTIMATE
 from sdulearn.methods.method import LabelAccess
 from sdulearn.pipeline.artifacts.files import write_json
 from sdulearn.pipeline.artifacts.layout import METRICS, PLOTS, REPORT

@@ -6,18 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from sdulearn.backend.arrays import Matrix
-from sdulearn.estimation.answer_errors import count_error_rates, fit_error_rates, has_many_repeats
-from sdulearn.estimation.assumptions import NOTHING_HELD_OUT
-from sdulearn.estimation.many_assumptions import (
+from sdulearn.estimation.answer_errors import estimate_many_class_error_rates
+from sdulearn.estimation.assumptions import check_many_classes
+from sdulearn.estimation.matched_accuracy import (
     MIN_ESTIMATE,
-    TOO_MANY_MISSES,
-    lacks_signal,
-    reason_to_withhold_many,
+    PredictedPairs,
+    estimate_matched_accuracy,
 )
-from sdulearn.estimation.matched_accuracy import PredictedPairs, estimate_matched_accuracy
+from sdulearn.estimation.reasons import Reason, Withheld
+from sdulearn.estimation.signal import classes_lack_signal
 from sdulearn.expansions.base import ClassScores
 from sdulearn.objectives.classes import class_probabilities
 from sdulearn.solvers.nystrom.context import FitContext
@@ -34,7 +33,7 @@ _UNKNOWN = (math.nan, math.nan)
 class ManyAssessment:
     """All that may be reported about the model. What could not be estimated is NaN."""
 
-    withheld_reason: str | None = None
+    withheld_reason: Withheld | None = None
     """Why the accuracy is not estimated, and what to do about it."""
     accuracy: float = math.nan
     interval: tuple[float, float] = _UNKNOWN
@@ -60,19 +59,21 @@ def assess_many(
     """
     held_out = context.held_out(solution.subsample.held_out_masks).drawn_at_random()
     if not held_out.has_both_kinds:
-        return ManyAssessment(withheld_reason=NOTHING_HELD_OUT)
+        return ManyAssessment(withheld_reason=Reason.NOTHING_HELD_OUT.explain())
     logits = out_of_fold_logits(context, solution, held_out.pairs)
     predicted = PredictedPairs.of(held_out, logits)
-    has_signal = not lacks_signal(predicted)
-    reason = reason_to_withhold_many(context.data.X, predicted)
+    has_signal = not classes_lack_signal(predicted)
+    reason = check_many_classes(context.data.X, predicted)
     if reason is not None or not has_signal:
-        return ManyAssessment(withheld_reason=reason or TOO_MANY_MISSES, has_signal=has_signal)
+        return ManyAssessment(
+            withheld_reason=reason or Reason.TOO_MANY_MISSES.explain(), has_signal=has_signal
+        )
 
-    error_rates = _error_rates(held_out, logits)
+    error_rates = estimate_many_class_error_rates(held_out, logits)
     if stand_in is not None:
         held_out = context.held_out(solution.subsample.held_out_masks[:1]).drawn_at_random()
         predicted = PredictedPairs.of(held_out, _logits(context, stand_in, held_out))
-        reason = reason_to_withhold_many(context.data.X, predicted)
+        reason = check_many_classes(context.data.X, predicted)
         if reason is not None:
             return ManyAssessment(withheld_reason=reason, error_rates=error_rates)
 
@@ -84,7 +85,9 @@ def assess_many(
         rng=context.rng,
     )
     if accuracy < MIN_ESTIMATE:
-        return ManyAssessment(withheld_reason=TOO_MANY_MISSES, error_rates=error_rates)
+        return ManyAssessment(
+            withheld_reason=Reason.TOO_MANY_MISSES.explain(), error_rates=error_rates
+        )
     return ManyAssessment(accuracy=accuracy, interval=interval, error_rates=error_rates)
 
 
@@ -111,13 +114,3 @@ def _logits(context: FitContext, expansion: ClassScores, held_out: Supervision) 
     """(n_classes, n_pairs, 2): the scores of the pairs' members."""
     scores = expansion.over_rows(expansion.value, context.data.X[held_out.pairs.ravel()])
     return scores.T.reshape(expansion.n_classes, -1, 2)
-
-
-def _error_rates(held_out: Supervision, logits: Floats) -> tuple[float, float]:
-    if not has_many_repeats(held_out):
-        return count_error_rates(held_out, logits)
-
-    def chance_of_same(log_factor: float, _shift: float) -> Floats:
-        return softmax(np.exp(log_factor) * logits, axis=0).prod(axis=2).sum(axis=0)
-
-    return fit_error_rates(held_out, chance_of_same, selection_offset=0.0)

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from sdulearn.estimation.accuracy import Estimate, estimate_accuracy
+from sdulearn.estimation.accuracy import Estimate, estimate_accuracy, estimate_confusion
 from sdulearn.estimation.answer_errors import estimate_error_rates
-from sdulearn.estimation.assumptions import NOTHING_HELD_OUT, reason_to_withhold
-from sdulearn.estimation.confusion import estimate_confusion
-from sdulearn.estimation.held_out import HeldOut
+from sdulearn.estimation.assumptions import check_two_classes
+from sdulearn.estimation.reasons import Reason, Withheld
+from sdulearn.estimation.signal import HeldOut
 from sdulearn.expansions.rbf import RBFExpansion
 from sdulearn.solvers.nystrom.context import FitContext
 from sdulearn.solvers.nystrom.scores import out_of_fold_logits, score_rows, score_rows_together
@@ -27,7 +27,7 @@ _PAIRED_ROW_WEIGHT = 0.5
 class Assessment:
     """All that may be reported about a model. What could not be estimated is None."""
 
-    withheld_reason: str | None = None
+    withheld_reason: Withheld | None = None
     """Why there is no estimate, and what to do about it."""
     estimate: Estimate | None = None
     confusion: Floats | None = None
@@ -83,7 +83,7 @@ def assess(
     `solution` is that of all the pairs. `context.rng` is not drawn from.
     """
     if context.folds is None:
-        return Assessment(withheld_reason=NOTHING_HELD_OUT)
+        return Assessment(withheld_reason=Reason.NOTHING_HELD_OUT.explain())
     held_out = held_out_supervision(context, solution.subsample.held_out_masks)
     scores = _out_of_fold_scores(context, solution, held_out)
     assessment = assess_scores(context, held_out, scores, estimate)
@@ -101,9 +101,9 @@ def assess_scores(
     context: FitContext, held_out: Supervision, scores: Floats, estimate: Estimate | None
 ) -> Assessment:
     """The assessment of any model, from the out-of-fold `scores` of the rows in `held_out`."""
-    reason = reason_to_withhold(context.data.X, context.supervision, scores, held_out=held_out)
+    reason = check_two_classes(context.data.X, context.supervision, scores, held_out=held_out)
     if reason is not None or estimate is None:
-        return Assessment(withheld_reason=reason or NOTHING_HELD_OUT)
+        return Assessment(withheld_reason=reason or Reason.NOTHING_HELD_OUT.explain())
 
     error_rates = None
     if estimate.has_signal:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
-from sdulearn.estimation.assumptions import NOTHING_HELD_OUT
+from sdulearn.estimation.reasons import Reason
 from sdulearn.solvers.nystrom.self_assessment import (
     Assessment,
     assess_scores,
@@ -22,7 +22,7 @@ def assess_trees(fit: TreeFit) -> Assessment:
     """Estimate the accuracy of the folds' models, if its assumptions pass their tests."""
     context = fit.context
     if fit.validation is None:
-        return Assessment(withheld_reason=NOTHING_HELD_OUT)
+        return Assessment(withheld_reason=Reason.NOTHING_HELD_OUT.explain())
     estimate = held_out_accuracy(context, fit.validation.solution)
     held_out = held_out_supervision(context, fit.validation.subsample.held_out_masks)
     scores = _out_of_fold_scores(fit, fit.validation, held_out)

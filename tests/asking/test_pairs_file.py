@@ -5,14 +5,12 @@ import pytest
 from asking import lines_of
 from sdulearn import InputError
 from sdulearn.asking.page.pairs_file import PairsFile, Wording, sole_writer
-from sdulearn.io.raw_table import ReadOptions
-from sdulearn.tabular.answers import AnswerOptions
-from sdulearn.tabular.points import read_points
+from sdulearn.tabular.spec import TableSpec
+from sdulearn.tabular.task import load_task
 
 
 def read_answers(path, words=()):
-    points = read_points(Path("points.csv"), ReadOptions(), None, None)
-    return points.read_pairs(path, ReadOptions(), None, (), AnswerOptions(answers=words))
+    return load_task(Path("points.csv"), [path], TableSpec(answers=words)).answers
 
 
 def reopen(path, words=()):

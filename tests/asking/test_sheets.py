@@ -20,9 +20,9 @@ from sdulearn.asking.items import Items
 from sdulearn.asking.sheets import write
 from sdulearn.asking.sheets.write import check_sheet, write_sheet
 from sdulearn.errors import InputError
-from sdulearn.io.raw_table import ReadOptions, as_raw_table
-from sdulearn.tabular.answers import AnswerOptions
-from sdulearn.tabular.points import split_points
+from sdulearn.io.raw_table import as_raw_table
+from sdulearn.tabular.spec import TableSpec
+from sdulearn.tabular.task import read_answers, split_points
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*were skipped")
 
@@ -76,7 +76,7 @@ def shop():
 
 
 def read(points, name):
-    return points.read_pairs(Path(name), ReadOptions(), None, (), AnswerOptions(may_be_empty=True))
+    return read_answers([Path(name)], points, TableSpec(), may_be_empty=True)
 
 
 def vote(word, **more):

@@ -81,7 +81,7 @@ def test_ids_stay_text(tables, command, saved):
 def test_the_method_suits_the_pairs_and_is_tuned(
     tables, command, monkeypatch, answers, options, method
 ):
-    monkeypatch.setattr("sdulearn.commands.tune.N_TRIALS", 6)
+    monkeypatch.setattr("sdulearn.commands.training.N_TRIALS", 6)
     pairs = tables.pairs[tables.pairs.alike.isin(answers.split())]
     pairs.to_csv("pairs.csv", index=False)
     summary = command(f"{FIT} {options} --ignore café,weight --prior 0.7")

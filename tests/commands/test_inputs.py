@@ -92,7 +92,7 @@ def test_predict_numbers_rows_as_the_fit_did(tables, command):
 
 @pytest.mark.parametrize("method", ["pair", "su-sl"])
 def test_radii_are_in_the_norm_that_was_asked_for(tables, command, monkeypatch, method):
-    monkeypatch.setattr("sdulearn.commands.tune.N_TRIALS", 1)
+    monkeypatch.setattr("sdulearn.commands.training.N_TRIALS", 1)
     command(f"{FIT} --norm linf --method {method} --prior 0.7")
     assert "Radii are linf" in command(PREDICT)
     in_l2 = sdulearn.load("model.sdu").certified_radius(tables.points, norm="l2")
@@ -176,7 +176,7 @@ def test_chosen_pairs_and_every_vote_reach_each_fit(tables, command, monkeypatch
         return supervision, counts
 
     monkeypatch.setattr(base, "check_supervision", recording_check)
-    monkeypatch.setattr("sdulearn.commands.tune.N_TRIALS", 1)
+    monkeypatch.setattr("sdulearn.commands.training.N_TRIALS", 1)
     pairs = tables.pairs.assign(chosen=np.arange(80) < 10)
     dissent = pairs.replace({"alike": {"yes": "no", "no": "yes"}})
     pd.concat([pairs, dissent, pairs]).to_csv("pairs.csv", index=False)

@@ -11,9 +11,9 @@ from PIL import ExifTags, Image
 
 from sdulearn import DataWarning, InputError
 from sdulearn.embedding.pictures import check_header, read_picture
-from sdulearn.io.raw_table import ReadOptions
 from sdulearn.tabular.embedded import pictures_in
-from sdulearn.tabular.points import read_points
+from sdulearn.tabular.spec import TableSpec
+from sdulearn.tabular.task import read_points
 
 RED = (255, 0, 0)
 WHITE = (255, 255, 255)
@@ -109,7 +109,7 @@ def test_a_folder_is_a_table_of_its_pictures(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "cats/loop").symlink_to(tmp_path)
     with pytest.warns(DataWarning, match="4 of the entries.*skipped"):
-        points = read_points(tmp_path, ReadOptions(), None, None)
+        points = read_points(tmp_path, TableSpec())
     assert points.ids == pictures
     assert points.table.cells.columns.tolist() == ["image"]
     assert pictures_in(points.table, "image") == [tmp_path / name for name in pictures]
@@ -119,15 +119,15 @@ def test_a_folder_with_no_pictures_or_too_many_files_is_refused(tmp_path, monkey
     for name in ("a.heic", "b.heic"):
         (tmp_path / name).touch()
     with pytest.raises(InputError, match=r"no pictures \(.jpg"):
-        read_points(tmp_path, ReadOptions(), None, None)
+        read_points(tmp_path, TableSpec())
     monkeypatch.setattr("sdulearn.io.picture_folder.MAX_FILES", 1)
     with pytest.raises(InputError, match="over 1 files"):
-        read_points(tmp_path, ReadOptions(), None, None)
+        read_points(tmp_path, TableSpec())
 
 
 def test_paths_start_from_the_folder_of_the_table_and_may_be_the_ids(tmp_path):
     (tmp_path / "items.csv").write_text("photo,size\nimg/a.png,1\n/b.png,2\nn/a,3\n")
-    points = read_points(tmp_path / "items.csv", ReadOptions(), "photo", None, embedded=["Photo"])
+    points = read_points(tmp_path / "items.csv", TableSpec(id_column="photo", image=["Photo"]))
     assert points.ids[0] == "img/a.png"
     expected = [tmp_path / "img/a.png", tmp_path / "/b.png", None]
     assert pictures_in(points.table, "photo") == expected

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import warnings
 import zipfile
 from pathlib import Path
 
@@ -12,13 +13,12 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 from sdulearn.cli.options import as_flag
-from sdulearn.errors import DataWarning, InputError, settings_worded
+from sdulearn.errors import DataWarning, InputError, MissingCellsWarning, settings_worded
 from sdulearn.io.raw_table import ReadOptions
 from sdulearn.io.reading import read_chunks, read_table
-from sdulearn.tabular.columns import ColumnChoices
-from sdulearn.tabular.counts import CellCounts
-from sdulearn.tabular.encoder import fit_encoder
-from sdulearn.tabular.points import read_points
+from sdulearn.tabular.spec import TableSpec
+from sdulearn.tabular.table_encoder import TableEncoder
+from sdulearn.tabular.task import read_points
 
 pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.errors.DataWarning")
 
@@ -31,8 +31,9 @@ def _as_on_the_command_line():
 
 def features(path, **options):
     """The file's numbers as they are, and then a 0 or 1 for each category."""
-    table = read_points(Path(path), ReadOptions(**options), None, None).table
-    return fit_encoder(table, "none", ColumnChoices()).encode(table, CellCounts())
+    spec = TableSpec(scaling="none", **options)
+    with warnings.catch_warnings(action="ignore", category=MissingCellsWarning):
+        return TableEncoder(spec).fit_transform(read_points(Path(path), spec))
 
 
 def written(content, name="file.txt"):
@@ -168,14 +169,11 @@ def test_options_settle_what_is_ambiguous(tables):
 
 def test_libsvm_takes_its_width_and_base_from_training(tables):
     train = read_table(written("+1 0:2 1:1 3:1\n-1 3:4 1:2\n-1\n"), ReadOptions())
-    encoder = fit_encoder(train, "none", ColumnChoices())
-    assert encoder.encode(train, CellCounts()).toarray().tolist() == [
-        [2, 1, 1],
-        [0, 2, 4],
-        [0, 0, 0],
-    ]
+    encoder = TableEncoder(TableSpec(scaling="none")).fit(train)
+    assert encoder.transform(train).toarray().tolist() == [[2, 1, 1], [0, 2, 4], [0, 0, 0]]
     test = read_table(written("+1 1:1\n+1 7:1\n"), ReadOptions())
-    assert encoder.encode(test, CellCounts()).toarray().tolist() == [[0, 1, 0], [0, 0, 0]]
+    with pytest.warns(DataWarning, match="1 cell"):
+        assert encoder.transform(test).toarray().tolist() == [[0, 1, 0], [0, 0, 0]]
 
 
 def test_a_large_file_comes_in_chunks_with_its_lines(tables, monkeypatch):

@@ -4,9 +4,8 @@ import pytest
 
 from sdulearn.cli.options import as_flag
 from sdulearn.errors import DataWarning, InputError, settings_worded
-from sdulearn.io.raw_table import ReadOptions
-from sdulearn.tabular.answers import AnswerOptions
-from sdulearn.tabular.points import read_points
+from sdulearn.tabular.spec import TableSpec
+from sdulearn.tabular.task import load_task, read_answers, read_points
 
 POINTS = "id,x\n007,1\n7,2\n=A1,3\nAnn,4\n"
 
@@ -14,10 +13,8 @@ POINTS = "id,x\n007,1\n7,2\n=A1,3\nAnn,4\n"
 def read(pairs, points=POINTS, first_row=None, columns=(), **options):
     Path("points.csv").write_text(points)
     Path("pairs.csv").write_text(pairs)
-    points = read_points(Path("points.csv"), ReadOptions(), None, None)
-    answers = points.read_pairs(
-        Path("pairs.csv"), ReadOptions(), first_row, columns, AnswerOptions(**options)
-    )
+    spec = TableSpec(first_row=first_row, pair_columns=columns, **options)
+    answers = load_task(Path("points.csv"), [Path("pairs.csv")], spec).answers
     return {kind: rows.tolist() for kind, rows in answers.sets.items()}
 
 
@@ -244,13 +241,15 @@ def test_flags_under_a_negated_header_are_asked_about():
 PAGE = "a,b,answer,chosen\n"
 
 
-def read_files(*texts, points=POINTS, columns=(), **options):
+def read_files(*texts, points=POINTS, columns=(), may_be_empty=False, **options):
     Path("points.csv").write_text(points)
     paths = [Path(f"pairs{number}.csv") for number in range(len(texts))]
     for path, text in zip(paths, texts, strict=True):
         path.write_text(text)
-    points = read_points(Path("points.csv"), ReadOptions(), None, None)
-    return points.read_pairs(paths, ReadOptions(), None, columns, AnswerOptions(**options))
+    spec = TableSpec(pair_columns=columns, **options)
+    return read_answers(
+        paths, read_points(Path("points.csv"), spec), spec, may_be_empty=may_be_empty
+    )
 
 
 @pytest.mark.parametrize(

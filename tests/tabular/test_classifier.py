@@ -7,14 +7,17 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
 import sdulearn
 from sdulearn import PairClassifier, TableClassifier
 from sdulearn.errors import DataWarning
-from sdulearn.io.raw_table import ReadOptions
-from sdulearn.tabular.classifier import InputColumns, input_columns, with_estimator
-from sdulearn.tabular.points import read_points
+from sdulearn.tabular.classifier import input_columns, table_model
+from sdulearn.tabular.encoder import InputColumns
+from sdulearn.tabular.spec import TableSpec
+from sdulearn.tabular.table_encoder import TableEncoder
+from sdulearn.tabular.task import load_task
 
 QUICK = PairClassifier(gamma=0.2, alpha=1e-3, random_state=0)
 
@@ -89,8 +92,8 @@ def test_too_many_categories_are_refused(tables, monkeypatch):
 
 def test_the_points_of_a_file_give_the_model_of_their_dataframe(tables):
     tables.points.assign(y=1 - tables.truth, site="A").to_csv("points.csv", index=False)
-    points = read_points(Path("points.csv"), ReadOptions(), None, "y")
-    answers = points.read_pairs(Path("pairs.csv"), ReadOptions(), None)
+    task = load_task(Path("points.csv"), [Path("pairs.csv")], TableSpec(), label_column="y")
+    points, answers = task.points, task.answers
     # The labels of the points would swap the classes, if the fit looked at them.
     expected = fit(tables).decision_function(tables.points)
     for supervision in ({"pairs": tables.pairs}, answers.sets):
@@ -115,16 +118,25 @@ def test_the_points_of_a_file_give_the_model_of_their_dataframe(tables):
     np.testing.assert_array_equal(model.transform(some), model.transform(points)[[7, 2]])
 
 
-def test_another_estimator_can_stand_behind_the_same_encoding(tables):
-    first = fit(tables, ignore=["weight"])
-    X = first.transform(tables.points)
-    estimator = LogisticRegression().fit(X, np.array(["no", "yes"])[tables.truth])
-    second = with_estimator(first, estimator)
-    np.testing.assert_array_equal(second.predict_proba(tables.points), estimator.predict_proba(X))
-    assert second.classes_.tolist() == ["no", "yes"]
-    assert second.ignore == ["weight"]
-    assert not hasattr(second, "certified_radius")
-    assert isinstance(first.estimator_, PairClassifier)
+def test_the_encoder_is_a_step_of_a_pipeline_and_makes_the_same_model(tables):
+    spec = TableSpec(id_column="id", ignore=["weight"])
+    y = np.array(["no", "yes"])[tables.truth]
+    pipeline = clone(make_pipeline(TableEncoder(spec), LogisticRegression())).fit(tables.points, y)
+    encoder, estimator = pipeline
+    reference = fit(tables, ignore=["weight"])
+    np.testing.assert_array_equal(
+        encoder.transform(tables.points), reference.transform(tables.points)
+    )
+    np.testing.assert_array_equal(
+        encoder.get_feature_names_out(), reference.get_feature_names_out()
+    )
+
+    model = table_model(estimator, encoder.encoder_, spec)
+    expected = pipeline.predict_proba(tables.points)
+    np.testing.assert_array_equal(model.predict_proba(tables.points), expected)
+    assert model.classes_.tolist() == ["no", "yes"]
+    assert model.ignore == ["weight"]
+    assert not hasattr(model, "certified_radius")
 
 
 def test_a_model_does_not_depend_on_the_readers_of_files():

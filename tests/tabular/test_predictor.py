@@ -17,12 +17,17 @@ from sklearn.utils import estimator_checks
 import sdulearn
 from sdulearn import DataWarning, InputError, PairClassifier, TableClassifier
 from sdulearn.model_selection import PairSearchCV
-from sdulearn.tabular.classifier import with_estimator
+from sdulearn.tabular.classifier import encoder_of, table_model
+from sdulearn.tabular.spec import TableSpec
 
 QUICK = PairClassifier(gamma=0.05, alpha=1e-3, n_components=40, random_state=0)
 HOMES = ["own", "rent", "other"]
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*missing cell")
+
+
+def with_estimator(model, estimator):
+    return table_model(estimator, encoder_of(model), TableSpec())
 
 
 @pytest.fixture(scope="module")

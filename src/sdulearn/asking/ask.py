@@ -68,7 +68,7 @@ def open_desk(request: FitRequest, write_model: WriteModel) -> Desk:
     survey = read_survey(_with_last_file_if_begun(request))
     wording = Wording()
     if is_begun(path):
-        wording = Wording.of(survey.answers.tables[-1], request.answer_options.answers)
+        wording = Wording.of(survey.answers.tables[-1], request.spec.answers)
     file = PairsFile(path, wording)
     file.begin()
 

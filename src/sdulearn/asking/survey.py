@@ -7,13 +7,12 @@ import pandas as pd
 from sdulearn.asking.asked import Asked, Question
 from sdulearn.asking.items import Items
 from sdulearn.backend.arrays import Matrix
-from sdulearn.commands.fit import encode_points, read_requested_points
 from sdulearn.commands.fit_request import FitRequest
-from sdulearn.errors import InputError, without_data_warnings
+from sdulearn.errors import InputError
 from sdulearn.io.raw_table import RawTable
 from sdulearn.questions.suggest import RANDOM_SHARE, suggest_pairs
 from sdulearn.tabular.answers import Answers
-from sdulearn.tabular.classifier import InputColumns
+from sdulearn.tabular.encoder import InputColumns
 
 # With fewer items, sorting them by hand takes fewer looks than the pairs would.
 _MIN_ITEMS = 4
@@ -49,22 +48,14 @@ class Survey:
 
 def read_survey(request: FitRequest) -> Survey:
     """Read and encode the points. The pairs files need hold no answer."""
-    points = read_requested_points(request)
+    task = request.load_task(is_unfinished=True)
+    points, answers = task.points, task.answers
     if points.table.sparse_features is not None:
         raise InputError(f"{request.points} is a LIBSVM file, with nothing to show. Give a table.")
     if len(points) < _MIN_ITEMS:
         raise InputError(f"{request.points} has {len(points)} item(s). Give {_MIN_ITEMS} or more.")
-    with without_data_warnings():  # Of skipped answers, which the final fit reports.
-        answers = points.read_pairs(
-            request.pairs,
-            request.options,
-            request.first_row,
-            request.pair_columns,
-            replace(request.answer_options, may_be_empty=True),
-        )
-    points = points.with_ids(answers.id_column)
-    columns, X = encode_points(request, points)
-    answers.check_matching(X)
+    encoder, X = task.encode(request.device)
+    columns = encoder.encoder_.input_columns
 
     finder = answers.finder
     ids = finder.ids or [str(finder.first_row + row) for row in range(len(points))]

@@ -11,16 +11,19 @@ from typer import Option, echo
 from sdulearn.cli import options
 from sdulearn.cli.doubts import collecting_doubts
 from sdulearn.cli.summaries import describe_fit
-from sdulearn.errors import InputError, settings_worded
+from sdulearn.errors import InputError
 
 if TYPE_CHECKING:
     from sdulearn.commands.fit_request import FitRequest
+    from sdulearn.tabular.spec import TableSpec
 
 # About ten minutes' work. Shorter batches are better chosen, and longer ones take fewer rounds.
 _DEFAULT_SHEET_SIZE = 100
 
 
+@options.table_options(options.Columns, options.Pairs, options.Reading)
 def ask(
+    spec: "TableSpec",
     points: options.PointsFile,
     pairs: Annotated[
         list[Path] | None,
@@ -29,11 +32,7 @@ def ask(
     output: Annotated[
         Path, Option("--output", "-o", help="The model file that finishing writes.")
     ] = Path("model.sdu"),
-    classes: Annotated[
-        str, Option(metavar="N|auto", help="How many classes there are. auto counts them.")
-    ] = "auto",
-    text: options.Text = None,
-    image: options.Image = None,
+    classes: options.Classes = "auto",
     sheet: Annotated[
         Path | None,
         Option(help="Write the questions to an .xlsx, a .csv or a Label Studio .json instead."),
@@ -45,24 +44,6 @@ def ask(
         int | None, Option(min=0, max=65535, help="By default 8765, or a free port.")
     ] = None,
     browser: Annotated[bool, Option(help="Open the page, if this is a terminal.")] = True,
-    id_column: options.IdColumn = None,
-    ignore: options.Ignore = None,
-    categorical: options.Categorical = None,
-    keep: options.Keep = None,
-    text_model: options.TextModel = None,
-    image_model: options.ImageModel = None,
-    scaling: options.Scaling = "auto",
-    first_row: options.FirstRow = None,
-    pair_columns: options.PairColumns = "",
-    answers: options.Answers = "",
-    skip_unknown_ids: options.SkipUnknownIds = False,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    header: options.Header = None,
-    skip_rows: options.SkipRows = None,
-    skip_footer: options.SkipFooter = None,
-    date_order: options.DateOrder = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
@@ -73,46 +54,21 @@ def ask(
         raise InputError("Name the file that is to keep the answers, as in --pairs pairs.csv.")
 
     from sdulearn.commands.fit_request import FitRequest
-    from sdulearn.io.raw_table import ReadOptions
-    from sdulearn.tabular.answers import AnswerOptions
 
     request = FitRequest(
         points=points,
         pairs=pairs or [],
         output=output,
-        options=ReadOptions(
-            decimal=decimal,
-            encoding=encoding,
-            separator=separator,
-            header=header,
-            skip_rows=skip_rows,
-            skip_footer=skip_footer,
-        ),
-        date_order=date_order,
-        id_column=id_column,
+        spec=spec,
         n_classes=options.n_classes(classes),
-        first_row=first_row,
-        pair_columns=options.names(pair_columns),
-        answer_options=AnswerOptions(
-            answers=options.names(answers), skip_unknown_ids=skip_unknown_ids
-        ),
-        ignore=ignore or [],
-        categorical=categorical or [],
-        keep=keep or [],
-        text=text or [],
-        image=image or [],
-        text_model=text_model,
-        image_model=image_model,
-        scaling=scaling,
         method="pair",
         seed=seed,
         device=device,
     )
-    with settings_worded(options.as_flag):
-        if sheet is None:
-            _serve_page(request, port=port, opens_browser=browser and sys.stdout.isatty())
-        else:
-            _write_sheet(request, sheet, n or _DEFAULT_SHEET_SIZE)
+    if sheet is None:
+        _serve_page(request, port=port, opens_browser=browser and sys.stdout.isatty())
+    else:
+        _write_sheet(request, sheet, n or _DEFAULT_SHEET_SIZE)
 
 
 def _serve_page(request: "FitRequest", *, port: int | None, opens_browser: bool) -> None:

@@ -61,11 +61,10 @@ def _points(result: "FitResult") -> str:
     each = [f"{items} in {listed(names)}" for items, names in embedded.items() if names]
     has_plain_columns = bool(n_numeric or n_categorical or n_other)
     columns = ", ".join([columns, *each] if has_plain_columns else each)
-    if not result.points.table.has_header:
+    points = result.task.points
+    if not points.table.has_header:
         columns += " with no header"
-    return (
-        f"{len(result.points):,} rows, {columns}, {result.n_missing_cells:,} missing cells filled"
-    )
+    return f"{len(points):,} rows, {columns}, {result.n_missing_cells:,} missing cells filled"
 
 
 def _columns(request: "FitRequest", result: "FitResult") -> list[tuple[str, str]]:
@@ -73,7 +72,7 @@ def _columns(request: "FitRequest", result: "FitResult") -> list[tuple[str, str]
     columns = result.columns
     became = result.model.columns_
     encoded = [*columns.categorical, *columns.dates, *columns.vectors]
-    left_out = [f"{name} (as asked)" for name in request.ignore]
+    left_out = [f"{name} (as asked)" for name in request.spec.ignore]
     left_out += [f"{name} ({became[name].removeprefix('left out: ')})" for name in columns.left_out]
     lines = []
     if encoded:
@@ -99,12 +98,12 @@ def _important_columns(result: "FitResult") -> list[tuple[str, str]]:
 
 
 def _pairs(request: "FitRequest", result: "FitResult") -> str:
-    points = result.points
-    answers = result.answers
+    points = result.task.points
+    answers = result.task.answers
     if answers.id_column is not None:
         matched_by = f"the column {answers.id_column}"
     else:
-        matched_by = f"row number from {request.first_row or 0}"
+        matched_by = f"row number from {request.spec.first_row or 0}"
     n_paired_rows = len(set(answers.pairs.ravel().tolist()))
     counts = f"{len(answers.similar):,} similar and {len(answers.dissimilar):,} dissimilar"
     if answers.chosen.any():
@@ -114,7 +113,7 @@ def _pairs(request: "FitRequest", result: "FitResult") -> str:
 
 def _taken(result: "FitResult") -> list[Line]:
     """What was taken from each pairs file, and the options that overrule the choices."""
-    parts = result.answers.tables
+    parts = result.task.answers.tables
     overrule = "To overrule: --id-column, --first-row, --pair-columns, --answers"
     if len(parts) == 1:
         return [("Taken", f"{_taken_columns(parts[0])}. {overrule}")]
@@ -144,10 +143,11 @@ def _taken_columns(part: "AnswerTable") -> str:
 
 
 def _groups(result: "FitResult") -> list[Line]:
-    if not result.groups:
+    groups = result.task.groups
+    if not groups:
         return []
-    n_members = sum(len(rows) for rows in result.groups)
-    text = f"{len(result.groups):,}, with {n_members:,} members. They teach, and estimate nothing"
+    n_members = sum(len(rows) for rows in groups)
+    text = f"{len(groups):,}, with {n_members:,} members. They teach, and estimate nothing"
     return [("Groups", text)]
 
 
@@ -184,8 +184,8 @@ def _comparison(result: "FitResult") -> list[Line]:
 
 def _classes(request: "FitRequest", result: "FitResult") -> list[Line]:
     """Each class's share and its most typical rows."""
-    ids = result.points.ids
-    first_row = request.first_row or 0
+    ids = result.task.points.ids
+    first_row = request.spec.first_row or 0
     entries = []
     for name, share, rows in zip(
         result.model.classes_, result.class_shares, result.typical_rows, strict=True

@@ -11,7 +11,7 @@ from sklearn.metrics import confusion_matrix
 
 from sdulearn.commands.class_matching import ClassMatching, match_classes
 from sdulearn.commands.evaluator import MAX_ATTACKED_ROWS, Evaluator, Measurement, ScoredRows
-from sdulearn.commands.saved_model import open_model, options_for, points_for
+from sdulearn.commands.predict import open_model
 from sdulearn.commands.truth import (
     class_share,
     held_out_pairs,
@@ -24,10 +24,9 @@ from sdulearn.estimation.accuracy import recall_and_precision
 from sdulearn.estimation.assessment import assess
 from sdulearn.evaluation.naming import class_indices
 from sdulearn.evaluation.scorers import needed_rows, pair_scorer
-from sdulearn.io.point_files import read_point_table
-from sdulearn.io.raw_table import ReadOptions
 from sdulearn.supervision.pairs import Supervision
-from sdulearn.tabular.answers import AnswerOptions
+from sdulearn.tabular.spec import TableSpec
+from sdulearn.tabular.task import load_task, read_points
 
 # Both rows of every pair are attacked, so their number is limited.
 _MAX_ATTACKED_PAIRS = 5000
@@ -39,17 +38,10 @@ class EvaluateRequest:
 
     model: Path
     points: Path
-    options: ReadOptions
+    spec: TableSpec
     pairs: Sequence[Path]
     label_column: str | None
     positive: str | None
-    id_column: str | None
-    first_row: int | None
-    pair_columns: Sequence[str]
-    answer_options: AnswerOptions
-    date_order: str | None
-    text_model: str | None
-    image_model: str | None
     trusted: Sequence[str]
     threshold: float | None
     change: str | None
@@ -114,14 +106,7 @@ class EvaluateResult:
 def evaluate_files(request: EvaluateRequest) -> EvaluateResult:
     """Measure a saved model on a points file, by its labels or by pairs files."""
     _check_request(request)
-    model = open_model(
-        request.model,
-        device=request.device,
-        trusted=request.trusted,
-        date_order=request.date_order,
-        text_model=request.text_model,
-        image_model=request.image_model,
-    )
+    model = open_model(request.model, request.spec, device=request.device, trusted=request.trusted)
     has_two_classes = len(model.classes_) == 2
     if request.positive is not None and not has_two_classes:
         raise InputError(
@@ -135,21 +120,14 @@ def evaluate_files(request: EvaluateRequest) -> EvaluateResult:
         epsilon=request.epsilon,
         norm=request.norm,
     )
-    table = read_point_table(request.points, options_for(model, request.options))
-    points = points_for(model, table, request.id_column, request.label_column)
-    rows = evaluator.score(points)
     if not request.pairs:
-        return _on_labels(evaluator, rows, request)
+        label_column = request.label_column
+        points = read_points(request.points, request.spec, label_column=label_column, model=model)
+        return _on_labels(evaluator, evaluator.score(points), request)
 
-    answers = points.read_pairs(
-        request.pairs,
-        request.options,
-        request.first_row,
-        request.pair_columns,
-        request.answer_options,
-    )
-    pairs = held_out_pairs(answers, rows.X, model)
-    return _on_pairs(evaluator, rows, pairs)
+    task = load_task(request.points, request.pairs, request.spec, model=model)
+    rows = evaluator.score(task.points)
+    return _on_pairs(evaluator, rows, held_out_pairs(task.answers, rows.X, model))
 
 
 def _on_labels(evaluator: Evaluator, rows: ScoredRows, request: EvaluateRequest) -> EvaluateResult:

@@ -16,7 +16,7 @@ from sdulearn.supervision.pairs import Positions
 from sdulearn.tabular.changes import TableLimits
 from sdulearn.tabular.classifier import TableClassifier, encoder_of, norm_of
 from sdulearn.tabular.decisions import Decider
-from sdulearn.tabular.points import Points
+from sdulearn.tabular.ids import Points
 
 MAX_ATTACKED_ROWS = 2000
 """The attacks take most of the time, and this many rows give a figure to about two points."""

@@ -3,8 +3,6 @@
 import math
 import warnings
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,14 +18,19 @@ from sdulearn.capabilities import (
     LearnsManyClasses,
     MayUseGraph,
 )
-from sdulearn.commands.best_method import AUTO, fit_both
 from sdulearn.commands.fit_request import FitRequest, check_request, choose_method
-from sdulearn.commands.labels import KnownLabels, known_labels
+from sdulearn.commands.labels import known_labels
 from sdulearn.commands.review import doubtful_answers
-from sdulearn.commands.tune import AccuracyEstimate, MethodTrainer
+from sdulearn.commands.training import (
+    AUTO,
+    AUTO_METHODS,
+    AccuracyEstimate,
+    Trained,
+    train,
+    train_better,
+)
 from sdulearn.errors import MissingCellsWarning
 from sdulearn.estimation.reasons import suggests_more_classes
-from sdulearn.estimators.pair import PairClassifier
 from sdulearn.io.paths import check_outputs
 from sdulearn.io.writing import check_format, write_table
 from sdulearn.methods.method import accepted_by
@@ -35,20 +38,11 @@ from sdulearn.methods.table import METHODS
 from sdulearn.persistence.model_file import save
 from sdulearn.supervision.pairs import Positions
 from sdulearn.tabular.answers import Answers
-from sdulearn.tabular.classifier import (
-    InputColumns,
-    TableClassifier,
-    encoder_of,
-    input_columns,
-    preview_encoding,
-    transform_and_count,
-    with_estimator,
-)
-from sdulearn.tabular.counts import CellCounts
+from sdulearn.tabular.classifier import TableClassifier, table_model
 from sdulearn.tabular.decisions import Decider, leads
+from sdulearn.tabular.encoder import Encoder, InputColumns
 from sdulearn.tabular.explanations import can_explain, column_importances
-from sdulearn.tabular.listings import Listing
-from sdulearn.tabular.points import Points, read_listing, read_points
+from sdulearn.tabular.task import Task
 
 # A robust method that is asked for by name, with no --epsilon, trains against the paper's budget.
 _DEFAULT_EPSILON = 0.3
@@ -60,9 +54,7 @@ _N_TYPICAL_ROWS = 2
 class FitResult:
     """What `sdulearn fit` read and learned."""
 
-    points: Points
-    answers: Answers
-    groups: list[Positions]
+    task: Task
     n_labels: int
     columns: InputColumns
     n_missing_cells: int
@@ -102,44 +94,44 @@ def fit_files(request: FitRequest) -> FitResult:
     result = fit_model(request)
     save(result.model, request.output)
     if request.review:
-        write_table(request.review, [doubtful_answers(result.answers, result.class_scores)])
+        write_table(request.review, [doubtful_answers(result.task.answers, result.class_scores)])
     return result
 
 
 def fit_model(request: FitRequest) -> FitResult:
     """Read the tables, and fit a method that suits them. Nothing is written."""
     check_request(request)
-    points = read_requested_points(request)
-    answers = points.read_pairs(
-        request.pairs,
-        request.options,
-        request.first_row,
-        request.pair_columns,
-        request.answer_options,
-    )
-    points = points.with_ids(answers.id_column)
-    labels = _read_labels(request, points, answers)
-    groups = []
-    if request.groups is not None:
-        groups = _read_listing(request, request.groups, answers, holds="group").groups()
-    method = choose_method(request, answers)
-    fit = partial(_fit, request, points=points, answers=answers, labels=labels, groups=groups)
-    candidates = fit_both(fit, _similar_share(answers)) if method == AUTO else []
-    model, trainer = candidates[0].fitted if candidates else fit(method)
+    task = request.load_task()
+    labels = known_labels(task.labels, task.labels_table, request.n_classes)
+    method = choose_method(request, task.answers)
+    candidates = AUTO_METHODS if method == AUTO else [method]
+    # Wrong settings are refused before the encoding, which may take long.
+    estimators = {name: _build_estimator(request, name) for name in candidates}
+    # The summary counts the missing cells.
+    with warnings.catch_warnings(action="ignore", category=MissingCellsWarning):
+        encoder, X = task.encode(request.device)
 
-    estimator = model.estimator_
-    counts = CellCounts()
-    X = transform_and_count(model, points, counts)
+    def fit(name: str) -> Trained:
+        sets = task.answers.sets | ({"groups": task.groups} if task.groups else {})
+        return train(name, estimators[name], X, labels.y, seed=request.seed, **sets)
+
+    if method == AUTO:
+        trained, agreements = train_better(fit, _similar_share(task.answers))
+    else:
+        trained, agreements = fit(method), {}
+    estimator = trained.estimator
+    if labels.classes is not None:
+        estimator.classes_ = labels.classes
+    model = table_model(estimator, encoder.encoder_, request.spec, norm=request.norm)
+
     class_scores = Decider.of(estimator).class_scores(X)
     return FitResult(
-        points=points,
-        answers=answers,
-        groups=groups,
+        task=task,
         n_labels=labels.count,
-        columns=input_columns(model),
-        n_missing_cells=counts.missing,
-        method=trainer.method,
-        agreements={candidate.method: candidate.agreement for candidate in candidates},
+        columns=encoder.encoder_.input_columns,
+        n_missing_cells=encoder.n_missing_cells_,
+        method=trained.method,
+        agreements=agreements,
         model=model,
         has_certificate=isinstance(estimator, Certifiable),
         uses_graph=isinstance(estimator, MayUseGraph) and estimator.uses_graph_,
@@ -147,43 +139,14 @@ def fit_model(request: FitRequest) -> FitResult:
         class_scores=class_scores,
         typical_rows=np.argsort(-leads(class_scores), axis=0)[:_N_TYPICAL_ROWS].T,
         class_shares=_class_shares(estimator, class_scores),
-        estimate=trainer.estimate_,
-        withheld_reason=trainer.withheld_reason_,
+        estimate=trained.estimate,
+        withheld_reason=trained.withheld_reason,
         may_have_more_classes=request.n_classes == 2
-        and suggests_more_classes(trainer.withheld_code_),
+        and suggests_more_classes(trained.withheld_code),
         errors=estimator if isinstance(estimator, EstimatesErrors) else None,
         learner=estimator if isinstance(estimator, LearnsManyClasses) else None,
-        importances=_importances(model, X),
+        importances=_importances(estimator, encoder.encoder_, X),
     )
-
-
-def read_requested_points(request: FitRequest) -> Points:
-    """The rows of the request's table, or of its folder of pictures."""
-    return read_points(
-        request.points,
-        request.options,
-        request.id_column,
-        request.label_column,
-        embedded=[*request.text, *request.image],
-    )
-
-
-def encode_points(request: FitRequest, points: Points) -> tuple[InputColumns, Matrix]:
-    """The columns and the features that `fit_model` would learn from. It needs no pairs."""
-    # The estimator is not fitted. It only says on which device texts and pictures are encoded.
-    return preview_encoding(_table_model(request, PairClassifier(device=request.device)), points)
-
-
-def _read_labels(request: FitRequest, points: Points, answers: Answers) -> KnownLabels:
-    if request.labels is None:
-        return known_labels(points.labels, points.table, request.n_classes)
-    listing = _read_listing(request, request.labels, answers, holds="label")
-    return known_labels(listing.labels(len(points)), listing.table, request.n_classes)
-
-
-def _read_listing(request: FitRequest, path: Path, answers: Answers, *, holds: str) -> Listing:
-    skips = request.answer_options.skip_unknown_ids
-    return read_listing(path, request.options, answers.finder, holds=holds, skip_unknown_ids=skips)
 
 
 def _similar_share(answers: Answers) -> float:
@@ -200,53 +163,10 @@ def _class_shares(estimator: Any, class_scores: NDArray[np.float64]) -> NDArray[
     return np.bincount(class_scores.argmax(axis=1), minlength=2) / len(class_scores)
 
 
-def _importances(model: TableClassifier, X: Matrix) -> dict[str, float] | None:
-    encoder = encoder_of(model)
+def _importances(estimator: Any, encoder: Encoder, X: Matrix) -> dict[str, float] | None:
     if not can_explain(encoder):
         return None
-    return column_importances(Decider.of(model.estimator_), encoder, X).to_dict()
-
-
-def _fit(
-    request: FitRequest,
-    method: str,
-    points: Points,
-    answers: Answers,
-    *,
-    labels: KnownLabels,
-    groups: list[Positions],
-) -> tuple[TableClassifier, MethodTrainer]:
-    trainer = MethodTrainer(
-        method,
-        _build_estimator(request, method),
-        check_features=answers.check_matching,
-        seed=request.seed,
-    )
-    model = _table_model(request, trainer)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", MissingCellsWarning)  # The summary counts them.
-        model.fit(points, labels.y, groups=groups or None, **answers.sets)
-    trained = model.estimator_
-    if labels.classes is not None:
-        trained.estimator_.classes_ = labels.classes
-    return with_estimator(model, trained.estimator_), trained
-
-
-def _table_model(request: FitRequest, estimator: Any) -> TableClassifier:
-    return TableClassifier(
-        estimator,
-        scaling=request.scaling,
-        ignore=request.ignore,
-        categorical=request.categorical,
-        keep=request.keep,
-        text=request.text,
-        image=request.image,
-        text_model=request.text_model,
-        image_model=request.image_model,
-        date_order=request.date_order,
-        first_row=request.first_row,
-        norm=request.norm,
-    )
+    return column_importances(Decider.of(estimator), encoder, X).to_dict()
 
 
 def _build_estimator(request: FitRequest, method: str) -> Any:

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sdulearn.commands.best_method import AUTO
+from sdulearn.commands.training import AUTO
 from sdulearn.errors import InputError, setting, suggestion
-from sdulearn.io.raw_table import ReadOptions
 from sdulearn.methods.method import LabelAccess
 from sdulearn.methods.table import METHODS
-from sdulearn.tabular.answers import AnswerOptions, Answers
+from sdulearn.tabular.answers import Answers
+from sdulearn.tabular.spec import TableSpec
+from sdulearn.tabular.task import Task, load_task
 
 _OFFERED_METHODS = [AUTO, *(name for name, row in METHODS.items() if not row.reference)]
 # The methods that learn many classes, and from groups.
@@ -23,24 +24,11 @@ class FitRequest:
     points: Path
     pairs: Sequence[Path]
     output: Path
-    options: ReadOptions
-    id_column: str | None
+    spec: TableSpec
     label_column: str | None = None
     labels: Path | None = None
     groups: Path | None = None
     n_classes: int | str
-    first_row: int | None
-    pair_columns: Sequence[str]
-    answer_options: AnswerOptions
-    date_order: str | None
-    ignore: Sequence[str]
-    categorical: Sequence[str]
-    keep: Sequence[str]
-    text: Sequence[str] = ()
-    image: Sequence[str] = ()
-    text_model: str | None = None
-    image_model: str | None = None
-    scaling: str
     method: str | None
     epsilon: float | None = None
     norm: str = "l2"
@@ -49,6 +37,17 @@ class FitRequest:
     device: str
     review: Path | None = None
     verbose: bool = False
+
+    def load_task(self, *, is_unfinished: bool = False) -> Task:
+        return load_task(
+            self.points,
+            self.pairs,
+            self.spec,
+            label_column=self.label_column,
+            labels=self.labels,
+            groups=self.groups,
+            is_unfinished=is_unfinished,
+        )
 
 
 def check_request(request: FitRequest) -> None:

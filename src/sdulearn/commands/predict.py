@@ -1,7 +1,7 @@
 """From a model file and a points file to predictions, in bounded memory."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,19 +11,26 @@ import pandas as pd
 from sdulearn.backend.arrays import Matrix
 from sdulearn.capabilities import Certifiable, KnowsItsData, Probabilistic
 from sdulearn.commands.row_notes import RowNotes
-from sdulearn.commands.saved_model import open_model, options_for, points_for
 from sdulearn.estimation.extent import ignoring_outside_rows, warn_of_outside_rows
 from sdulearn.io.paths import check_outputs
-from sdulearn.io.point_files import read_point_chunks
-from sdulearn.io.raw_table import RawTable, ReadOptions
+from sdulearn.io.raw_table import RawTable
 from sdulearn.io.writing import check_format, write_table
+from sdulearn.methods.method import accepted_by
+from sdulearn.persistence.model_file import load
 from sdulearn.progress import progress
 from sdulearn.tabular.changes import TableLimits
-from sdulearn.tabular.classifier import TableClassifier, encoder_of, input_columns, norm_of
+from sdulearn.tabular.classifier import (
+    TableClassifier,
+    as_table_model,
+    encoder_of,
+    input_columns,
+    norm_of,
+)
 from sdulearn.tabular.counts import CellCounts
 from sdulearn.tabular.decisions import Decider
 from sdulearn.tabular.explanations import ensure_reference, support_for_predictions
-from sdulearn.tabular.points import Points
+from sdulearn.tabular.spec import TableSpec
+from sdulearn.tabular.task import stream_points
 
 # 32 MB of features. Categories can make far more of them than a chunk of the file has cells.
 _FEATURES_PER_BLOCK = 4_000_000
@@ -42,13 +49,7 @@ class PredictRequest:
     model: Path
     points: Path
     output: Path
-    options: ReadOptions
-    id_column: str | None
-    first_row: int | None
-    """The number of the first row, if rows have no ids. By default the fit's."""
-    date_order: str | None
-    text_model: str | None
-    image_model: str | None
+    spec: TableSpec
     threshold: float | None
     explain: bool
     change: str | None
@@ -79,24 +80,30 @@ class PredictResult:
     robustness: Robustness | None
 
 
+def open_model(
+    path: Path, spec: TableSpec, *, device: str, trusted: Collection[str]
+) -> TableClassifier:
+    """The model in a file, as one that takes tables like `spec` and computes on `device`."""
+    model = as_table_model(load(path, trusted=trusted))
+    model.estimator_.set_params(**accepted_by(model.estimator_, {"device": device}))
+    given = {name: getattr(spec, name) for name in ("date_order", "text_model", "image_model")}
+    return model.set_params(**{name: value for name, value in given.items() if value is not None})
+
+
 def predict_file(request: PredictRequest) -> PredictResult:
     """Write each row's id or number, its prediction, and what else was asked about it."""
     check_outputs([request.output], inputs=[request.model, request.points])
     check_format(request.output)
-    model = open_model(
-        request.model,
-        device=request.device,
-        trusted=request.trusted,
-        date_order=request.date_order,
-        text_model=request.text_model,
-        image_model=request.image_model,
-    )
-    first_row = (model.first_row or 0) if request.first_row is None else request.first_row
+    model = open_model(request.model, request.spec, device=request.device, trusted=request.trusted)
+    first_row = (model.first_row or 0) if request.spec.first_row is None else request.spec.first_row
     predictor = _BlockPredictor(model, request)
+    is_slow = request.explain or request.change is not None
+    n_numbers = _FEATURES_PER_SLOW_BLOCK if is_slow else _FEATURES_PER_BLOCK
+    max_rows = max(n_numbers // model.estimator_.n_features_in_, _MIN_ROWS_PER_BLOCK)
 
     def predicted_blocks() -> Iterator[pd.DataFrame]:
         with progress(None, "predict", unit=" rows", delay=_SECONDS_BEFORE_PROGRESS) as bar:
-            for points in _read_blocks(request, model):
+            for points in stream_points(request.points, request.spec, model, max_rows=max_rows):
                 start = first_row + predictor.class_counts.total()
                 block = predictor.predict(points.table)
                 block.insert(0, "id", points.ids or range(start, start + len(points)))
@@ -163,13 +170,3 @@ class _BlockPredictor:
         robustness.n_certified += int(is_certified.sum())
         robustness.n_flipped += int((flipped_by != "").sum())
         return pd.DataFrame({"certified": is_certified, "flipped_by": flipped_by})
-
-
-def _read_blocks(request: PredictRequest, model: TableClassifier) -> Iterator[Points]:
-    is_slow = request.explain or request.change is not None
-    n_numbers = _FEATURES_PER_SLOW_BLOCK if is_slow else _FEATURES_PER_BLOCK
-    rows_per_block = max(n_numbers // model.estimator_.n_features_in_, _MIN_ROWS_PER_BLOCK)
-    for chunk in read_point_chunks(request.points, options_for(model, request.options)):
-        for start in range(0, len(chunk), rows_per_block):
-            table = chunk.take(slice(start, start + rows_per_block))
-            yield points_for(model, table, request.id_column).with_ids(table.index_column)

@@ -13,8 +13,8 @@ from sdulearn.estimation.class_share import share_from_counts
 from sdulearn.supervision.pairs import Positions, Supervision, check_supervision
 from sdulearn.tabular.answers import Answers
 from sdulearn.tabular.classifier import TableClassifier, share_of_training_pairs
+from sdulearn.tabular.ids import Points
 from sdulearn.tabular.labels import label_key
-from sdulearn.tabular.points import Points
 
 # Fresh pairs of the same rows repeat a few training pairs by chance, which flatters little.
 _MAX_SHARE_OF_TRAINING_PAIRS = 0.1

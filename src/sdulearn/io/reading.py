@@ -18,6 +18,7 @@ from sdulearn.io.encoding import resolve_encoding
 from sdulearn.io.label_studio import is_json, read_tasks
 from sdulearn.io.libsvm import is_libsvm, read_libsvm
 from sdulearn.io.paths import split_sheet
+from sdulearn.io.picture_folder import read_picture_folder
 from sdulearn.io.raw_table import RawTable, ReadOptions
 from sdulearn.io.streams import read_lines
 from sdulearn.io.workbook import is_workbook, read_workbook
@@ -35,8 +36,16 @@ _OTHER_FORMATS = {
 _MAX_COMMENT_LINES = 1000
 
 
-def read_chunks(path: Path, options: ReadOptions) -> Iterator[RawTable]:
-    """The table in a file, a bounded number of rows at a time. There is at least one row."""
+def read_chunks(
+    path: Path, options: ReadOptions, *, may_be_folder: bool = False
+) -> Iterator[RawTable]:
+    """The table in a file, a bounded number of rows at a time. There is at least one row.
+
+    If `may_be_folder`, a folder gives the table of its pictures.
+    """
+    if may_be_folder and path.is_dir():
+        yield read_picture_folder(path)
+        return
     file, sheet = split_sheet(path)
     if not file.is_file():
         fault = "is not a regular file" if file.exists() else "does not exist"
@@ -45,7 +54,7 @@ def read_chunks(path: Path, options: ReadOptions) -> Iterator[RawTable]:
     try:
         for chunk in _read_by_format(file, sheet, options):
             has_rows = True
-            yield chunk
+            yield replace(chunk, folder=path.parent)
     except PermissionError:
         raise InputError(f"{file} may not be read. Check its permissions.") from None
     except (OSError, EOFError, zipfile.BadZipFile, pa.ArrowException) as error:
@@ -54,11 +63,11 @@ def read_chunks(path: Path, options: ReadOptions) -> Iterator[RawTable]:
         raise InputError(f"{path} has no rows. Give a table with a row for each item.")
 
 
-def read_table(path: Path, options: ReadOptions) -> RawTable:
+def read_table(path: Path, options: ReadOptions, *, may_be_folder: bool = False) -> RawTable:
     """The whole table in a file, of at most `MAX_CELLS` cells."""
     chunks = []
     n_cells = 0
-    for chunk in read_chunks(path, options):
+    for chunk in read_chunks(path, options, may_be_folder=may_be_folder):
         chunks.append(chunk)
         n_cells += chunk.cells.size
         if chunk.sparse_features is not None:

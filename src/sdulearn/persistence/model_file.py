@@ -13,9 +13,10 @@ from sdulearn.persistence.container import Contents, read_container, write_conta
 from sdulearn.persistence.estimators import SKOPS_ARRAYS, restore_estimator, store_estimator
 from sdulearn.persistence.migrations import migrate
 from sdulearn.persistence.objects import untrusted_types_in
-from sdulearn.persistence.schema import FORMAT, StoredModel
+from sdulearn.persistence.schema import FORMAT, StoredModel, StoredTable
 from sdulearn.persistence.tables import restore_table, store_table
 from sdulearn.tabular.classifier import TableClassifier
+from sdulearn.tabular.table_encoder import TableEncoder
 
 
 def save(model: Any, path: str | PathLike[str]) -> None:
@@ -29,7 +30,7 @@ def save(model: Any, path: str | PathLike[str]) -> None:
     if isinstance(model, TableClassifier):
         check_is_fitted(model)
         estimator = model.estimator_
-        table = store_table(model)
+        table = store_table(model, model._encoder)
     record, arrays = store_estimator(estimator)
     stored = StoredModel(table=table, **record.model_dump(exclude_unset=True))
     write_container(Path(path), Contents(FORMAT, stored.model_dump(exclude_unset=True), arrays))
@@ -65,6 +66,18 @@ def untrusted_types(path: str | PathLike[str]) -> list[str]:
         if name in arrays:
             types.update(untrusted_types_in(arrays[name]))
     return sorted(types)
+
+
+def save_encoder(encoder: TableEncoder, path: Path) -> None:
+    """Write the part of a model file that is known before any estimator is fitted."""
+    settings = TableClassifier(**encoder.spec.model_params)
+    table = store_table(settings, encoder.encoder_).model_dump(exclude_unset=True)
+    write_container(path, Contents(FORMAT, {"table": table}, {}))
+
+
+def load_around(estimator: Any, path: Path) -> TableClassifier:
+    """The encoder that `save_encoder` wrote, before an `estimator` fitted on its features."""
+    return restore_table(StoredTable.model_validate(_read(path).description["table"]), estimator)
 
 
 def _read(path: str | PathLike[str]) -> Contents:

@@ -1,5 +1,6 @@
 """Map a `TableClassifier`'s settings and encoding to their stored names, and back."""
 
+from dataclasses import replace
 from os import fspath
 from typing import Any
 
@@ -24,8 +25,8 @@ from sdulearn.tabular.numeric import NumericColumn
 from sdulearn.tabular.vectors import VectorColumn
 
 
-def store_table(model: TableClassifier) -> StoredTable:
-    """The record of all that a fitted model holds beside its estimator."""
+def store_table(model: TableClassifier, encoder: Encoder) -> StoredTable:
+    """The record of the settings of `model`, and of a fitted `encoder`."""
     params = model.get_params(deep=False)
     for name in ("text_model", "image_model"):
         if params[name] is not None:
@@ -33,19 +34,19 @@ def store_table(model: TableClassifier) -> StoredTable:
     stored_params = {name: to_json(params[name]) for name in StoredTableParams.model_fields}
     return StoredTable(
         params=StoredTableParams.model_validate(stored_params),
-        encoder=_store_encoder(model._encoder),
-        ids=model._id_column,
-        pair_sketch=list(model._pair_sketch),
+        encoder=_store_encoder(encoder),
+        ids=encoder.id_column,
+        pair_sketch=encoder.pair_sketch,
     )
 
 
 def restore_table(record: StoredTable, estimator: Any) -> TableClassifier:
     """The model that `store_table` was given, around its fitted `estimator`."""
     model = TableClassifier(clone(estimator), **from_json(record.params.model_dump()))
-    encoder = _restore_encoder(record.encoder)
-    return model._set_fitted(
-        estimator, encoder, id_column=record.ids, pair_sketch=record.pair_sketch
+    encoder = replace(
+        _restore_encoder(record.encoder), id_column=record.ids, pair_sketch=record.pair_sketch
     )
+    return model._set_fitted(estimator, encoder)
 
 
 def _store_encoder(encoder: Encoder) -> StoredEncoder:

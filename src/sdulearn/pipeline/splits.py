@@ -25,7 +25,7 @@ class SplitDataset:
     """`X_test`, with `y_test` and `y_train`, or else with the held-out pairs."""
     info: DatasetInfo
     encoding: Any = None
-    """For a user's table, a fitted TableClassifier that holds its encoding."""
+    """For a user's table, the `TableEncoder` that was fitted on the training rows."""
 
 
 def split_rng(params: Params) -> np.random.Generator:

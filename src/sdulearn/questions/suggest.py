@@ -21,16 +21,13 @@ from sdulearn.estimators.settings import (
     make_generator,
     number,
 )
-from sdulearn.io.raw_table import as_raw_table
 from sdulearn.questions.choice import proposals
 from sdulearn.questions.committee import Answered, class_beliefs, classes_to_look_for
 from sdulearn.questions.row_map import map_rows
 from sdulearn.questions.unasked import Pair, UnaskedPairs
 from sdulearn.supervision.arguments import check_chosen, check_pairs
 from sdulearn.supervision.pairs import Positions, Supervision
-from sdulearn.tabular.columns import ColumnChoices
-from sdulearn.tabular.encoder import fit_encoder
-from sdulearn.tabular.predictor import encode_and_warn
+from sdulearn.tabular.table_encoder import TableEncoder
 
 RANDOM_SHARE = 0.25
 """Two classes then get an estimate of the accuracy within 100 to 300 answers."""
@@ -130,8 +127,7 @@ def suggest_pairs(
 def _check_rows(X: Any) -> Matrix:
     """`X` as a matrix of finite numbers."""
     if isinstance(X, pd.DataFrame) and not _is_all_numbers(X):
-        table = as_raw_table(X)
-        return encode_and_warn(fit_encoder(table, "auto", ColumnChoices()), table)
+        return TableEncoder().fit_transform(X)
     try:
         return check_array(from_torch(X), input_name="X", **ARRAY_CHECKS)
     except ValueError as error:

@@ -60,9 +60,9 @@ def _write_split(split: SplitDataset, files: DatasetFiles) -> None:
     if split.encoding is None:
         write_text(files.encoding, "A public data set needs no encoding.\n")
     else:
-        from sdulearn.persistence.model_file import save
+        from sdulearn.persistence.model_file import save_encoder
 
-        save(split.encoding, files.encoding)
+        save_encoder(split.encoding, files.encoding)
 
 
 def _naming_rows(split: SplitDataset) -> dict[str, NDArray[Any]]:

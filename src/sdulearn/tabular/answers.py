@@ -23,23 +23,10 @@ from sdulearn.tabular.matching import (
     match_rows,
 )
 from sdulearn.tabular.responses import Hints, Responses, parse_responses
+from sdulearn.tabular.spec import TableSpec
 
 # Leaving out this share of hard pairs can add a few points to an estimate of accuracy.
 _MAX_HARMLESS_UNSURE_SHARE = 0.1
-
-
-@dataclass(frozen=True, kw_only=True)
-class AnswerOptions:
-    """How to read the answers in a table of pairs."""
-
-    answers: Sequence[object] = ()
-    """The word for alike and the word for not alike, if they are not the usual ones."""
-    pairs_are: str | None = None
-    """"similar" or "dissimilar", for a table with no column of answers."""
-    skip_unknown_ids: bool = False
-    """Whether a pair that names no row is skipped, and is not an error."""
-    may_be_empty: bool = False
-    """Whether there need be no answer yet."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,20 +114,19 @@ class Answers:
 
 
 def parse_answers(
-    tables: Sequence[RawTable], finders: Finders, columns: Sequence[str], options: AnswerOptions
+    tables: Sequence[RawTable], finders: Finders, spec: TableSpec, *, may_be_empty: bool = False
 ) -> Answers:
     """Match each answered pair of `tables` to its two rows. The others are skipped and counted.
 
-    Each table has its own layout and words, but all name the rows in one way. `columns` names the
-    two columns of ids and then the answers, where a table leaves that open.
+    Each table has its own layout and words, but all name the rows in one way.
     """
     hints = Hints(
-        columns=[str(name) for name in columns],
-        vocabulary=Vocabulary(options.answers),
-        pairs_are=options.pairs_are,
+        columns=[str(name) for name in spec.pair_columns],
+        vocabulary=Vocabulary(spec.answers),
+        pairs_are=spec.pairs_are,
     )
     responses = parse_responses(tables, finders.candidates, hints)
-    if not options.may_be_empty:
+    if not may_be_empty:
         _require_an_answer(responses)
     _warn_of_skipped_lines(responses)
     _warn_of_copies(responses)
@@ -148,7 +134,7 @@ def parse_answers(
     reading, rivals = _match(responses, finders)
     by_table = _split(reading.pairs, [len(one.table) for one in responses])
     parts = [
-        _answer_table(one, pairs, reading.finder, skip_unknown_ids=options.skip_unknown_ids)
+        _answer_table(one, pairs, reading.finder, skip_unknown_ids=spec.skip_unknown_ids)
         for one, pairs in zip(responses, by_table, strict=True)
     ]
     meanings = np.array([meaning for one in responses for meaning in one.meanings], object)
@@ -156,7 +142,7 @@ def parse_answers(
     is_known = (reading.pairs != NOT_FOUND).all(axis=1)
     is_kept = is_known & ((meanings == Meaning.ALIKE) | (meanings == Meaning.UNLIKE))
     pairs = reading.pairs[is_kept]
-    if (pairs[:, 0] == pairs[:, 1]).all() and not options.may_be_empty:
+    if (pairs[:, 0] == pairs[:, 1]).all() and not may_be_empty:
         source = _joint_source(responses)
         raise InputError(f"Every pair in {source} names one row twice. Add some of two rows.")
 

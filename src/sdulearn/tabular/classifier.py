@@ -4,39 +4,54 @@ Nothing here reads a table's file, so a change to a reader cannot change what a 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
-from sklearn.base import clone
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils import Tags, TransformerTags, get_tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from sdulearn.backend.arrays import Matrix
 from sdulearn.backend.norms import get_norm
-from sdulearn.capabilities import HasThreat
+from sdulearn.capabilities import Certifiable, HasThreat, KnowsItsData, Probabilistic
 from sdulearn.embedding.models import ModelName
-from sdulearn.errors import InputError
+from sdulearn.errors import InputError, warn_data
+from sdulearn.estimators.pair import PairClassifier
+from sdulearn.io.raw_table import RawTable, as_raw_table
 from sdulearn.supervision.arguments import check_pairs
+from sdulearn.supervision.labels import accuracy_on_known
 from sdulearn.supervision.pairs import Positions
-from sdulearn.tabular.answers import AnswerOptions, Answers
-from sdulearn.tabular.columns import HOLDS_THE_IDS, ColumnChoices
-from sdulearn.tabular.counts import CellCounts
-from sdulearn.tabular.encoder import Encoder, fit_encoder, identity_encoder
-from sdulearn.tabular.explanations import with_reference
-from sdulearn.tabular.fingerprints import share_in_sketch, sketch_pairs
-from sdulearn.tabular.frames import identify, match_pairs
-from sdulearn.tabular.ids import IdentifiedTable
-from sdulearn.tabular.listings import groups_by_position
-from sdulearn.tabular.predictor import TablePredictor, encode_and_warn
+from sdulearn.tabular.change_words import Change
+from sdulearn.tabular.changes import TableLimits
+from sdulearn.tabular.decisions import Decider
+from sdulearn.tabular.encoder import Encoder, InputColumns, identity_encoder
+from sdulearn.tabular.explanations import column_importances, contributions, ensure_reference
+from sdulearn.tabular.fingerprints import share_in_sketch
+from sdulearn.tabular.frames import groups_by_position, match_pairs
+from sdulearn.tabular.ids import Points, as_points
+from sdulearn.tabular.spec import TableSpec
+from sdulearn.tabular.table_encoder import TableEncoder
+
+_KINDS_OF_PAIRS = ("similar", "dissimilar")
 
 
-class TableClassifier(TablePredictor):
+def _if_estimator_is(capability: type) -> Any:
+    """Offer a method only if the estimator inside has `capability`."""
+    return available_if(lambda model: isinstance(model._estimator_or_default(), capability))
+
+
+class TableClassifier(ClassifierMixin, BaseEstimator):
     """An estimator behind an encoding of numbers, categories, dates, vectors, texts and pictures.
 
     It is what `sdulearn fit` saves. Columns are matched by name, and one that looks like an id or
     free text is left out with a warning.
+
+    Wherever a method takes `threshold`, a row is of `classes_[1]` if its probability of that class
+    is higher. That needs two classes. By default the most probable class wins.
 
     Parameters
     ----------
@@ -84,11 +99,6 @@ class TableClassifier(TablePredictor):
     columns_ : dict
         What each column became, or why it was left out, in words.
     """
-
-    _id_column: str | None = None
-    """The column that held the ids, if one did."""
-    _pair_sketch: Sequence[int] = ()
-    """Hashes of a sample of the training pairs."""
 
     def __init__(
         self,
@@ -157,150 +167,231 @@ class TableClassifier(TablePredictor):
         """
         if self.norm is not None:
             get_norm(self.norm)
-        points = identify(X, self.id_column)
-        id_column = points.id_column
+        spec = self._spec
+        points = as_points(X, spec.id_column)
         answers = None
         if pairs is not None:
             if "similar" in sets or "dissimilar" in sets:
                 raise InputError("Give either pairs, or similar and dissimilar.")
-            answers = self._match(points, pairs, self.pair_columns, self.pairs_are)
-            id_column = id_column or answers.id_column
+            answers = match_pairs(points, pairs, spec)
+            points = points.with_ids_of(answers.finder)
             sets |= answers.sets
         if groups is not None and answers is not None:
             groups = groups_by_position(
-                groups, points.table, answers.finder, skip_unknown_ids=self.skip_unknown_ids
+                groups, points.table, answers.finder, skip_unknown_ids=spec.skip_unknown_ids
             )
         if groups is not None:
             sets["groups"] = groups
-        for kind in ("similar", "dissimilar"):
+        for kind in _KINDS_OF_PAIRS:
             if isinstance(sets.get(kind), pd.MultiIndex):  # It holds ids, and not positions.
-                sets[kind] = self._match(points, sets[kind], columns=(), pairs_are=kind).pairs
-        # An index is no column, so a later table would have nothing under its name.
-        if not isinstance(X, IdentifiedTable) and id_column not in points.table.cells:
-            id_column = None
+                one_kind = replace(spec, pair_columns=(), pairs_are=kind)
+                sets[kind] = match_pairs(points, sets[kind], one_kind).pairs
+        all_pairs = [check_pairs(kind, sets.get(kind), len(points)) for kind in _KINDS_OF_PAIRS]
 
-        encoder = self._fit_encoder(points, id_column)
-        features = encode_and_warn(encoder, points.table)
-        encoder = with_reference(encoder, features)
+        estimator = clone(self._estimator_or_default())
+        encoder = TableEncoder(spec, device=_device_of(estimator))
+        features = encoder.fit_transform(points, pairs=np.concatenate(all_pairs))
         if answers is not None:
             answers.check_matching(features)
-        estimator = clone(self._estimator_or_default())
         estimator.fit(features, y, **sets)
-        sketch = sketch_pairs(features, _all_pairs(sets, len(points)))
-        return self._set_fitted(estimator, encoder, id_column=id_column, pair_sketch=sketch)
+        return self._set_fitted(estimator, encoder.encoder_)
 
     def fit_transform(self, X: Any, y: ArrayLike | None = None, **arguments: Any) -> Matrix:
         """`fit` with these arguments, and then `transform`."""
         return self.fit(X, y, **arguments).transform(X)
 
-    def _match(
-        self, points: IdentifiedTable, pairs: Any, columns: Sequence[str], pairs_are: str | None
-    ) -> Answers:
-        options = AnswerOptions(
-            answers=self.answers, pairs_are=pairs_are, skip_unknown_ids=self.skip_unknown_ids
-        )
-        return match_pairs(
-            points, pairs, first_row=self.first_row, columns=columns, options=options
-        )
+    def transform(self, X: Any) -> Matrix:
+        """The features that `estimator_` takes, of shape (n_rows, n_features)."""
+        table = self._table_of(X)
+        return encoder_of(self).transform(table)
 
-    def _fit_encoder(self, points: IdentifiedTable, id_column: str | None) -> Encoder:
-        choices = ColumnChoices(
-            ignore=self.ignore,
-            categorical=self.categorical,
-            keep=self.keep,
-            text=self.text,
-            image=self.image,
-            id_column=None if points.is_set_apart else id_column,
-            date_order=self.date_order,
-        )
-        embedding = self._embedding_options(self._estimator_or_default())
-        return fit_encoder(points.table, self.scaling, choices, embedding)
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
+        """A name for each feature of `transform`, such as Income or Home_rent."""
+        check_is_fitted(self)
+        given = None if input_features is None else np.asarray(input_features).tolist()
+        if given is not None and len(given) != self.n_features_in_:
+            raise InputError(f"input_features should have length equal to {self.n_features_in_}.")
+        if given is not None and self._encoder.input_names not in (None, given):
+            raise InputError("input_features is not equal to feature_names_in_. Leave it out.")
+        return np.array(self._encoder.feature_names, object)
 
-    def _set_fitted(
-        self,
-        estimator: Any,
-        encoder: Encoder,
-        *,
-        id_column: str | None = None,
-        pair_sketch: Sequence[int] = (),
-    ) -> Self:
+    def predict(self, X: Any, *, threshold: float | None = None) -> NDArray[Any]:
+        """The class of each row.
+
+        With a `threshold`, it is `classes_[1]` only where that class's probability is higher.
+        """
+        features = self.transform(X)
+        if threshold is None:
+            return self.estimator_.predict(features)
+        return Decider.of(self.estimator_, threshold).predict(features)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy on the rows whose class `y` gives. -1, None and NaN are skipped."""
+        return accuracy_on_known(self.predict(X), y, sample_weight)
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """The score of each row. Above 0 means `classes_[1]`. With more classes, one for each."""
+        features = self.transform(X)
+        return self.estimator_.decision_function(features)
+
+    @_if_estimator_is(Probabilistic)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """The probability of each class in the order of `classes_`, as (n_rows, n_classes)."""
+        features = self.transform(X)
+        return self.estimator_.predict_proba(features)
+
+    @_if_estimator_is(KnowsItsData)  # type: ignore[untyped-decorator]
+    def is_outside_data(self, X: Any) -> NDArray[np.bool_]:
+        """Whether each row lies so far outside the training data that its prediction is a guess."""
+        features = self.transform(X)
+        return self.estimator_.is_outside_data(features)
+
+    @_if_estimator_is(Certifiable)  # type: ignore[untyped-decorator]
+    def certified_radius(
+        self, X: Any, *, norm: str | None = None, threshold: float | None = None
+    ) -> NDArray[np.float64]:
+        """For each row, a distance in `units_` within which no change can flip its prediction.
+
+        It holds for the embedding of a text or a picture, and proves nothing about edits to them.
+        `norm` defaults to the model's own, and `threshold` is as in `predict`.
+        """
+        features = self.transform(X)
+        return Decider.of(self.estimator_, threshold).certified_radius(features, norm or self.norm)
+
+    def is_certified(
+        self, X: Any, change: Change, *, threshold: float | None = None
+    ) -> NDArray[np.bool_]:
+        """For each row, True only if it is proven that no such `change` flips its prediction.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_rows, n_columns)
+        change : dict or str
+            How far each column may move either way, all at once: a number in its own units, or in
+            days for dates, a percentage of the cell's value, or "any" for categories. Other columns
+            do not move. {"Income": "5%", "Age": 2} may also be written "Income=5%,Age=2".
+        threshold : float, optional
+            As in `predict`.
+        """
+        table = self._table_of(X)
+        features = self.transform(table)
+        limits = TableLimits(change, encoder_of(self)).encode(table, features)
+        return Decider.of(self.estimator_, threshold).is_certified(features, limits)
+
+    def attack(self, X: Any, change: Change, *, threshold: float | None = None) -> pd.DataFrame:
+        """A copy of `X`, in which each row is changed so that its prediction flips, if it can be.
+
+        The arguments are those of `is_certified`. A row for which no flip is found stays as it is.
+        """
+        table = self._table_of(X)
+        features = self.transform(table)
+        encoder = encoder_of(self)
+        limits = TableLimits(change, encoder)
+        decider = Decider.of(self.estimator_, threshold)
+        moved = decider.attack(features, limits.encode(table, features))
+
+        attacked = table.cells.copy()
+        names = encoder.names_in(table)
+        for name, new_cells in limits.decode(table, features, moved).items():
+            attacked[names[name]] = _with_cells(attacked[names[name]], new_cells)
+        return attacked.set_axis(pd.DataFrame(X).columns, axis=1)
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """What each column adds to each row's score, with the rows and the columns' names of `X`.
+
+        These are Shapley values. A row's add up to its score, less the mean score of some made-up
+        rows in which each column is spread as it was in the fit. With more than two classes, the
+        score is the lead of the row's predicted class over the runner-up.
+        """
+        table = self._table_of(X)
+        features = self.transform(table)
+        encoder = ensure_reference(self._encoder, features)
+        values = contributions(Decider.of(self.estimator_), encoder, features)
+        return values.set_axis(table.cells.index)
+
+    def column_importances(self, X: Any) -> pd.Series:
+        """How far shuffling each column of `X` moves the scores: shares of 1, the largest first."""
+        features = self.transform(X)
+        return column_importances(Decider.of(self.estimator_), self._encoder, features)
+
+    def _estimator_or_default(self) -> Any:
+        return PairClassifier() if self.estimator is None else self.estimator
+
+    @property
+    def _spec(self) -> TableSpec:
+        return TableSpec.of(vars(self))
+
+    def _set_fitted(self, estimator: Any, encoder: Encoder) -> Self:
         """Take on a fitted estimator, and the encoder of the features that it was fitted on."""
+        self._encoder = encoder
         self.estimator_ = estimator
         self.classes_ = estimator.classes_
         self.units_ = encoder.units(norm_of(self))
         self.column_units_ = encoder.column_units
         self.columns_ = encoder.describe()
-        self._record_input_columns(encoder)
-        self._encoder = encoder
-        self._id_column = id_column
-        self._pair_sketch = pair_sketch
-        return self
-
-    def _record_input_columns(self, encoder: Encoder) -> None:
-        """Set scikit-learn's attributes. An older file lists only the columns that it reads."""
+        # A model file of format 1 lists only the columns that it reads.
         names = encoder.input_names or [column.name for column in encoder.columns]
         self.n_features_in_ = encoder.n_positional_columns or len(names)
         self.__dict__.pop("feature_names_in_", None)
         if encoder.n_positional_columns is None and not encoder.is_sparse:
             self.feature_names_in_ = np.array(names, object)
+        return self
+
+    def _table_of(self, X: Any) -> RawTable:
+        """`X` as a table. An array as wide as the fit's table is taken to have its columns."""
+        check_is_fitted(self)
+        if isinstance(X, Points | RawTable):
+            return X.table if isinstance(X, Points) else X
+        table = as_raw_table(X)
+        if table.has_header or self._encoder.is_sparse:
+            return table
+        n_columns = table.cells.shape[1]
+        names = self._encoder.input_names
+        if names is None and self._encoder.n_positional_columns is None:
+            return table  # An older file, whose columns can be matched only by name.
+        if n_columns != self.n_features_in_:
+            raise InputError(
+                f"X has {n_columns} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input. Reshape your data to have the fit's "
+                "columns in their order."
+            )
+        if names is None:
+            return table
+        warn_data(
+            "X does not have valid feature names, so its columns were taken in the fit's order."
+        )
+        return as_raw_table(table.cells.set_axis(names, axis=1))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A model file of 0.2 may hold a whole TableClassifier, with these two beside its encoder.
+        if "_pair_sketch" in state:
+            moved = {"id_column": state.pop("_id_column"), "pair_sketch": state.pop("_pair_sketch")}
+            state["_encoder"] = replace(state["_encoder"], **moved)
+        super().__setstate__(state)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inner = get_tags(self._estimator_or_default()).classifier_tags
+        tags.classifier_tags.multi_class = inner is not None and inner.multi_class
+        tags.input_tags.allow_nan = True
+        tags.input_tags.categorical = True
+        tags.input_tags.string = True
+        tags.target_tags.required = False
+        tags.transformer_tags = TransformerTags()
+        return tags
 
 
-@dataclass(frozen=True, kw_only=True)
-class InputColumns:
-    """What a fitted `TableClassifier` asks of a table, and what it made of the fit's."""
-
-    numeric: list[str]
-    categorical: list[str]
-    dates: list[str]
-    vectors: list[str]
-    texts: list[str]
-    pictures: list[str]
-    left_out: list[str]
-    """The fit's columns that were judged to be of no use. The ignored ones are not among them."""
-    id_column: str | None
-    counts_id_column: bool
-    """Whether the ids stayed in the fit's table, and so take up a position in it."""
-    n_positional_columns: int | None
-    """How many columns a table must have if they go by position, the unused ones included."""
-
-    @property
-    def used(self) -> list[str]:
-        """The names of all the columns that become features."""
-        plain = [*self.numeric, *self.categorical, *self.dates, *self.vectors]
-        return [*plain, *self.texts, *self.pictures]
-
-    @property
-    def by_position(self) -> bool:
-        """Whether the fit's table had no header, so that its columns are called 1, 2, and so on."""
-        return self.n_positional_columns is not None
+def table_model(
+    estimator: Any, encoder: Encoder, spec: TableSpec, *, norm: str | None = None
+) -> TableClassifier:
+    """A fitted model, from an `encoder` and an `estimator` that was fitted on its features."""
+    model = TableClassifier(clone(estimator), norm=norm, **spec.model_params)
+    return model._set_fitted(estimator, encoder)
 
 
 def input_columns(model: TableClassifier) -> InputColumns:
     """The columns that a fitted model reads."""
-    return _columns_of(model._encoder, model._id_column)
-
-
-def preview_encoding(
-    model: TableClassifier, points: IdentifiedTable
-) -> tuple[InputColumns, Matrix]:
-    """The columns that `model.fit(points, ...)` would read, and the features that it would make."""
-    encoder = model._fit_encoder(points, points.id_column)
-    return _columns_of(encoder, points.id_column), encode_and_warn(encoder, points.table)
-
-
-def _columns_of(encoder: Encoder, id_column: str | None) -> InputColumns:
-    return InputColumns(
-        numeric=[column.name for column in encoder.numeric],
-        categorical=[column.name for column in encoder.categorical],
-        dates=[column.name for column in encoder.dates],
-        vectors=[column.name for column in encoder.vectors],
-        texts=[column.name for column in encoder.embedded if column.model.kind == "text"],
-        pictures=[column.name for column in encoder.embedded if column.model.kind == "image"],
-        counts_id_column=HOLDS_THE_IDS in encoder.left_out.values(),
-        left_out=list(encoder.left_out),
-        id_column=id_column,
-        n_positional_columns=encoder.n_positional_columns,
-    )
+    return model._encoder.input_columns
 
 
 def norm_of(model: TableClassifier) -> str:
@@ -310,22 +401,13 @@ def norm_of(model: TableClassifier) -> str:
 
 
 def encoder_of(model: TableClassifier) -> Encoder:
-    """How a fitted model turns a table into features."""
-    return model._current_encoder()
+    """How a fitted model turns a table into features, with what was set anew since the fit."""
+    return model._encoder.adapted(model._spec, _device_of(model.estimator_))
 
 
 def share_of_training_pairs(model: TableClassifier, X: Matrix, pairs: Positions) -> float:
     """About which share of `pairs`, positions in the encoded rows `X`, the model was fitted on."""
-    return share_in_sketch(model._pair_sketch, X, pairs)
-
-
-def with_estimator(model: TableClassifier, estimator: Any) -> TableClassifier:
-    """A new model with `model`'s encoding, before an `estimator` fitted on `transform`'s rows."""
-    check_is_fitted(model)
-    params = model.get_params(deep=False) | {"estimator": clone(estimator)}
-    return TableClassifier(**params)._set_fitted(
-        estimator, model._encoder, id_column=model._id_column, pair_sketch=model._pair_sketch
-    )
+    return share_in_sketch(model._encoder.pair_sketch, X, pairs)
 
 
 def as_table_model(model: Any) -> TableClassifier:
@@ -335,14 +417,21 @@ def as_table_model(model: Any) -> TableClassifier:
     # The encoder matches the names from now on, and hands the estimator arrays with none.
     names = vars(model).pop("feature_names_in_", None)
     encoder = identity_encoder(model.n_features_in_, None if names is None else names.tolist())
-    return TableClassifier(clone(model), scaling="none")._set_fitted(model, encoder)
+    return table_model(model, encoder, TableSpec(scaling="none"))
 
 
-def transform_and_count(model: TableClassifier, X: Any, counts: CellCounts) -> Matrix:
-    """`model.transform(X)`, with missing and unseen cells added to `counts` and not warned of."""
-    return model._current_encoder().encode(model._table_of(X), counts)
+def _device_of(estimator: Any) -> str:
+    """Pretrained models compute on the device of `estimator`, or of the one that it wraps."""
+    params = estimator.get_params()
+    return params.get("device", params.get("estimator__device", "auto"))
 
 
-def _all_pairs(sets: dict[str, Any], n_rows: int) -> Positions:
-    kinds = ("similar", "dissimilar")
-    return np.concatenate([check_pairs(kind, sets.get(kind), n_rows) for kind in kinds])
+def _with_cells(column: pd.Series, new_cells: pd.Series) -> pd.Series:
+    """`column`, with `new_cells` at the positions that are their index."""
+    if new_cells.empty:
+        return column
+    if new_cells.dtype.kind == "M" and isinstance(column.dtype, pd.DatetimeTZDtype):
+        column = column.dt.tz_localize(None)  # The model goes by the clock as it is written.
+    cells = column.to_numpy(object, copy=True)
+    cells[new_cells.index] = new_cells.to_numpy(object)
+    return pd.Series(cells, column.index).infer_objects()

@@ -1,4 +1,4 @@
-"""Judge each column of a user's table: which type it has, or why it is of no use."""
+"""Infer the type of each column of a user's table, or why it is of no use."""
 
 import re
 from collections.abc import Collection
@@ -14,6 +14,7 @@ from sdulearn.io.cells import MISSING, cell_texts, fold, parse_numbers
 from sdulearn.io.raw_table import PICTURE_SUFFIXES, RawTable
 from sdulearn.tabular.categorical import categories_in, markers_that_are_values
 from sdulearn.tabular.dates import holds_dates, may_be_serial_dates
+from sdulearn.tabular.spec import TableSpec
 from sdulearn.tabular.vectors import vector_lengths
 
 # Each category is a dense feature, so more would take much memory for little signal.
@@ -56,20 +57,6 @@ _ID_NAME = re.compile(
 _LABEL_NAMES = {"label", "labels", "class", "target", "truth"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class ColumnChoices:
-    """The columns whose type the user has settled, by name."""
-
-    ignore: Collection[str] = ()
-    categorical: Collection[str] = ()
-    keep: Collection[str] = ()
-    """To be used although they look like ids or free text, with NA and the like as categories."""
-    text: Collection[str] = ()
-    image: Collection[str] = ()
-    id_column: str | None = None
-    date_order: str | None = None
-
-
 @dataclass(frozen=True)
 class ColumnTypes:
     """What becomes of each column that the user did not ignore."""
@@ -90,18 +77,18 @@ class ColumnTypes:
         return [*self.numeric, *self.categories, *self.dates, *self.vectors, *self.embedded]
 
 
-def judge_columns(table: RawTable, choices: ColumnChoices) -> ColumnTypes:
+def infer_types(table: RawTable, spec: TableSpec, id_column: str | None) -> ColumnTypes:
     """Give each column its type, and warn of those that are left out or may hold labels."""
-    ignore = _resolve_names(table, choices.ignore)
-    categorical = _resolve_names(table, choices.categorical)
-    keep = _resolve_names(table, choices.keep)
-    kinds = kinds_to_embed(table, choices)
+    ignore = _resolve_names(table, spec.ignore)
+    categorical = _resolve_names(table, spec.categorical)
+    keep = _resolve_names(table, spec.keep)
+    kinds = kinds_to_embed(table, spec)
 
     types = ColumnTypes()
     for name in table.cells.columns:
         if name in kinds:
             types.embedded[name] = kinds[name]
-        elif name == choices.id_column and name not in keep:
+        elif name == id_column and name not in keep:
             types.left_out[name] = HOLDS_THE_IDS
         elif name not in ignore:
             _add_column(types, table, name, categorical=name in categorical, keep=name in keep)
@@ -121,11 +108,11 @@ def judge_columns(table: RawTable, choices: ColumnChoices) -> ColumnTypes:
     return types
 
 
-def kinds_to_embed(table: RawTable, choices: ColumnChoices) -> dict[str, Kind]:
+def kinds_to_embed(table: RawTable, spec: TableSpec) -> dict[str, Kind]:
     """The columns that were named as texts or as pictures. A folder's pictures need no naming."""
-    texts = _resolve_names(table, choices.text)
-    pictures = _resolve_names(table, choices.image)
-    taken = _resolve_names(table, choices.ignore) | _resolve_names(table, choices.categorical)
+    texts = _resolve_names(table, spec.text)
+    pictures = _resolve_names(table, spec.image)
+    taken = _resolve_names(table, spec.ignore) | _resolve_names(table, spec.categorical)
     named_twice = (texts & pictures) | ((texts | pictures) & taken)
     if named_twice:
         options = ", ".join(setting(name) for name in ("text", "image", "categorical", "ignore"))

@@ -8,24 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdulearn.embedding.embed import embed_pictures, embed_texts
-from sdulearn.embedding.models import ITEM_WORDS, Kind, ModelName, PretrainedModel, find_model
+from sdulearn.embedding.models import ITEM_WORDS, Kind, PretrainedModel, find_model
 from sdulearn.embedding.pictures import Picture, PictureError
 from sdulearn.errors import InputError, setting
 from sdulearn.io.cells import MISSING, cell_text, fold
 from sdulearn.io.raw_table import RawTable
 from sdulearn.tabular.counts import CellCounts
-
-
-@dataclass(frozen=True, kw_only=True)
-class EmbeddingOptions:
-    """Which pretrained models to use, and where they compute."""
-
-    text_model: ModelName | None = None
-    image_model: ModelName | None = None
-    device: str = "auto"
-
-    def model_name(self, kind: Kind) -> ModelName | None:
-        return self.text_model if kind == "text" else self.image_model
+from sdulearn.tabular.spec import TableSpec
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +59,7 @@ class EmbeddedColumn:
 
 
 def fit_embedded(
-    table: RawTable, kinds: Mapping[str, Kind], options: EmbeddingOptions, variance: float | None
+    table: RawTable, kinds: Mapping[str, Kind], spec: TableSpec, device: str, variance: float | None
 ) -> list[EmbeddedColumn]:
     """The encodings of the columns in `kinds`, each scaled to the total `variance` if it is given.
 
@@ -85,10 +74,10 @@ def fit_embedded(
                 f"The column {name!r} of {table.source} is empty, so it has no {ITEM_WORDS[kind]} "
                 f"to learn from. Fill it, or take it out of {setting(kind)}."
             )
-        model = find_model(kind, options.model_name(kind))
-        vectors = embed_items(items, model, options.device, table).astype(np.float64)
+        model = find_model(kind, spec.pretrained_model(kind))
+        vectors = embed_items(items, model, device, table).astype(np.float64)
         column = EmbeddedColumn(
-            name=name, model=model, fills=vectors.mean(axis=0).tolist(), device=options.device
+            name=name, model=model, fills=vectors.mean(axis=0).tolist(), device=device
         )
         # A column whose cells are all the same has no variance to scale.
         if variance is not None and np.ptp(vectors, axis=0).any():

@@ -14,10 +14,11 @@ from sdulearn.embedding.models import find_copy
 from sdulearn.errors import InputError
 from sdulearn.io.raw_table import RawTable, positional_names
 from sdulearn.tabular.categorical import CategoricalColumn
-from sdulearn.tabular.columns import ColumnChoices, judge_columns
+from sdulearn.tabular.columns import HOLDS_THE_IDS, infer_types
 from sdulearn.tabular.counts import CellCounts
 from sdulearn.tabular.dates import DateColumn, check_date_order
-from sdulearn.tabular.embedded import EmbeddedColumn, EmbeddingOptions, fit_embedded
+from sdulearn.tabular.embedded import EmbeddedColumn, fit_embedded
+from sdulearn.tabular.ids import Points
 from sdulearn.tabular.numeric import NumericColumn
 from sdulearn.tabular.scaling import (
     SPARSE_UNITS,
@@ -29,6 +30,7 @@ from sdulearn.tabular.scaling import (
     scale_vectors,
     total_variance,
 )
+from sdulearn.tabular.spec import TableSpec
 from sdulearn.tabular.vectors import VectorColumn
 
 Column = NumericColumn | CategoricalColumn | DateColumn | VectorColumn | EmbeddedColumn
@@ -39,6 +41,36 @@ _MAX_LISTED_COLUMNS = 5
 _LENGTH_OF_CATEGORY_CHANGE = {"l2": "√2", "linf": "1", "l1": "2"}
 _RADII_OF_EMBEDDINGS = "radii hold for the embedding, and prove nothing about edits to {}"
 _ONE_ITEM = {"text": "a text", "image": "a picture"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputColumns:
+    """What a fitted encoder asks of a table, and what it made of the fit's."""
+
+    numeric: list[str]
+    categorical: list[str]
+    dates: list[str]
+    vectors: list[str]
+    texts: list[str]
+    pictures: list[str]
+    left_out: list[str]
+    """The fit's columns that were judged to be of no use. The ignored ones are not among them."""
+    id_column: str | None
+    counts_id_column: bool
+    """Whether the ids stayed in the fit's table, and so take up a position in it."""
+    n_positional_columns: int | None
+    """How many columns a table must have if they go by position, the unused ones included."""
+
+    @property
+    def used(self) -> list[str]:
+        """The names of all the columns that become features."""
+        plain = [*self.numeric, *self.categorical, *self.dates, *self.vectors]
+        return [*plain, *self.texts, *self.pictures]
+
+    @property
+    def by_position(self) -> bool:
+        """Whether the fit's table had no header, so that its columns are called 1, 2, and so on."""
+        return self.n_positional_columns is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +94,25 @@ class Encoder:
     """All the columns of the fit's table in their order, if it had a header and they are known."""
     reference_rows: list[list[float]] = field(default_factory=list)
     """The features of a few made-up rows, with which an explanation compares a row."""
+    id_column: str | None = None
+    """The column of the fit's table that held the ids, if one did."""
+    pair_sketch: list[int] = field(default_factory=list)
+    """Hashes of a sample of the training pairs."""
+
+    @property
+    def input_columns(self) -> InputColumns:
+        return InputColumns(
+            numeric=[column.name for column in self.numeric],
+            categorical=[column.name for column in self.categorical],
+            dates=[column.name for column in self.dates],
+            vectors=[column.name for column in self.vectors],
+            texts=[column.name for column in self.embedded if column.model.kind == "text"],
+            pictures=[column.name for column in self.embedded if column.model.kind == "image"],
+            counts_id_column=HOLDS_THE_IDS in self.left_out.values(),
+            left_out=list(self.left_out),
+            id_column=self.id_column,
+            n_positional_columns=self.n_positional_columns,
+        )
 
     @property
     def columns(self) -> list[Column]:
@@ -128,18 +179,25 @@ class Encoder:
             | {name: f"left out: {reason}" for name, reason in self.left_out.items()}
         )
 
-    def with_date_order(self, order: str) -> Self:
-        """The same encoding, for a table that writes day and month in this order."""
-        check_date_order(order)
-        return replace(self, dates=[replace(column, order=order) for column in self.dates])
+    def adapted(self, spec: TableSpec, device: str) -> Self:
+        """The same encoding with what may change after a fit.
 
-    def with_embedding(self, options: EmbeddingOptions) -> Self:
-        """The same encoding on another device, or with its pretrained models in another place."""
+        That is the order of day and month, and where the pretrained models lie and compute.
+        """
+        check_date_order(spec.date_order)
+        dates = [replace(column, order=spec.date_order or column.order) for column in self.dates]
         embedded = []
         for column in self.embedded:
-            model = find_copy(column.model, options.model_name(column.model.kind))
-            embedded.append(replace(column, model=model, device=options.device))
-        return replace(self, embedded=embedded)
+            model = find_copy(column.model, spec.pretrained_model(column.model.kind))
+            embedded.append(replace(column, model=model, device=device))
+        return replace(self, dates=dates, embedded=embedded)
+
+    def transform(self, table: RawTable) -> Matrix:
+        """The features of `table`, with a warning of any missing or unseen cells."""
+        counts = CellCounts()
+        features = self.encode(table, counts)
+        counts.warn(table.source)
+        return features
 
     def encode(self, table: RawTable, counts: CellCounts) -> Matrix:
         """The features, of shape (n_rows, n_features). `counts` gains the cells that had none."""
@@ -214,27 +272,29 @@ def _describe_dates(column: DateColumn) -> str:
     return f"{written} as time, season and weekday"
 
 
-def fit_encoder(
-    table: RawTable, scaling: str, choices: ColumnChoices, embedding: EmbeddingOptions | None = None
-) -> Encoder:
-    """Judge the columns of `table`, and learn their categories, medians and scales."""
-    check_scaling(scaling)
-    check_date_order(choices.date_order)
+def fit_encoder(points: Points, spec: TableSpec, device: str) -> Encoder:
+    """Infer the types of the columns, and learn their categories, medians and scales."""
+    check_scaling(spec.scaling)
+    check_date_order(spec.date_order)
+    table = points.table
+    # An index is no column, so a later table would have nothing under its name.
+    is_column = points.is_set_apart or points.id_column in table.cells
+    id_column = points.id_column if is_column else None
     if table.sparse_features is not None:
-        named = (choices.ignore, choices.categorical, choices.keep, choices.text, choices.image)
+        named = (spec.ignore, spec.categorical, spec.keep, spec.text, spec.image)
         if any(len(names) for names in named):
             raise InputError(f"{table.source} is a LIBSVM file, whose features cannot be chosen.")
-        numeric, scaling = scale_sparse(table, scaling)
-        return Encoder(numeric=numeric, scaling=scaling, is_sparse=True)
+        numeric, scaling = scale_sparse(table, spec.scaling)
+        return Encoder(numeric=numeric, scaling=scaling, is_sparse=True, id_column=id_column)
 
-    types = judge_columns(table, choices)
+    types = infer_types(table, spec, None if points.is_set_apart else id_column)
     if not types.used:
         raise InputError(f"No column of {table.source} can be learned from. Add some that vary.")
-    numeric, scaling = scale_dense(table, types.numeric, scaling)
+    numeric, scaling = scale_dense(table, types.numeric, spec.scaling)
     encoder = Encoder(
         numeric=numeric,
         categorical=[CategoricalColumn(name, words) for name, words in types.categories.items()],
-        dates=[scale_dates(table, name, scaling, choices.date_order) for name in types.dates],
+        dates=[scale_dates(table, name, scaling, spec.date_order) for name in types.dates],
         vectors=[
             scale_vectors(table, name, scaling, length) for name, length in types.vectors.items()
         ],
@@ -242,11 +302,12 @@ def fit_encoder(
         left_out=types.left_out,
         n_positional_columns=None if table.has_header else table.cells.shape[1],
         input_names=list(table.cells.columns) if table.has_header else None,
+        id_column=id_column,
     )
     if not types.embedded:
         return encoder
     variance = _variance_of_each_embedded(encoder, table, len(types.embedded))
-    embedded = fit_embedded(table, types.embedded, embedding or EmbeddingOptions(), variance)
+    embedded = fit_embedded(table, types.embedded, spec, device, variance)
     return replace(encoder, embedded=embedded)
 
 

@@ -1,32 +1,43 @@
-"""Find the row that a pair refers to, by its id or by its row number."""
+"""The rows of a table with their ids, and how to find the row that a pair refers to."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, Self
+
+from numpy.typing import NDArray
 
 from sdulearn.errors import InputError, setting
-from sdulearn.io.cells import cell_text, fold
+from sdulearn.io.cells import cell_text, cell_texts, fold
 from sdulearn.io.guarded_ids import unguard_id
-from sdulearn.io.raw_table import RawTable
+from sdulearn.io.raw_table import RawTable, as_raw_table
+from sdulearn.supervision.pairs import Positions
 
 NOT_FOUND = -1
 
+# What `id_column` and messages call an index that has no name.
+_INDEX = "index"
 # How a whole number looks once it has been a float: 39.0, or 3.900e+01 from NumPy's savetxt.
 _ZERO_FRACTION = re.compile(r"(?<=\d)[.,]0+$")
 _EXPONENT_FORM = re.compile(r"\d([.]\d+)?e\+\d\d")
 
 
 @dataclass(frozen=True)
-class IdentifiedTable:
-    """A table whose column of ids, if it has one, is known."""
+class Points:
+    """The rows of a table, with its ids and labels set apart from its features.
+
+    `TableClassifier` takes them in place of a DataFrame, and never looks at `labels`.
+    """
 
     table: RawTable
     """The columns that may become features."""
-    id_column: str | None
-    ids: list[str] | None
+    id_column: str | None = None
+    ids: list[str] | None = None
     """One for each row, as text. None if the table has no column of ids."""
+    labels: NDArray[Any] | None = None
+    """Of shape (n_rows,), with None for a missing label. None if no column of them was named."""
     is_set_apart: bool = field(default=False, kw_only=True)
     """Whether `id_column` was taken out of `table`."""
     is_presumed: bool = field(default=False, kw_only=True)
@@ -34,6 +45,47 @@ class IdentifiedTable:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    def take(self, positions: Positions) -> Self:
+        """The points at `positions`, an array of integers, with their ids and labels."""
+        ids = None if self.ids is None else [self.ids[position] for position in positions]
+        labels = None if self.labels is None else self.labels[positions]
+        return replace(self, table=self.table.take(positions), ids=ids, labels=labels)
+
+    def with_ids(self, column: str | None) -> Self:
+        """The same points, known by the ids in one of their columns if they had none."""
+        if column is None or self.ids is not None:
+            return self
+        return replace(self, id_column=column, ids=cell_texts(self.table.cells[column]))
+
+    def with_ids_of(self, finder: "RowFinder") -> Self:
+        """The same points, known by the ids that the pairs hold if they had none."""
+        if finder.ids is None or self.ids is not None:
+            return self
+        return replace(self, id_column=finder.id_column, ids=list(finder.ids))
+
+
+def as_points(X: Any, id_column: str | None = None) -> Points:
+    """A DataFrame or an array with the ids in `id_column`, which may be the name of its index."""
+    if isinstance(X, Points):
+        return X
+    table = as_raw_table(X)
+    if id_column is None:
+        return Points(table)
+    if table.find_column(str(id_column)) is None and id_column == _index_name(table):
+        return Points(table).with_ids_of(finder_by_index(table))
+    return Points(table).with_ids(table.require_column(str(id_column)))
+
+
+def finder_by_index(table: RawTable) -> "RowFinder":
+    """Takes the index of a DataFrame for its ids."""
+    ids = cell_texts(table.cells.index.to_series())
+    return RowFinder(table, ids, id_column=_index_name(table))
+
+
+def _index_name(table: RawTable) -> str:
+    name = table.cells.index.name
+    return _INDEX if name is None else str(name)
 
 
 class RowFinder:

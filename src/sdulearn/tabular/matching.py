@@ -14,7 +14,7 @@ from sdulearn.io.cells import cell_texts, parse_numbers
 from sdulearn.io.raw_table import RawTable
 from sdulearn.supervision.pairs import Positions
 from sdulearn.tabular.columns import is_named_like_ids
-from sdulearn.tabular.ids import NOT_FOUND, IdentifiedTable, RowFinder
+from sdulearn.tabular.ids import NOT_FOUND, Points, RowFinder
 
 # Most columns show in this many rows that they hold no ids.
 _N_SCREENED_ROWS = 1000
@@ -67,7 +67,7 @@ class Finders:
     """These are never taken unasked, but the pairs are refused if one fits the rows far better."""
 
 
-def finders_of(points: IdentifiedTable, first_row: int | None) -> Finders:
+def finders_of(points: Points, first_row: int | None) -> Finders:
     """By row number if `first_row` says so, or by the points' ids, or else by whatever fits."""
     table = points.table
     if first_row not in (None, 0, 1):

@@ -91,7 +91,7 @@ class Learner:
     def _check_rows(self, result: FitResult) -> None:
         """Each fit reads the points again, and its rows must be those that the page shows."""
         shown = self._items.table.cells
-        if not result.points.table.cells.reindex(columns=shown.columns).equals(shown):
+        if not result.task.points.table.cells.reindex(columns=shown.columns).equals(shown):
             raise InputError(f"{self._request.points} has changed. Start the command again.")
 
     def _lacks_second_name(self) -> bool:
@@ -112,7 +112,7 @@ def _findings_of(result: FitResult) -> Findings:
             Group(number=int(number), share=share, examples=surest_first[places].tolist())
         )
     return Findings(
-        n_answers=len(result.answers.pairs),
+        n_answers=len(result.task.answers.pairs),
         group_of_row=group_of_row,
         groups=sorted(groups, key=lambda group: -group.share),
         telling_columns=list(result.importances or ()),

@@ -7,11 +7,11 @@ import pandas as pd
 
 from sdulearn.errors import InputError
 from sdulearn.io.cells import MISSING
-from sdulearn.io.raw_table import ReadOptions
 from sdulearn.io.writing import escape_formula, write_table
 from sdulearn.tabular.ids import RowFinder
 from sdulearn.tabular.labels import label_key
-from sdulearn.tabular.points import read_listing
+from sdulearn.tabular.spec import TableSpec
+from sdulearn.tabular.task import read_listing
 
 MAX_NAME_LENGTH = 60
 
@@ -25,9 +25,7 @@ class Names:
         self.by_row: dict[int, str] = {}
         """It is replaced and never changed, so any thread may read it."""
         if path.exists():
-            listing = read_listing(
-                path, ReadOptions(), finder, holds="label", skip_unknown_ids=False
-            )
+            listing = read_listing(path, finder, TableSpec(), holds="label")
             labels = enumerate(listing.labels(len(ids)))
             self.by_row = {row: str(label) for row, label in labels if label is not None}
 

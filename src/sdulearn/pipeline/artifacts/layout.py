@@ -74,7 +74,7 @@ class DatasetFiles:
 
     @property
     def encoding(self) -> Path:
-        """For a user's table, a model file that holds its encoding."""
+        """For a user's table, the file of its fitted encoder."""
         return self.folder / "encoding.sdu"
 
     @property

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from sdulearn.capabilities import LearnsManyClasses
-from sdulearn.persistence.model_file import load, save, untrusted_types
+from sdulearn.persistence.model_file import load, load_around, save, untrusted_types
 from sdulearn.pipeline.artifacts.dataset_info import read_dataset_info
 from sdulearn.pipeline.artifacts.files import existing
 from sdulearn.pipeline.artifacts.layout import DatasetFiles
-from sdulearn.tabular.classifier import TableClassifier, with_estimator
+from sdulearn.tabular.classifier import TableClassifier
 
 
 def save_trained(model: Any, dataset: str, path: Path, *, is_named: bool = True) -> None:
@@ -23,7 +23,7 @@ def save_trained(model: Any, dataset: str, path: Path, *, is_named: bool = True)
     if is_named and info.labelled and isinstance(model, LearnsManyClasses):
         model.named_classes_ = model.classes_
     if classes is not None:
-        model = with_estimator(load(existing(DatasetFiles(dataset).encoding)), model)
+        model = load_around(model, existing(DatasetFiles(dataset).encoding))
     save(model, path)
 
 

@@ -8,7 +8,6 @@ from sdulearn.pipeline.own_data.answered import split_answered
 from sdulearn.pipeline.own_data.labelled import split_labelled
 from sdulearn.pipeline.params import AnsweredPairs, LabelledTable, Params
 from sdulearn.pipeline.splits import SplitDataset
-from sdulearn.tabular.classifier import encoder_of
 
 
 def split_own_data(
@@ -20,5 +19,5 @@ def split_own_data(
             split = split_answered(dataset, entry, params)
         else:
             split = split_labelled(entry, params)
-    embedded = {column.name: column.model.name for column in encoder_of(split.encoding).embedded}
+    embedded = {column.name: column.model.name for column in split.encoding.encoder_.embedded}
     return replace(split, info=split.info.model_copy(update={"embedded": embedded or None}))

@@ -14,44 +14,14 @@ from sdulearn.estimation.reasons import Reason, Withheld
 from sdulearn.estimators.pointwise import usable_share
 from sdulearn.estimators.references import KMeansReference
 from sdulearn.pipeline.artifacts.dataset_info import DatasetInfo
-from sdulearn.pipeline.artifacts.layout import ledger_file, project_root
-from sdulearn.pipeline.own_data.encoding import encode, fit_encoding
+from sdulearn.pipeline.artifacts.layout import ledger_file
+from sdulearn.pipeline.own_data.encoding import encode, load_answered
 from sdulearn.pipeline.own_data.ledger import read_ledger, write_ledger
-from sdulearn.pipeline.own_data.reading import read_entry_points, read_options
 from sdulearn.pipeline.params import AnsweredPairs, Params
 from sdulearn.pipeline.splits import SplitDataset, split_rng
 from sdulearn.solvers.pilot_estimates import estimate_share, vet_pairs
 from sdulearn.supervision.folds import make_folds
-from sdulearn.supervision.pairs import Supervision, check_supervision
-from sdulearn.tabular.answers import AnswerOptions, Answers
-from sdulearn.tabular.points import Points
-
-
-def read_answered(entry: AnsweredPairs) -> tuple[Points, Answers]:
-    """The entry's two files, as they are now."""
-    options = read_options(entry)
-    points = read_entry_points(entry)
-    answer_options = AnswerOptions(
-        answers=entry.answers, pairs_are=entry.pairs_are, skip_unknown_ids=entry.skip_unknown_ids
-    )
-    answers = points.read_pairs(
-        project_root() / entry.pairs, options, entry.first_row, entry.pair_columns, answer_options
-    )
-    return points.with_ids(answers.id_column), answers
-
-
-def supervision_of(points: Points, answers: Answers, *, n_classes: int) -> Supervision:
-    """The answers, checked, with the rows that are in no pair as the unlabeled ones."""
-    chosen = answers.pairs[answers.chosen]
-    supervision, _ = check_supervision(
-        len(points),
-        answers.similar,
-        answers.dissimilar,
-        None,
-        chosen=chosen,
-        has_two_classes=n_classes == 2,
-    )
-    return supervision
+from sdulearn.supervision.pairs import Supervision
 
 
 def split_answered(dataset: str, entry: AnsweredPairs, params: Params) -> SplitDataset:
@@ -59,8 +29,9 @@ def split_answered(dataset: str, entry: AnsweredPairs, params: Params) -> SplitD
 
     Only random pairs are held out. A chosen pair trains, unless one of its rows is held out.
     """
-    points, answers = read_answered(entry)
-    everything = supervision_of(points, answers, n_classes=entry.classes)
+    task = load_answered(entry)
+    points = task.points
+    everything = task.supervision(has_two_classes=entry.classes == 2)
     at_random = everything.drawn_at_random()
     if not len(at_random.pairs):
         raise InputError(
@@ -87,9 +58,8 @@ def split_answered(dataset: str, entry: AnsweredPairs, params: Params) -> SplitD
     train, seen = seen.compact()
     test, held_out = held_out.at_most(params.pairs.most_test_rows // 2, rng).compact()
 
-    encoding = fit_encoding(entry, points.take(train), seen, n_classes=entry.classes)
-    X = encode(encoding, points)
-    answers.check_matching(X)
+    encoding, X = encode(entry, points, train, seen)
+    task.answers.check_matching(X)
     write_ledger(file, ledger.updated(ids, everything.pairs, is_held_out))
 
     prior = share = entry.prior

@@ -9,11 +9,10 @@ from sdulearn.embedding.pictures import check_file
 from sdulearn.errors import without_data_warnings
 from sdulearn.io.raw_table import RawTable
 from sdulearn.pipeline.artifacts.files import content_digest
-from sdulearn.pipeline.artifacts.layout import project_root
-from sdulearn.pipeline.own_data.reading import read_entry_points
+from sdulearn.pipeline.own_data.encoding import model_folder, model_place, read_rows, spec_of
 from sdulearn.pipeline.params import AnsweredPairs, LabelledTable
 from sdulearn.records import Record
-from sdulearn.tabular.columns import ColumnChoices, kinds_to_embed
+from sdulearn.tabular.columns import kinds_to_embed
 from sdulearn.tabular.embedded import embed_items, items_in
 
 
@@ -33,16 +32,13 @@ class ColumnToEmbed(Record):
 
 def read_item_table(entry: AnsweredPairs | LabelledTable) -> RawTable:
     with without_data_warnings():  # The pairs stage reads it again, and warns.
-        return read_entry_points(entry).table
+        return read_rows(entry).table
 
 
 def columns_to_embed(entry: AnsweredPairs | LabelledTable, table: RawTable) -> list[ColumnToEmbed]:
     """It reads every picture's file, but decodes none and loads no model."""
-    choices = ColumnChoices(
-        ignore=entry.ignore, categorical=entry.categorical, text=entry.text, image=entry.image
-    )
     models = {"text": entry.text_model, "image": entry.image_model}
-    kinds = sorted(kinds_to_embed(table, choices).items())
+    kinds = sorted(kinds_to_embed(table, spec_of(entry)).items())
     return [_describe(table, name, kind, models[kind]) for name, kind in kinds]
 
 
@@ -60,21 +56,9 @@ def store_vectors(table: RawTable, column: ColumnToEmbed, folder: Path, *, devic
             cache.write_hub_model(model.name, model.revision, model.digest)
 
 
-def model_place(name: str | None) -> str | None:
-    """A folder's path starts from the real project, even in a temporary experiment."""
-    if name is None:
-        return None
-    return str(_model_folder(name) or name)
-
-
-def _model_folder(name: str) -> Path | None:
-    folder = project_root() / Path(name).expanduser()
-    return folder if folder.is_dir() else None
-
-
 def _describe(table: RawTable, name: str, kind: Kind, model: str | None) -> ColumnToEmbed:
     model = model or DEFAULT_MODELS[kind]
-    folder = _model_folder(model)
+    folder = model_folder(model)
     items = items_in(table, name, kind)
     paths = []
     if kind == "image":

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from sdulearn.datasets.sampling import most_rows, split_positions
 from sdulearn.errors import InputError, suggestion, warn_data
 from sdulearn.pipeline.artifacts.dataset_info import DatasetInfo
-from sdulearn.pipeline.own_data.encoding import encode, fit_encoding
-from sdulearn.pipeline.own_data.reading import read_entry_points
+from sdulearn.pipeline.own_data.encoding import encode, read_rows
 from sdulearn.pipeline.params import LabelledTable, Params
 from sdulearn.pipeline.splits import SplitDataset, draw_each_seed, split_rng
 from sdulearn.tabular.labels import label_key
@@ -19,7 +18,7 @@ _LEFT_OUT = -1
 
 
 def split_labelled(entry: LabelledTable, params: Params) -> SplitDataset:
-    points = read_entry_points(entry)
+    points = read_rows(entry)
     assert points.labels is not None
     if entry.classes is None:
         y, classes = _two_classes(entry, points.labels)
@@ -47,8 +46,7 @@ def split_labelled(entry: LabelledTable, params: Params) -> SplitDataset:
         classes=classes,
     )
     draws = draw_each_seed(y[train], info, params)
-    encoding = fit_encoding(entry, points.take(train), draws[0], n_classes=info.n_classes)
-    X = encode(encoding, points)
+    encoding, X = encode(entry, points, train, draws[0])
     return SplitDataset(
         rows=X[train],
         draws=draws,

@@ -25,19 +25,16 @@ from sdulearn.errors import (
 from sdulearn.persistence.model_file import load, untrusted_types
 from sdulearn.pipeline.artifacts.results import Result
 from sdulearn.pipeline.job import Job
-from sdulearn.pipeline.own_data.answered import read_answered, supervision_of
-from sdulearn.pipeline.own_data.encoding import table_classifier
-from sdulearn.pipeline.own_data.reading import read_options
+from sdulearn.pipeline.own_data.encoding import load_answered
 from sdulearn.pipeline.params import AnsweredPairs, Params
 from sdulearn.pipeline.params.wording import as_key
 from sdulearn.pipeline.tracking.descriptions import in_words
 from sdulearn.pipeline.tracking.registry import Version, download_model_file
 from sdulearn.pipeline.tracking.writer import MlflowWriter
 from sdulearn.supervision.pairs import Supervision
-from sdulearn.tabular.answers import Answers
 from sdulearn.tabular.classifier import TableClassifier, as_table_model
 from sdulearn.tabular.decisions import Decider
-from sdulearn.tabular.points import Points, read_listing
+from sdulearn.tabular.ids import Points
 
 # Unrelated models agree on half of each class. Under two to one, they tell other things apart.
 _MIN_AGREEMENT = 2 / 3
@@ -91,14 +88,15 @@ def fit_on_all_answers(
     """Fit a result's chosen settings. Labels name the classes, or else the previous version."""
     entry = params.datasets[result.dataset]
     assert isinstance(entry, AnsweredPairs)
-    points, answers = read_answered(entry)
-    pairs = supervision_of(points, answers, n_classes=entry.classes)
+    task = load_answered(entry, labels=labels_file)
+    points = task.points
+    pairs = task.supervision(has_two_classes=entry.classes == 2)
     estimator = Job(params, result.dataset, result.name).build(result.best, seed=0)
-    model = table_classifier(entry, estimator)
+    model = TableClassifier(estimator, **task.spec.model_params)
 
-    if labels_file is not None:
-        y = _read_labels(labels_file, entry, answers, n_rows=len(points))
-        naming = _fit_with_labels(model, points, pairs, y)
+    if task.labels is not None:
+        _check_labels(task.labels, task.labels_table.source, entry.classes)
+        naming = _fit_with_labels(model, points, pairs, task.labels)
         if previous is not None:
             _warn_if_meaning_changed(model, points, previous)
     elif previous is not None:
@@ -116,26 +114,14 @@ def _describe_numbering(model: TableClassifier, points: Points) -> str:
     return f"The classes are 0 and 1, and {share:.0%} of the rows get 1."
 
 
-def _read_labels(
-    path: Path, entry: AnsweredPairs, answers: Answers, *, n_rows: int
-) -> NDArray[Any]:
-    """Each point's label or None. They are in a file of their own, which no stage sees."""
-    listing = read_listing(
-        path,
-        read_options(entry),
-        answers.finder,
-        holds="label",
-        skip_unknown_ids=entry.skip_unknown_ids,
-    )
-    y = listing.labels(n_rows)
+def _check_labels(y: NDArray[Any], source: str, n_classes: int) -> None:
     classes = set(y) - {None}
-    if len(classes) != entry.classes:
+    if len(classes) != n_classes:
         raise InputError(
-            f"{path} names {len(classes)} class(es). Label a few rows of each of {entry.classes}."
+            f"{source} names {len(classes)} class(es). Label a few rows of each of {n_classes}."
         )
     if -1 in classes:
-        raise InputError(f"{path} has the label -1, which means unknown. Write that class as 0.")
-    return y
+        raise InputError(f"{source} has the label -1, which means unknown. Write that class as 0.")
 
 
 def _fit_with_labels(

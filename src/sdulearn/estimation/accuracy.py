@@ -60,6 +60,8 @@ class Estimate:
     """The share of similar answers that random pairs would have got."""
     has_signal: bool
     """Whether the scores tell the two kinds of pair apart at all."""
+    wrong_answers: float
+    """The share of wrong answers that `accuracy` allows for."""
 
 
 def estimate_accuracy(held_out: HeldOut, is_positive: Mask, rng: np.random.Generator) -> Estimate:
@@ -98,7 +100,10 @@ def estimate_accuracy(held_out: HeldOut, is_positive: Mask, rng: np.random.Gener
         high = max(high, _interval_around(as_collected)[1])
         if not shows_signal or similar_share == collected_share:
             accuracy = float(np.median(as_collected))
-    return Estimate(accuracy, (low, high), similar_share, has_signal=shows_signal)
+            trust = 1.0
+    return Estimate(
+        accuracy, (low, high), similar_share, has_signal=shows_signal, wrong_answers=(1 - trust) / 2
+    )
 
 
 def _is_lopsided(held_out: HeldOut) -> bool:

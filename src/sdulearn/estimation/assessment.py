@@ -66,6 +66,8 @@ class Assessment:
     """The same in whole sentences, with the cure."""
     noise_rates: tuple[float, float] = _UNKNOWN
     """Of wrong "yes" and of wrong "no"."""
+    wrong_answers: float = 0.0
+    """The share of wrong answers that `accuracy` allows for. Overlap does not count in it."""
     pair_precision: float = math.nan
     pair_recall: float = math.nan
     """These two are counted, need no assumption, and are never withheld."""
@@ -108,6 +110,7 @@ class Assessment:
             accuracy=math.nan,
             interval=_UNKNOWN,
             noise_rates=_UNKNOWN,
+            wrong_answers=0.0,
             confusion=np.full_like(self.confusion, np.nan),
         )
 
@@ -306,6 +309,7 @@ def _assess_two_classes(
         interval=estimate.interval,
         has_signal=estimate.has_signal,
         noise_rates=noise_rates,
+        wrong_answers=estimate.wrong_answers,
         confusion=estimate_confusion(subject.held_out, is_positive, estimate.similar_share),
     )
 
@@ -363,7 +367,13 @@ def _assess_many_classes(
     )
     if accuracy < MIN_ESTIMATE:
         return replace(assessment.withheld(Reason.TOO_MANY_MISSES), noise_rates=noise_rates)
-    return replace(assessment, accuracy=accuracy, interval=interval, noise_rates=noise_rates)
+    return replace(
+        assessment,
+        accuracy=accuracy,
+        interval=interval,
+        noise_rates=noise_rates,
+        wrong_answers=wrong_answers,
+    )
 
 
 def _paired_row_weights(

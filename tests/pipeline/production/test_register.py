@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 import sdulearn
+from problems import make_problem
 from project import PATIENCE, Project, free_port, loopback, wait_for
 from sdulearn import cli
 from sdulearn.commands.example import write_example
@@ -131,6 +132,24 @@ def test_options_choose_the_figure_the_method_and_the_address(answered, register
     with pytest.warns(sdulearn.DataWarning, match="no more accurate than always answering"):
         register("--method", "blunt")
     assert answered.client.get_model_version("mine", "1").tags["method"] == "blunt"
+
+
+def test_the_estimate_allows_for_wrong_answers(project, register):
+    problem = make_problem(3000, 0, gap=5.0, wrong=0.2)
+    Path("data").mkdir(exist_ok=True)
+    pd.DataFrame(problem.X, columns=list("wxyz")).to_csv("data/points.csv", index_label="id")
+    pairs = pd.DataFrame(problem.supervision.pairs, columns=["a", "b"])
+    pairs.assign(same=problem.supervision.answers > 0).to_csv("data/pairs.csv", index=False)
+    settings = {"gamma": 0.1, "alpha": 1e-3, "n_components": 30}
+    project.set(OWN_PAIRS | {"methods.pair.settings": settings, "pairs.test_share": 0.5})
+    project.run_stages()
+
+    assert "wrong answers" in register()
+    model = load_registered(project, "models:/mine@champion")
+    predicted = model.predict(pd.DataFrame(problem.X_test, columns=list("wxyz"))).prediction
+    estimate = project.client.get_model_version("mine", "1").tags["estimate"]
+    # Taking the answers as right would lose 11 points.
+    assert float(estimate) == pytest.approx(np.mean(predicted == problem.y_test), abs=0.04)
 
 
 def test_a_bad_request_registers_nothing(answered, register):

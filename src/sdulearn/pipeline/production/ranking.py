@@ -1,17 +1,24 @@
 """Rank the candidates by one figure, which is estimated from pairs and in one way for them all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
+import numpy as np
+
 from sdulearn.errors import InputError
+from sdulearn.estimation.assessment import Assessment, assess
+from sdulearn.estimation.extent import ignoring_outside_rows
 from sdulearn.evaluation.evaluate import AttackPlan, evaluate_model
-from sdulearn.evaluation.metrics import Metrics
-from sdulearn.evaluation.scorers import needed_rows, pair_scorer
+from sdulearn.evaluation.naming import class_logits
+from sdulearn.evaluation.scorers import PairScorer, needed_rows, pair_scorer
 from sdulearn.model_selection.validation import CrossValidation
 from sdulearn.pipeline.artifacts.arrays import read_rows
 from sdulearn.pipeline.artifacts.draws import read_pairs
-from sdulearn.pipeline.artifacts.layout import DatasetFiles
+from sdulearn.pipeline.artifacts.held_out import read_test_set
+from sdulearn.pipeline.artifacts.layout import DatasetFiles, MethodFiles
+from sdulearn.pipeline.artifacts.models import load_trained
 from sdulearn.pipeline.artifacts.records import mean_figures
 from sdulearn.pipeline.artifacts.results import Result
 from sdulearn.pipeline.job import Job
@@ -54,6 +61,13 @@ class Ranking:
         return self.standings[0]
 
 
+@dataclass(frozen=True)
+class _Measured:
+    figures: dict[str, float]
+    """A method's mean metrics, which take every answer as right."""
+    assess: Callable[[], Assessment]
+
+
 def rank(params: Params, candidates: Sequence[Candidate], figure: Figure) -> Ranking:
     """Rank candidates of one data set. No true label is read."""
     results = [candidate.result for candidate in candidates]
@@ -67,17 +81,21 @@ def rank(params: Params, candidates: Sequence[Candidate], figure: Figure) -> Ran
         # The attack stage's figures come from test labels, and a study's best score is flattered.
         validation = _shared_folds(params, results[0].dataset)
         basis = f"{len(validation.folds)} folds of the first seed's training pairs"
-        metrics = [
+        measured = [
             _cross_validate(params, result, validation, figure)
             for result in progress(results, "methods")
         ]
     else:
         basis = f"{results[0].attack.pairs:,} held-out pairs"
-        metrics = [[seed.metrics for seed in result.attack.seeds] for result in results]
+        measured = [_as_attacked(result) for result in results]
 
+    # All methods share the answers, and the most accurate one shows best how many are wrong.
+    wrong_answers = max(measured, key=lambda one: one.figures["clean"]).assess().wrong_answers
+    if wrong_answers:
+        basis += f", allowing for {wrong_answers:.0%} wrong answers"
     standings = [
-        _standing(candidate, mean_figures(measured), figure)
-        for candidate, measured in zip(candidates, metrics, strict=True)
+        _standing(candidate, one.figures, figure, wrong_answers)
+        for candidate, one in zip(candidates, measured, strict=True)
     ]
     standings.sort(key=lambda one: (one.value is not None, one.value or 0.0), reverse=True)
     if standings[0].value is None:
@@ -101,16 +119,35 @@ def _shared_folds(params: Params, dataset: str) -> CrossValidation:
 
 def _cross_validate(
     params: Params, result: Result, validation: CrossValidation, figure: Figure
-) -> list[Metrics]:
-    """Each fold's figures for a method with its chosen settings."""
+) -> _Measured:
+    """The folds' figures for a method with its chosen settings."""
     estimator = Job(params, result.dataset, result.name).build(result.best, seed=0)
     plan = _attack_plan(params, figure)
+    models = list(validation.fold_models(estimator))
     folds = []
-    for model, held_out in validation.fold_models(estimator):
+    for model, held_out in models:
         rows, pairs = needed_rows(held_out)
         scorer = pair_scorer(pairs, n_classes=result.info.n_classes, prior=result.info.prior)
         folds.append(evaluate_model(model, validation.X[rows], scorer, plan).metrics)
-    return folds
+    return _Measured(
+        mean_figures(folds), partial(validation.assess, models, prior=result.info.prior)
+    )
+
+
+def _as_attacked(result: Result) -> _Measured:
+    """The attack stage's figures, which came from the held-out pairs."""
+
+    def assess_first_seed() -> Assessment:
+        X, scorer = read_test_set(result.dataset)
+        assert isinstance(scorer, PairScorer)
+        model = load_trained(MethodFiles(result.dataset, result.name).model(seed=0))
+        with ignoring_outside_rows():
+            logits = class_logits(model, X)
+        rng = np.random.default_rng(0)
+        return assess(X, scorer.pairs, scorer.pairs, lambda rows: logits[rows], rng=rng)
+
+    figures = mean_figures([seed.metrics for seed in result.attack.seeds])
+    return _Measured(figures, assess_first_seed)
 
 
 def _attack_plan(params: Params, figure: Figure) -> AttackPlan | None:
@@ -130,11 +167,22 @@ def _attack_plan(params: Params, figure: Figure) -> AttackPlan | None:
             )
 
 
-def _standing(candidate: Candidate, figures: dict[str, float], figure: Figure) -> Standing:
+def _standing(
+    candidate: Candidate, figures: dict[str, float], figure: Figure, wrong_answers: float
+) -> Standing:
+    def corrected(accuracy: float) -> float:
+        # Wrong answers shrink a lead over chance by √(1 − 2·their share). See estimation.accuracy.
+        lead = max(accuracy - 0.5, 0.0)
+        return min(accuracy + lead * ((1 - 2 * wrong_answers) ** -0.5 - 1), 1.0)
+
+    clean = corrected(figures["clean"])
+    value = figures.get(_METRIC_OF_FIGURE[figure])
+    if value:
+        value = clean * (value / figures["clean"])
     return Standing(
         candidate=candidate,
-        value=figures.get(_METRIC_OF_FIGURE[figure]),
-        clean=figures["clean"],
-        balanced=figures["balanced"],
+        value=value,
+        clean=clean,
+        balanced=corrected(figures["balanced"]),
         constant=figures["constant"],
     )

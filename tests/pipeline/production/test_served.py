@@ -142,7 +142,11 @@ def test_an_absent_probability_and_an_endless_radius_are_valid_json(tmp_path):
 
 def test_the_requirements_are_what_a_logged_model_can_import():
     graph = grimp.build_graph("sdulearn", include_external_packages=True, cache_dir=None)
-    roots = ["sdulearn.serving", *(path.partition(":")[0] for path in BUILT_IN.values())]
+    roots = [
+        "sdulearn",
+        "sdulearn.serving",
+        *(path.partition(":")[0] for path in BUILT_IN.values()),
+    ]
     imported = set().union(*map(graph.find_upstream_modules, roots))
     libraries = {name.partition(".")[0] for name in imported} - sys.stdlib_module_names
     distributions = packages_distributions()

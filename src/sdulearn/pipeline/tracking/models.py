@@ -19,6 +19,7 @@ from sdulearn.pipeline.tracking.store import Experiment
 # All that the loader and the estimators import. They are stated, because MLflow's inference is slow
 # and pins a build of torch that pip cannot find.
 _REQUIREMENTS = (
+    "lazy-loader",
     "numpy",
     "pandas",
     "psutil",

@@ -20,7 +20,7 @@ from mlflow import MlflowClient
 from ruamel.yaml import YAML
 
 from sdulearn.pipeline.params import load_params
-from sdulearn.pipeline.project.init import init_project
+from sdulearn.pipeline.project import init_project
 from sdulearn.pipeline.tracking.databases import sqlite_uri
 from sdulearn.pipeline.tracking.tracker import Tracker
 from sdulearn.pipeline.tracking.writer import MlflowWriter

@@ -11,7 +11,7 @@ from sdulearn.cli.register import register
 
 def init(folder: Annotated[Path, Argument(help="The project's folder.")]) -> None:
     """Write a project that is ready for `dvc repro`, or upgrade one. Nothing is lost."""
-    from sdulearn.pipeline.project.init import init_project
+    from sdulearn.pipeline.project import init_project
 
     for note in init_project(folder):
         echo(note)

@@ -11,8 +11,7 @@ from ruamel.yaml import YAML
 from sdulearn.errors import InputError, suggestion
 from sdulearn.methods.table import METHODS
 from sdulearn.pipeline.artifacts.files import write_text
-from sdulearn.pipeline.project.init import init_project
-from sdulearn.pipeline.project.template import template
+from sdulearn.pipeline.project import init_project, template
 
 _NOTICE = "# `sdulearn paper` writes this file anew at each start.\n"
 

@@ -11,7 +11,7 @@ from sdulearn.errors import InputError, settings_worded, suggestion
 from sdulearn.pipeline.job import Job
 from sdulearn.pipeline.params import Params, load_params
 from sdulearn.pipeline.params.wording import as_key
-from sdulearn.pipeline.project.formats import check_project_format
+from sdulearn.pipeline.project import check_project_format
 from sdulearn.pipeline.tracking.child_writer import ChildWriter
 from sdulearn.pipeline.tracking.outages import reporting_outages
 from sdulearn.pipeline.tracking.records import Writer

@@ -1,7 +1,7 @@
 """params.yaml, read and checked. docs/params.md explains each key."""
 
 from sdulearn.pipeline.params.datasets import AnsweredPairs, LabelledTable, OwnData, PublicData
-from sdulearn.pipeline.params.loading import load_params
+from sdulearn.pipeline.params.loading import load_params, read_yaml
 from sdulearn.pipeline.params.schema import REPLAYED_METHOD, Pairs, Params, Replay, Threat, Tune
 
 __all__ = [
@@ -16,4 +16,5 @@ __all__ = [
     "Threat",
     "Tune",
     "load_params",
+    "read_yaml",
 ]

@@ -1,6 +1,7 @@
 """Read params.yaml, and word its faults by their keys."""
 
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -11,14 +12,19 @@ from sdulearn.errors import InputError
 from sdulearn.pipeline.params.schema import Params
 
 
-def load_params(path: Path = Path("params.yaml")) -> Params:
+def read_yaml(path: Path) -> Any:
+    """YAML 1.2, as DVC reads it: PyYAML would take 1e-05 for text."""
     try:
-        # YAML 1.2, as DVC reads it: PyYAML would take 1e-05 for text.
-        return Params.model_validate(YAML(typ="safe", pure=True).load(path))
-    except FileNotFoundError:
-        raise InputError(f"There is no {path} here. Run this in the project's folder.") from None
+        return YAML(typ="safe", pure=True).load(path)
     except YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def load_params(path: Path = Path("params.yaml")) -> Params:
+    try:
+        return Params.model_validate(read_yaml(path))
+    except FileNotFoundError:
+        raise InputError(f"There is no {path} here. Run this in the project's folder.") from None
     except ValidationError as error:
         raise InputError(f"{path}: {'; '.join(map(_describe, error.errors()))}") from None
 

@@ -8,7 +8,7 @@ from sdulearn.persistence.model_file import load
 from sdulearn.pipeline.artifacts.files import file_digest
 from sdulearn.pipeline.params import load_params
 from sdulearn.pipeline.production.registration import Registration, registration_run
-from sdulearn.pipeline.project.formats import project_format
+from sdulearn.pipeline.project import project_format
 from sdulearn.pipeline.tracking import registry
 from sdulearn.pipeline.tracking.descriptions import in_words, plain
 from sdulearn.pipeline.tracking.registry import Address

@@ -1,1 +1,0 @@
-"""A project folder: how it is made, and how an older one is upgraded."""

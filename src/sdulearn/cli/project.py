@@ -22,9 +22,15 @@ def methods(
     name: Annotated[str | None, Argument(help="Print this method's entry for params.yaml.")] = None,
 ) -> None:
     """List the built-in methods. Given one, print its settings, search and ablations."""
-    from sdulearn.methods.listing import list_methods, method_entry
+    from sdulearn.methods.table import METHODS
+    from sdulearn.pipeline.params.methods import default_entry
 
-    echo(list_methods() if name is None else method_entry(name))
+    if name is not None:
+        echo(default_entry(name))
+        return
+    width = max(map(len, METHODS))
+    for known, method in METHODS.items():
+        echo(f"{known:<{width}}  {method.description}")
 
 
 def ui(
@@ -73,9 +79,14 @@ def paper(
     ] = 2,
 ) -> None:
     """Reproduce the paper. Run it again to resume."""
-    from sdulearn.paper.publish import PUBLISHED, publish_page
-    from sdulearn.paper.running import run_project
-    from sdulearn.paper.setup import describe, paper_params, prepare
+    from sdulearn.paper.running import (
+        PUBLISHED,
+        describe,
+        paper_params,
+        prepare,
+        publish_page,
+        run_project,
+    )
 
     params = paper_params(names(datasets), names(methods), seeds, small)
     echo(describe(params, folder))

@@ -1,27 +1,34 @@
-"""The paper's claims, each with the rule by which we judge it on one data set."""
+"""The paper's claims and two questions of our own, each with its rule for one data set."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from enum import Enum
 from functools import partial
 from statistics import fmean
 
-from sdulearn.paper.findings import (
-    TIE_POINTS,
-    Finding,
-    Outcome,
-    ResultsByMethod,
-    Rule,
-    constant_remark,
-    listed,
-    mean_percent,
-    printed_for_qsg,
-    under_attacks,
-    under_strongest_attack,
+from sdulearn.paper.printed import (
+    ATTACKS,
+    BASELINES,
+    EXACT,
+    PROTOCOL,
+    QSG,
+    SYMBOLS,
+    TUNED_MARGIN,
+    printed_accuracies,
+    title,
+    value_label,
 )
-from sdulearn.paper.printed import BASELINES, PROTOCOL, QSG, SYMBOLS, title, value_label
 from sdulearn.pipeline.artifacts.records import AblationPoint
 from sdulearn.pipeline.artifacts.results import Result
 from sdulearn.pipeline.report.summaries import predicts_one_class, sweep_points
+from sdulearn.pipeline.sweeps import SOLVER_SWEEP
+from sdulearn.pipeline.tracking.descriptions import in_words
+
+ResultsByMethod = dict[str, Result]
+"""One data set's results, of the methods that were run."""
+
+TIE_POINTS = 1
+"""Accuracies that differ by no more percentage points than this count as equal."""
 
 # The rules' thresholds. Points are percentage points.
 _COLLAPSE_POINTS = 10
@@ -32,12 +39,70 @@ _STABLE_POINTS = 5
 _SLOWER_METHODS = ("sgd-sdu", "nsu")
 
 
+class Outcome(Enum):
+    """Each value is Markdown, which "on" and the names of data sets may follow."""
+
+    REPRODUCED = "**reproduced**"
+    ONLY_AS_CONSTANT = "met **only by a constant answer**"
+    NOT_REPRODUCED = "**not reproduced**"
+    NOT_TESTABLE = "not testable"
+    REACHED = "**yes**"
+    NOT_REACHED = "**no**"
+    OBJECTIVE = "**the objective**"
+    SOLVER = "**the solver**"
+    BOTH = "**both**"
+    NO_SHORTFALL = "no shortfall"
+
+
+@dataclass(frozen=True)
+class Finding:
+    outcome: Outcome
+    evidence: str
+    """The rest of a sentence that begins with the data set, as in "On MNIST, …"."""
+
+
+Rule = Callable[[ResultsByMethod], Finding | None]
+"""None only where what its claim is about was not run, or the paper has no figure. A figure that
+is missing from a method that was run is an error."""
+
+
 @dataclass(frozen=True)
 class Claim:
     text: str
     rule_text: str
     """The rule, in words."""
     rule: Rule
+
+
+def _mean_percent(result: Result, metric: str) -> float:
+    return 100 * fmean(result.metric(metric))
+
+
+def _under_attacks(result: Result) -> dict[str, float]:
+    """The accuracy under each of the paper's attacks that was run.
+
+    Its PGD runs only if params.yaml gives it a step, and C&W only in the ℓ₂ norm.
+    """
+    return {attack: _mean_percent(result, attack) for attack in ATTACKS if result.metric(attack)}
+
+
+def _under_strongest_attack(result: Result) -> float:
+    return min(_under_attacks(result).values())
+
+
+def _printed_for_qsg(results: ResultsByMethod) -> dict[str, float] | None:
+    """The paper's figures for QSG-ATSDU, if it has any on this data set and we ran that method."""
+    if QSG not in results:
+        return None
+    return printed_accuracies(results[QSG].dataset, QSG)
+
+
+def _constant_remark(result: Result) -> str:
+    """Words to follow a figure of a model that has learned nothing."""
+    if not predicts_one_class(result):
+        return ""
+    seeds = "" if all(result.metric("one_class")) else " with some seeds"
+    return f" (by giving nearly every row one class{seeds})"
 
 
 def _outcome(holds: bool, *, is_constant: bool = False) -> Outcome:
@@ -48,28 +113,28 @@ def _outcome(holds: bool, *, is_constant: bool = False) -> Outcome:
 
 
 def _matches_printed_clean(results: ResultsByMethod) -> Finding | None:
-    printed = printed_for_qsg(results)
+    printed = _printed_for_qsg(results)
     if printed is None:
         return None
     qsg = results[QSG]
-    ours = mean_percent(qsg, "clean")
+    ours = _mean_percent(qsg, "clean")
     return Finding(
         _outcome(ours >= printed["clean"] - TIE_POINTS, is_constant=predicts_one_class(qsg)),
-        f"it gets {ours:.1f}%{constant_remark(qsg)}, and the paper prints {printed['clean']:g}%",
+        f"it gets {ours:.1f}%{_constant_remark(qsg)}, and the paper prints {printed['clean']:g}%",
     )
 
 
 def _matches_printed_attacked(results: ResultsByMethod) -> Finding | None:
-    printed = printed_for_qsg(results)
+    printed = _printed_for_qsg(results)
     if printed is None:
         return None
     qsg = results[QSG]
-    ours = under_attacks(qsg)
+    ours = _under_attacks(qsg)
     attack = min(ours, key=lambda name: ours[name] - printed[name])
     return Finding(
         _outcome(ours[attack] >= printed[attack] - TIE_POINTS, is_constant=predicts_one_class(qsg)),
         f"it compares worst under {PROTOCOL[attack]}, where it keeps {ours[attack]:.1f}%"
-        f"{constant_remark(qsg)} and the paper prints {printed[attack]:g}%",
+        f"{_constant_remark(qsg)} and the paper prints {printed[attack]:g}%",
     )
 
 
@@ -78,24 +143,24 @@ def _beats_baselines(results: ResultsByMethod) -> Finding | None:
     if QSG not in results or not baselines:
         return None
     qsg = results[QSG]
-    best = max(baselines, key=under_strongest_attack)
-    ours = under_strongest_attack(qsg)
-    theirs = under_strongest_attack(best)
+    best = max(baselines, key=_under_strongest_attack)
+    ours = _under_strongest_attack(qsg)
+    theirs = _under_strongest_attack(best)
     return Finding(
         _outcome(ours > theirs + TIE_POINTS, is_constant=predicts_one_class(qsg)),
-        f"it keeps {ours:.1f}%{constant_remark(qsg)}, and the best baseline, {title(best.name)}, "
-        f"keeps {theirs:.1f}%{constant_remark(best)}",
+        f"it keeps {ours:.1f}%{_constant_remark(qsg)}, and the best baseline, {title(best.name)}, "
+        f"keeps {theirs:.1f}%{_constant_remark(best)}",
     )
 
 
 def _baselines_collapse(results: ResultsByMethod) -> Finding | None:
     losses = {
-        baseline.name: mean_percent(baseline, "clean") - under_strongest_attack(baseline)
+        baseline.name: _mean_percent(baseline, "clean") - _under_strongest_attack(baseline)
         for baseline in _baselines(results)
     }
     if not losses:
         return None
-    costs = listed(f"{title(name)} {loss:.1f} points" for name, loss in losses.items())
+    costs = in_words(f"{title(name)} {loss:.1f} points" for name, loss in losses.items())
     return Finding(_outcome(min(losses.values()) > _COLLAPSE_POINTS), f"the attack costs {costs}")
 
 
@@ -107,7 +172,7 @@ def _trains_faster(results: ResultsByMethod) -> Finding | None:
     compared = [rival for rival in rivals if rival.share_of_rows == qsg.share_of_rows]
     if not compared:
         return None
-    times = listed(f"{rival.fit_seconds:.1f} s for {title(rival.name)}" for rival in compared)
+    times = in_words(f"{rival.fit_seconds:.1f} s for {title(rival.name)}" for rival in compared)
     evidence = f"a fit takes {qsg.fit_seconds:.1f} s, against {times}"
     for rival in rivals:
         if rival not in compared:
@@ -123,13 +188,13 @@ def _outpaces_adversarial_training(results: ResultsByMethod) -> Finding | None:
     qsg = results[QSG]
     rival = results["at-sdu-all"]
     speed_up = rival.fit_seconds / qsg.fit_seconds
-    ours = under_strongest_attack(qsg)
-    theirs = under_strongest_attack(rival)
+    ours = _under_strongest_attack(qsg)
+    theirs = _under_strongest_attack(rival)
     holds = speed_up >= _MIN_SPEED_UP and ours >= theirs - _MAX_POINTS_FOR_SPEED
     return Finding(
         _outcome(holds, is_constant=predicts_one_class(qsg)),
         f"AT-SDU takes {speed_up:.1f} times as long. Under attack it keeps {theirs:.1f}%"
-        f"{constant_remark(rival)}, and QSG-ATSDU {ours:.1f}%{constant_remark(qsg)}",
+        f"{_constant_remark(rival)}, and QSG-ATSDU {ours:.1f}%{_constant_remark(qsg)}",
     )
 
 
@@ -164,6 +229,55 @@ def _clean_percent(point: AblationPoint) -> float:
 
 def _baselines(results: ResultsByMethod) -> list[Result]:
     return [results[method] for method in BASELINES if method in results]
+
+
+def solver_points(qsg: Result) -> dict[str, AblationPoint]:
+    """For each solver that was tried at QSG-ATSDU's tuned settings, what it reached."""
+    return {str(point.value): point for point in sweep_points(qsg, SOLVER_SWEEP)}
+
+
+def mean_objective(point: AblationPoint) -> float:
+    return fmean(seed.objective for seed in point.seeds if seed.objective is not None)
+
+
+def _what_is_at_fault(results: ResultsByMethod) -> Finding | None:
+    printed = _printed_for_qsg(results)
+    if printed is None or EXACT not in results:
+        return None
+    qsg = results[QSG]
+    exact = results[EXACT]
+    by_descent = _mean_percent(qsg, "clean")
+    at_minimum = _mean_percent(exact, "clean")
+    enough = printed["clean"] - TIE_POINTS
+    if by_descent >= enough:
+        outcome = Outcome.NO_SHORTFALL
+    elif at_minimum <= by_descent + TIE_POINTS:
+        outcome = Outcome.OBJECTIVE
+    elif at_minimum >= enough:
+        outcome = Outcome.SOLVER
+    else:
+        outcome = Outcome.BOTH
+    return Finding(
+        outcome,
+        f"the paper prints {printed['clean']:g}%, QSG-ATSDU gets {by_descent:.1f}%"
+        f"{_constant_remark(qsg)}, and the objective's own minimum gets {at_minimum:.1f}%"
+        f"{_constant_remark(exact)}",
+    )
+
+
+def _smaller_margin_reaches_printed(results: ResultsByMethod) -> Finding | None:
+    printed = _printed_for_qsg(results)
+    if printed is None or TUNED_MARGIN not in results:
+        return None
+    tuned = results[TUNED_MARGIN]
+    clean = _mean_percent(tuned, "clean")
+    return Finding(
+        Outcome.REACHED if clean >= printed["clean"] - TIE_POINTS else Outcome.NOT_REACHED,
+        f"it gets {clean:.1f}%{_constant_remark(tuned)} where the paper prints "
+        f"{printed['clean']:g}%. Under its most harmful attack it keeps "
+        f"{_under_strongest_attack(tuned):.1f}%, against "
+        f"{_under_strongest_attack(results[QSG]):.1f}% with the whole margin",
+    )
 
 
 _STABLE = f"Clean accuracy varies by at most {_STABLE_POINTS} points over the values that we try"
@@ -210,5 +324,21 @@ CLAIMS = [
         "The ratio n_SD : n_U matters little",
         f"{_STABLE}, apart from 1:5.",
         partial(_is_stable, sweep="ratio", apart_from=["1:5"]),
+    ),
+]
+
+# For where QSG-ATSDU is below its printed accuracy.
+QUESTIONS = [
+    Claim(
+        "Where it falls short, is the solver or the objective at fault?",
+        f"The objective, if its own minimum (`{EXACT}`) is at most {TIE_POINTS} point more "
+        f"accurate than QSG-ATSDU. Otherwise the solver, if that minimum comes within {TIE_POINTS} "
+        "point of the printed accuracy, and both if it does not.",
+        _what_is_at_fault,
+    ),
+    Claim(
+        "Does it have the printed clean accuracy if the search picks the margin?",
+        f"`{TUNED_MARGIN}` is at most {TIE_POINTS} point below the paper's figure.",
+        _smaller_margin_reaches_printed,
     ),
 ]

@@ -17,9 +17,9 @@ from sdulearn.errors import without_data_warnings
 from sdulearn.kernels.rbf import rbf_kernel
 from sdulearn.methods.table import METHODS
 from sdulearn.objectives.risks import by_row, paper_risk
-from sdulearn.paper.digits import digits_problem
-from sdulearn.paper.records import Convergence
+from sdulearn.pipeline.artifacts.records import Convergence
 from sdulearn.pipeline.params import Params
+from sdulearn.pipeline.splits import SplitDataset
 from sdulearn.supervision.pairs import Supervision
 
 STEPS = (25, 100, 400, 1600)
@@ -31,13 +31,12 @@ _N_ITERATES = 5
 _DESCENT = replace(METHODS["sgd-sdu"], settings={})
 
 
-def measure_convergence(params: Params) -> Convergence:
+def measure_convergence(params: Params, split: SplitDataset) -> Convergence:
     """For each T and seed, the mean squared gradient norm over the iterates, at θ = 1."""
-    split, draws = digits_problem(params)
     squared_norms = [
         [
-            _mean_over_iterates(params, split.X_train, supervision, n_steps=n_steps, seed=seed)
-            for seed, supervision in enumerate(draws)
+            _mean_over_iterates(params, split.rows, supervision, n_steps=n_steps, seed=seed)
+            for seed, supervision in enumerate(split.draws)
         ]
         for n_steps in STEPS
     ]

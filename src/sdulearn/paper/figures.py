@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.lines import Line2D
 
-from sdulearn.paper.findings import ResultsByMethod
+from sdulearn.paper.claims import ResultsByMethod
 from sdulearn.paper.printed import SYMBOLS, title, value_label
-from sdulearn.paper.records import Convergence
+from sdulearn.pipeline.artifacts.records import Convergence
 from sdulearn.pipeline.artifacts.results import Result
 from sdulearn.pipeline.params import Params
 from sdulearn.pipeline.report.charts import Chart, draw_chart, new_panel

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import optuna
 
-from sdulearn.datasets.sampling import Split
 from sdulearn.errors import without_data_warnings
 from sdulearn.estimation.error_rate import label_free_error
 from sdulearn.evaluation.evaluate import evaluate_model
@@ -16,11 +15,10 @@ from sdulearn.methods.spaces import Range, SearchSpace
 from sdulearn.model_selection.sampler import make_pruner
 from sdulearn.model_selection.search import Search, quiet_optuna
 from sdulearn.paper.batched_fits import Variant, scores_of_variants
-from sdulearn.paper.digits import digits_problem
 from sdulearn.paper.printed import QSG
-from sdulearn.paper.records import GridComparison, SearchOutcome
-from sdulearn.pipeline.artifacts.records import mean_figures
+from sdulearn.pipeline.artifacts.records import GridComparison, SearchOutcome, mean_figures
 from sdulearn.pipeline.params import Params
+from sdulearn.pipeline.splits import SplitDataset
 from sdulearn.progress import progress
 from sdulearn.supervision.folds import make_folds
 from sdulearn.supervision.pairs import Supervision
@@ -40,12 +38,11 @@ _N_FINAL_FITS = 5
 _LEARNING_RATE = 5.0
 
 
-def compare_searches(params: Params) -> GridComparison:
+def compare_searches(params: Params, split: SplitDataset) -> GridComparison:
     """Tune QSG-ATSDU by the grid and by Optuna, on each seed's pairs, and test both choices."""
-    split, draws = digits_problem(params)
     by_grid = []
     by_optuna = []
-    for seed, supervision in enumerate(progress(draws, "seeds")):
+    for seed, supervision in enumerate(progress(split.draws, "seeds")):
         problem = _TuningProblem(params, split, supervision, seed)
         by_grid.append(_search_grid(problem))
         by_optuna.append(_search_optuna(problem, max_fits=_SHARE_OF_FITS * by_grid[-1].fits))
@@ -55,7 +52,9 @@ def compare_searches(params: Params) -> GridComparison:
 class _TuningProblem:
     """One seed's pairs, in the folds that both searches use."""
 
-    def __init__(self, params: Params, split: Split, supervision: Supervision, seed: int) -> None:
+    def __init__(
+        self, params: Params, split: SplitDataset, supervision: Supervision, seed: int
+    ) -> None:
         self.seed = seed
         self._params = params
         self._split = split
@@ -66,18 +65,19 @@ class _TuningProblem:
         """Each variant's label-free accuracy on the fold's held-out pairs."""
         train, held_out = self._folds[fold]
         model = self._build({"gamma": gamma}, self.seed)
-        all_scores = scores_of_variants(model, variants, self._split.X_train, train)
+        all_scores = scores_of_variants(model, variants, self._split.rows, train)
         prior = self._params.pairs.prior
         return [1 - label_free_error(held_out, prior, scores > 0) for scores in all_scores]
 
     def outcome(self, settings: dict[str, float], *, score: float, n_fits: int) -> SearchOutcome:
         """Fit the settings that a search chose on all the pairs, and test them."""
+        X_test, y_test = self._split.truth["X_test"], self._split.truth["y_test"]
         metrics = []
         for seed in range(_N_FINAL_FITS):
             model = self._build(settings, seed)
             with without_data_warnings():  # The metrics say if it predicts one class.
-                model.fit(self._split.X_train, **self._supervision.sets)
-            metrics.append(evaluate_model(model, self._split.X_test, self._split.y_test).metrics)
+                model.fit(self._split.rows, **self._supervision.sets)
+            metrics.append(evaluate_model(model, X_test, y_test).metrics)
         return SearchOutcome(**mean_figures(metrics), fits=n_fits, score=score, settings=settings)
 
     def _build(self, settings: Mapping[str, float], seed: int) -> Any:

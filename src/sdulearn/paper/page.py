@@ -4,17 +4,18 @@ from functools import partial
 from pathlib import Path
 
 from sdulearn.paper import figures, tables
-from sdulearn.paper.findings import ResultsByMethod, listed
+from sdulearn.paper.claims import ResultsByMethod
 from sdulearn.paper.printed import PRINTED, QSG, title
-from sdulearn.paper.records import Convergence, GridComparison
 from sdulearn.paper.verdicts import verdicts
 from sdulearn.pipeline.artifacts.files import read_json
 from sdulearn.pipeline.artifacts.layout import experiment_file
+from sdulearn.pipeline.artifacts.records import Convergence, GridComparison
 from sdulearn.pipeline.artifacts.results import Result
 from sdulearn.pipeline.params import Params
 from sdulearn.pipeline.report.figures import ablation_chart
 from sdulearn.pipeline.report.page import write_page
 from sdulearn.pipeline.report.summaries import sweep_points
+from sdulearn.pipeline.tracking.descriptions import in_words
 
 
 def write_paper_page(folder: Path, params: Params, results: dict[str, list[Result]]) -> None:
@@ -45,7 +46,7 @@ def write_paper_page(folder: Path, params: Params, results: dict[str, list[Resul
         "figures": figures,
         "ablation_chart": ablation_chart,
         "title": title,
-        "listed": listed,
+        "in_words": in_words,
     }
     write_page(
         folder / "README.md",

@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from sdulearn.paper.findings import ResultsByMethod
+from sdulearn.paper.claims import ResultsByMethod, mean_objective, solver_points
 from sdulearn.paper.printed import (
     ADVERSARIAL,
     AS_PRINTED,
@@ -13,9 +13,8 @@ from sdulearn.paper.printed import (
     printed_accuracies,
     title,
 )
-from sdulearn.paper.records import GridComparison
-from sdulearn.paper.shortfall import mean_objective, solver_points
 from sdulearn.paper.verdicts import Verdict
+from sdulearn.pipeline.artifacts.records import GridComparison
 from sdulearn.pipeline.artifacts.results import Result
 from sdulearn.pipeline.params import Params
 from sdulearn.pipeline.report.markdown import Markdown, percent, table

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdulearn.paper.claims import CLAIMS, Claim
-from sdulearn.paper.findings import Outcome, ResultsByMethod, listed
+from sdulearn.paper.claims import CLAIMS, QUESTIONS, Claim, Outcome, ResultsByMethod
 from sdulearn.paper.printed import title
-from sdulearn.paper.records import Convergence
-from sdulearn.paper.shortfall import QUESTIONS
+from sdulearn.pipeline.artifacts.records import Convergence
 from sdulearn.pipeline.report.markdown import Markdown
+from sdulearn.pipeline.tracking.descriptions import in_words
 
 # Theorem 3's slope is −0.25, and this leaves room for noise.
 _MAX_SLOPE = -0.2
@@ -48,7 +47,7 @@ def _judge(claim: Claim, ran: dict[str, ResultsByMethod]) -> Verdict:
             datasets_with[finding.outcome].append(title(dataset))
             evidence.append(f"On {title(dataset)}, {finding.evidence}.")
 
-    parts = [f"{kind.value} on {listed(names)}" for kind, names in datasets_with.items() if names]
+    parts = [f"{kind.value} on {in_words(names)}" for kind, names in datasets_with.items() if names]
     return Verdict(
         claim=claim.text,
         rule=Markdown(claim.rule_text),

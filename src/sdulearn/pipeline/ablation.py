@@ -1,23 +1,29 @@
 """Measure one point of an ablation."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
+from sdulearn.backend.norms import enclosing_l2_radius
 from sdulearn.datasets.sampling import draw_rows, most_rows
 from sdulearn.errors import RefusalError, without_data_warnings
 from sdulearn.evaluation.evaluate import AttackPlan, Truth, evaluate_model
 from sdulearn.evaluation.scorers import PairScorer
+from sdulearn.methods.method import accepted_by
 from sdulearn.methods.spaces import Setting
+from sdulearn.objectives.losses import LOSSES
+from sdulearn.objectives.risks import by_row, paper_risk
+from sdulearn.objectives.robust_risk import RobustRisk, feature_space_radius
 from sdulearn.pipeline.artifacts.arrays import read_arrays, read_rows
 from sdulearn.pipeline.artifacts.draws import Draw, draw_pairs, give_labels, read_pairs
 from sdulearn.pipeline.artifacts.files import read_json
 from sdulearn.pipeline.artifacts.held_out import name_classes, read_test_set
 from sdulearn.pipeline.artifacts.records import AblatedSeed, AblationPoint, figures_of
 from sdulearn.pipeline.job import Job
-from sdulearn.pipeline.solver_sweep import objective_value, with_solver
 from sdulearn.pipeline.sweeps import (
     DATA_SWEEPS,
     SOLVER_SWEEP,
@@ -25,6 +31,10 @@ from sdulearn.pipeline.sweeps import (
     SWEEPS_WITHOUT_LABELS,
     Sample,
 )
+from sdulearn.supervision.pairs import Supervision
+
+# What defines the objective beside the threat, and the step size that was tuned for it.
+_SHARED_SETTINGS = ("loss", "gamma", "alpha", "du_weight", "learning_rate")
 
 
 def measure_point(job: Job, sweep: str, value: Setting) -> AblationPoint:
@@ -51,7 +61,7 @@ def measure_point(job: Job, sweep: str, value: Setting) -> AblationPoint:
         draw = _draw_anew(job, X, sample, seed) if job.info.labelled else _thin(job, sample, seed)
         model = job.build(settings, seed=seed, prior=sample.prior)
         if changes_solver:
-            model = with_solver(job, model, str(value))
+            model = _with_solver(job, model, str(value))
         started = time.perf_counter()
         with without_data_warnings():  # An ablation tries poor settings on purpose.
             draw.fit(model, X)
@@ -92,3 +102,29 @@ def _thin(job: Job, sample: Sample, seed: int) -> Draw:
     """A random part of the user's own pairs, which are the same for every seed."""
     given = Draw(read_pairs(job.data_files, seed=0))
     return given.part(n_pairs=sample.pairs, n_unlabeled=sample.unlabeled, seed=seed)
+
+
+def _with_solver(job: Job, model: Any, solver: str) -> Any:
+    """An unfitted estimator of the method `solver`, with the objective and the seed of `model`.
+
+    If the objective's own minimum is no better than what a descent reaches, it is at fault.
+    """
+    settings = model.get_params()
+    shared = {name: settings[name] for name in _SHARED_SETTINGS if name in settings}
+    other = replace(job, name=solver).build({}, seed=model.random_state)
+    return other.set_params(**accepted_by(other, shared))
+
+
+def objective_value(model: Any, X: NDArray[Any], supervision: Supervision) -> float:
+    """The paper's objective at a fitted model, on all the rows that it was trained on."""
+    rows, weights = by_row(paper_risk(supervision, model.prior_, model.du_weight))
+    l2_radius = enclosing_l2_radius(model.epsilon, model.norm, X.shape[1])
+    risk = RobustRisk(
+        loss=LOSSES[model.loss],
+        alpha=model.alpha,
+        radius=feature_space_radius(model.gamma_, l2_radius),
+    )
+    scores = torch.from_numpy(model.decision_function(X[rows]))
+    norm = scores.new_tensor(model.function_norm_)
+    value, _, _ = risk.evaluate(scores, torch.from_numpy(weights), norm)
+    return float(value)

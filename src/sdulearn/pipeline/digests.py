@@ -30,7 +30,6 @@ _PLUMBING = (
     "sdulearn.pipeline.params",
     "sdulearn.pipeline.studies.descriptions",
     "sdulearn.pipeline.studies.storage",
-    "sdulearn.pipeline.studies.local_workers",
     "sdulearn.pipeline.tracking",
     "sdulearn.processes",
     "sdulearn.progress",

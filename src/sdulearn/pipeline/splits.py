@@ -7,10 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdulearn.datasets.sampling import split_rows
-from sdulearn.pipeline.artifacts.arrays import read_arrays
 from sdulearn.pipeline.artifacts.dataset_info import DatasetInfo
 from sdulearn.pipeline.artifacts.draws import draw_pairs
-from sdulearn.pipeline.artifacts.layout import DatasetFiles
 from sdulearn.pipeline.params import Params, PublicData
 from sdulearn.supervision.pairs import Supervision
 
@@ -40,14 +38,15 @@ def draw_each_seed(y: NDArray[Any], info: DatasetInfo, params: Params) -> list[S
     ]
 
 
-def split_public(dataset: str, entry: PublicData, params: Params) -> SplitDataset:
-    fetched = read_arrays(DatasetFiles(dataset).fetched)
+def split_public(
+    X: NDArray[Any], y: NDArray[Any], entry: PublicData, params: Params
+) -> SplitDataset:
     settings = params.pairs
-    n_classes = int(fetched["y"].max()) + 1
+    n_classes = int(y.max()) + 1
     prior = settings.prior if n_classes == 2 else None
     split = split_rows(
-        fetched["X"],
-        fetched["y"],
+        X,
+        y,
         prior=prior,
         test_share=settings.test_share,
         most_test_rows=settings.most_test_rows,

@@ -1,17 +1,25 @@
 """The MLflow UI and the Optuna dashboard, on loopback."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 
+import optuna
+from optuna_dashboard import get_note, save_note
+
 from sdulearn.pipeline.params import load_params
 from sdulearn.pipeline.servers import Server, choose_port, serving
-from sdulearn.pipeline.studies.links import link_studies
 from sdulearn.pipeline.studies.storage import load_studies, open_storage, study_uri
+from sdulearn.pipeline.tracking.descriptions import STUDY_LINE, plain
 from sdulearn.pipeline.tracking.outages import STUDY_URI, without_password
-from sdulearn.pipeline.tracking.store import is_server, open_experiment, tracking_uri
-from sdulearn.pipeline.tracking.view import save_view
+from sdulearn.pipeline.tracking.records import NOTE_TAG
+from sdulearn.pipeline.tracking.result_rows import RESULT_ROWS, save_view
+from sdulearn.pipeline.tracking.store import Experiment, is_server, open_experiment, tracking_uri
+
+# Whatever a user has written before this line stays.
+_HEADING = "### Results in MLflow"
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,7 @@ def viewers(mlflow_port: int | None, optuna_port: int | None) -> Iterator[Viewer
             dashboard = stack.enter_context(_optuna_dashboard(optuna_port))
             dashboard_url = f"{dashboard.url}/dashboard"
             servers.append(dashboard)
-            link_studies(experiment, studies, mlflow_url=mlflow_url, dashboard_url=dashboard_url)
+            _link_studies(experiment, studies, mlflow_url=mlflow_url, dashboard_url=dashboard_url)
         page = save_view(experiment)
         for server in servers:
             server.wait_until_ready()
@@ -73,4 +81,34 @@ def _optuna_dashboard(port: int | None) -> AbstractContextManager[Server]:
         ["-c", script],
         choose_port(port, usual=8080, flag="--optuna-port"),
         {STUDY_URI: study_uri()},
+    )
+
+
+def _link_studies(
+    experiment: Experiment, studies: list[optuna.Study], *, mlflow_url: str, dashboard_url: str
+) -> None:
+    """Link results and studies to each other, now that the two servers' addresses are known."""
+    rows = experiment.runs(RESULT_ROWS)
+    for study in studies:
+        name = study.study_name
+        # The dashboard's addresses hold a study's number, which Optuna does not make public.
+        line = f"{STUDY_LINE}[`{name}`]({dashboard_url}/studies/{study._study_id})"
+        links = []
+        for row in rows:
+            if row.data.tags.get("study") != name:
+                continue
+            run_id = row.info.run_id
+            note = re.sub(f"(?m)^{STUDY_LINE}.*$", line, row.data.tags.get(NOTE_TAG, ""))
+            experiment.client.set_tag(run_id, NOTE_TAG, note)
+            links.append(f"- [{plain(row.info.run_name)}]({mlflow_url}/{experiment.link(run_id)})")
+        if links:
+            users_text = get_note(study).partition(_HEADING)[0] or _summary(study)
+            save_note(study, "\n".join([users_text + _HEADING, *links]))
+
+
+def _summary(study: optuna.Study) -> str:
+    about = {key: plain(text) for key, text in study.user_attrs.items()}
+    return (
+        f"{about['description']}\n\n**Searched:** {about['searched']}.\n\n"
+        f"**Objective:** {about['objective']}\n\n**Settings:** {about['settings']}.\n\n"
     )

@@ -10,7 +10,7 @@ import sdulearn
 from sdulearn.errors import InputError, settings_worded, suggestion
 from sdulearn.pipeline.job import Job
 from sdulearn.pipeline.params import Params, load_params
-from sdulearn.pipeline.params.wording import as_key
+from sdulearn.pipeline.params.loading import as_key
 from sdulearn.pipeline.project import check_project_format
 from sdulearn.pipeline.tracking.child_writer import ChildWriter
 from sdulearn.pipeline.tracking.outages import reporting_outages

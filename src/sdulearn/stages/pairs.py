@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sdulearn.errors import warn_data
 from sdulearn.io.atomic import atomic_path
 from sdulearn.methods.method import LabelAccess
-from sdulearn.pipeline.artifacts.arrays import write_arrays
+from sdulearn.pipeline.artifacts.arrays import read_arrays, write_arrays
 from sdulearn.pipeline.artifacts.dataset_info import data_fingerprint
 from sdulearn.pipeline.artifacts.draws import give_labels, write_pairs
 from sdulearn.pipeline.artifacts.files import write_json, write_text
@@ -30,7 +30,8 @@ def run(params: Params, tracker: Tracker, dataset: str) -> None:
     logged = params.pairs.model_dump() | {"scaling": entry.scaling}
     with tracker.stage_run("pairs", logged, dataset=dataset) as stage:
         if isinstance(entry, PublicData):
-            split = split_public(dataset, entry, params)
+            fetched = read_arrays(DatasetFiles(dataset).fetched)
+            split = split_public(fetched["X"], fetched["y"], entry, params)
         else:
             from sdulearn.pipeline.own_data import split_own_data
 

@@ -9,11 +9,9 @@ from itertools import chain
 from sdulearn.pipeline.artifacts.layout import REPORT, stage_label
 from sdulearn.pipeline.artifacts.results import read_results
 from sdulearn.pipeline.params import Params
-from sdulearn.pipeline.tracking.journals import logged_stage
-from sdulearn.pipeline.tracking.lineage import link_to_source
-from sdulearn.pipeline.tracking.result_rows import log_result_rows
+from sdulearn.pipeline.tracking.lineage import link_to_source, logged_stage
+from sdulearn.pipeline.tracking.result_rows import log_result_rows, save_view
 from sdulearn.pipeline.tracking.tracker import Tracker
-from sdulearn.pipeline.tracking.view import save_view
 from sdulearn.pipeline.tracking.writer import MlflowWriter
 
 

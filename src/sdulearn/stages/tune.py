@@ -14,7 +14,7 @@ def run(params: Params, tracker: Tracker, dataset: str, method: str) -> None:
         tracker.no_run("tune", dataset, method)
         return
 
-    from sdulearn.pipeline.studies.leader import lead_search
+    from sdulearn.pipeline.studies.tuning import lead_search
 
     with tracker.stage_run(
         "tune", job.tune.model_dump(), device=params.device, dataset=dataset, method=method

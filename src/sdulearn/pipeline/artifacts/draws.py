@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sdulearn.datasets.confidences import class_probabilities
-from sdulearn.datasets.sampling import draw_supervision
+from sdulearn.datasets.sampling import class_probabilities, draw_supervision
 from sdulearn.methods.method import LabelAccess
 from sdulearn.pipeline.artifacts.arrays import read_arrays, write_arrays
 from sdulearn.pipeline.artifacts.layout import DatasetFiles

@@ -1,4 +1,4 @@
-"""What the train, attack, ablate and replay stages write. The fields' names are the files' keys."""
+"""What the stages after tune write. The fields' names are the files' keys."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -101,6 +101,32 @@ def _common_points(curves: list[dict[int, CleanMetrics]]) -> dict[int, list[Clea
     """A mean over only the seeds that gave a model would flatter, so such a point is left out."""
     counts = [count for count in curves[0] if all(count in curve for curve in curves)]
     return {count: [curve[count] for curve in curves] for count in counts}
+
+
+class Convergence(Record):
+    """convergence.json."""
+
+    steps: list[int]
+    """Each number of steps T that was tried."""
+    squared_norms: list[list[float]]
+    """For each T and seed, the mean squared gradient norm over the iterates."""
+
+
+class SearchOutcome(CleanMetrics):
+    """What one search chose, with the test accuracy at those settings."""
+
+    fits: int
+    """The number of fits that the search took."""
+    score: float
+    """The label-free score of the chosen settings."""
+    settings: dict[str, float]
+
+
+class GridComparison(Record):
+    """grid.json. Each search has an outcome for each seed."""
+
+    grid: list[SearchOutcome]
+    optuna: list[SearchOutcome]
 
 
 def figures_of(record: Record) -> dict[str, float]:

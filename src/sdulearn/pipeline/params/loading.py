@@ -1,5 +1,6 @@
-"""Read params.yaml, and word its faults by their keys."""
+"""Read params.yaml, and word faults and settings by their keys there."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -36,3 +37,16 @@ def _describe(error: ErrorDetails) -> str:
     if error["type"] == "value_error":
         return f"{key}: {error['ctx']['error']}".removeprefix(": ")
     return f"{key or 'the file'} is {error['input']!r}, but {error['msg'].lower()}"
+
+
+def as_key(name: str, value: object) -> str:
+    """A setting as it is typed in params.yaml, such as `first_row: 1`."""
+    if name == "method":
+        return f"the method {value}"
+    if name == "y":
+        return "`sdulearn register --labels`"
+    if name == "n_classes":
+        return "the data set's key classes"
+    if value is None:
+        return f"the key {name}"
+    return f"`{name}: {json.dumps(value, ensure_ascii=False)}`"

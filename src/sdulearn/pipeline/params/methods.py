@@ -1,12 +1,14 @@
 """The entries under `methods` in params.yaml, which change or add to the method table."""
 
+import io
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Self
 
 from pydantic import Field, PlainValidator, model_validator
+from ruamel.yaml import YAML
 
-from sdulearn.errors import suggestion
+from sdulearn.errors import InputError, suggestion
 from sdulearn.methods.method import Method
 from sdulearn.methods.spaces import Choices, Range, Setting, range_or_choices
 from sdulearn.methods.table import METHODS
@@ -84,3 +86,19 @@ def resolve_method(name: str, entries: Mapping[str, MethodEntry]) -> Method:
         search=search,
         ablate=base.ablate if entry.ablate is None else entry.ablate,
     )
+
+
+def default_entry(name: str) -> str:
+    """The entry under `methods` in params.yaml that would change nothing."""
+    if name not in METHODS:
+        raise InputError(f"There is no method {name}. {suggestion(name, METHODS)}")
+    method = METHODS[name]
+    search = {
+        key: values.model_dump(exclude_defaults=True) for key, values in method.search.items()
+    }
+    entry = {"settings": method.settings, "search": search, "ablate": method.ablate}
+    yaml = YAML(typ="safe", pure=True)
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    text = io.StringIO()
+    yaml.dump({name: entry}, text)
+    return text.getvalue().rstrip()

@@ -10,11 +10,10 @@ from sdulearn.pipeline.artifacts.results import Result, read_result
 from sdulearn.pipeline.own_data.embeddings import ColumnToEmbed, columns_to_embed, read_item_table
 from sdulearn.pipeline.params import OwnData, Params
 from sdulearn.pipeline.sources import files_digest, has_texts_or_pictures
-from sdulearn.pipeline.tracking.journals import StageRun
-from sdulearn.pipeline.tracking.lineage import logged_stages
+from sdulearn.pipeline.tracking.lineage import StageRun, logged_stages
 from sdulearn.pipeline.tracking.result_rows import RESULT_ROWS
 from sdulearn.pipeline.tracking.runs import as_text
-from sdulearn.pipeline.tracking.settings import shaping_settings
+from sdulearn.pipeline.tracking.tracker import shaping_settings
 from sdulearn.pipeline.tracking.writer import MlflowWriter
 
 

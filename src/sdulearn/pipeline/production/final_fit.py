@@ -27,7 +27,7 @@ from sdulearn.pipeline.artifacts.results import Result
 from sdulearn.pipeline.job import Job
 from sdulearn.pipeline.own_data.encoding import load_answered
 from sdulearn.pipeline.params import AnsweredPairs, Params
-from sdulearn.pipeline.params.wording import as_key
+from sdulearn.pipeline.params.loading import as_key
 from sdulearn.pipeline.tracking.descriptions import in_words
 from sdulearn.pipeline.tracking.registry import Version, download_model_file
 from sdulearn.pipeline.tracking.writer import MlflowWriter

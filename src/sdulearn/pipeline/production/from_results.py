@@ -19,7 +19,7 @@ from sdulearn.pipeline.production.ranking import Figure, Ranking, rank
 from sdulearn.pipeline.production.registration import Registration, registration_run
 from sdulearn.pipeline.tracking import registry
 from sdulearn.pipeline.tracking.descriptions import OF_EMBEDDINGS, plain
-from sdulearn.pipeline.tracking.journals import seed_runs
+from sdulearn.pipeline.tracking.lineage import seed_runs
 from sdulearn.pipeline.tracking.registry import Address, Version
 from sdulearn.pipeline.tracking.signature import describe_model
 from sdulearn.pipeline.tracking.writer import MlflowWriter

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from matplotlib.typing import ColorType
 
 from sdulearn.methods.spaces import Setting
 from sdulearn.methods.table import METHODS
-from sdulearn.pipeline.artifacts.records import AblationPoint
+from sdulearn.pipeline.artifacts.records import AblationPoint, ReplayResults
 from sdulearn.pipeline.artifacts.results import Result
-from sdulearn.pipeline.params import Params
+from sdulearn.pipeline.params import REPLAYED_METHOD, Params
 from sdulearn.pipeline.report.charts import Chart, draw_chart, new_panel
 from sdulearn.pipeline.report.markdown import NORM_SIGNS
 from sdulearn.pipeline.report.summaries import (
@@ -81,6 +82,15 @@ def colour(method: str, names: Iterable[str] = ()) -> ColorType:
     return _ADDED_COLOURS[added.index(method) % len(_ADDED_COLOURS)]
 
 
+# A replay's two curves are of one method. The paler one's bars can be told apart.
+_REPLAYED = colour(REPLAYED_METHOD)
+_REPLAY_STYLES: dict[str, dict[str, Any]] = {
+    "chosen": {"color": _REPLAYED, "linestyle": "-", "marker": "o", "markersize": 4},
+    "random": {"color": _REPLAYED, "linestyle": "--", "marker": "s", "markersize": 4, "alpha": 0.5},
+}
+_KMEANS_STYLE: dict[str, Any] = {"color": colour("kmeans"), "linewidth": 2.5}
+
+
 def robustness_chart(params: Params, results: list[Result]) -> Chart:
     """Attacked and certified accuracy against the budget, of results that were attacked."""
     measures = [_WORST]
@@ -133,6 +143,20 @@ def ablation_chart(params: Params, results: list[Result], sweeps: list[str]) -> 
             measures = [_CLEAN]
         panels.append(_ablation_panel(params, swept, sweep, measures))
     return draw_chart(panels, [*method_keys(params, methods), constant_key(), *measure_keys])
+
+
+def replay_chart(replay: ReplayResults, n_classes: int) -> Chart:
+    """Clean and balanced accuracy against the number of answers."""
+    panels = [
+        _replay_panel(replay, "clean", constant=replay.kmeans[0].constant),
+        _replay_panel(replay, "balanced", constant=1 / n_classes),
+    ]
+    legend = [
+        Line2D([], [], label=f"{questions} questions", **style)
+        for questions, style in _REPLAY_STYLES.items()
+    ]
+    legend += [Line2D([], [], label="kmeans, no answers", **_KMEANS_STYLE), constant_key()]
+    return draw_chart(panels, legend)
 
 
 def plot_means(axes: Axes, x: Any, seeds: Iterable[Sequence[float]], **style: Any) -> None:
@@ -230,3 +254,16 @@ def _plot_accuracy(
     """Plot each x's shares over the seeds, unless the method lacks this measure."""
     if all(shares):
         plot_means(axes, x, as_percentages(shares), color=tint, **measure.style)
+
+
+def _replay_panel(replay: ReplayResults, measure: str, *, constant: float) -> Axes:
+    axes = new_panel()
+    for questions, curve in replay.curves.items():
+        shares = [measured(seeds, measure) for seeds in curve.values()]
+        if shares:
+            plot_means(axes, list(curve), as_percentages(shares), **_REPLAY_STYLES[questions])
+    axes.axhline(100 * fmean(measured(replay.kmeans, measure)), **_KMEANS_STYLE)
+    axes.axhline(100 * constant, **CONSTANT_STYLE)
+    axes.set(xlabel="answers", ylabel=f"{measure} accuracy (%)")
+    axes.set_xlim(left=0)
+    return axes

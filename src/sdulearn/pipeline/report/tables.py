@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from sdulearn.methods.spaces import Setting
-from sdulearn.pipeline.artifacts.records import AttackedSeed
+from sdulearn.pipeline.artifacts.records import AttackedSeed, ReplayResults
 from sdulearn.pipeline.artifacts.results import Result
 from sdulearn.pipeline.report.markdown import (
     NORM_SIGNS,
@@ -136,6 +136,19 @@ def ablation_table(result: Result) -> Markdown:
             change += f" {ONE_CLASS_MARK}"
         rows.append([change, *(percent(measured(point.seeds, name)) for name in names)])
     return table(["changed", *_titles(names)], rows)
+
+
+def replay_table(replay: ReplayResults, counts: list[int]) -> Markdown:
+    """Accuracy by the number of answers, with the two kinds of question next to each other."""
+    seeds_of = {"none (kmeans)": replay.kmeans}
+    for count in counts:
+        for questions, curve in replay.curves.items():
+            seeds_of[f"{count:,} {questions}"] = curve.get(count, [])
+    rows = [
+        [title, *(percent(measured(seeds, name)) for name in _CLEAN)]
+        for title, seeds in seeds_of.items()
+    ]
+    return table(["questions", *_CLEAN], rows)
 
 
 def _with_base_learners(results: list[Result]) -> list[Result]:

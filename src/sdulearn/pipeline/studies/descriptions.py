@@ -4,7 +4,7 @@ from typing import Any
 
 from sdulearn.model_selection.scoring import Scoring
 from sdulearn.pipeline.job import Job
-from sdulearn.pipeline.tracking.settings import shaping_settings
+from sdulearn.pipeline.tracking.tracker import shaping_settings
 
 
 def name_in_words(job: Job) -> str:

@@ -1,14 +1,23 @@
-"""A job's search: its study, and an MLflow run for each trial."""
+"""A job's search: its study, an MLflow run for each trial, and the tune stage that leads it."""
 
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
 
 import optuna
+import torch
+from optuna.trial import FrozenTrial
 
 from sdulearn.methods.method import accepted_by
+from sdulearn.methods.spaces import Setting
 from sdulearn.model_selection import slots
 from sdulearn.model_selection.scoring import Scoring
 from sdulearn.model_selection.search import Search
+from sdulearn.model_selection.slots import settled_trials
 from sdulearn.model_selection.validation import CrossValidation, TrialResult
 from sdulearn.pipeline.artifacts.arrays import read_rows
 from sdulearn.pipeline.artifacts.dataset_info import data_fingerprint
@@ -20,6 +29,42 @@ from sdulearn.pipeline.studies.descriptions import name_in_words, study_attribut
 from sdulearn.pipeline.studies.storage import open_study
 from sdulearn.pipeline.tracking import descriptions
 from sdulearn.pipeline.tracking.runs import Run
+
+
+def lead_search(job: Job, stage: Run) -> dict[str, Setting]:
+    """Run the search to its end, and return the best settings."""
+    study = _open_jobs_study(job)
+    stage.tag("study", study.study_name)
+    search = tracked_search(study, job, stage)
+
+    def end_run_of(lost: FrozenTrial) -> None:
+        if "mlflow_run" in lost.user_attrs:
+            stage.writer.end_lost(lost.user_attrs["mlflow_run"])
+
+    # Workers join a study once it has a leader.
+    study.set_user_attr("leader", stage.id)
+    with _local_workers(job):
+        best = search.lead(on_lost=end_run_of)
+    study.set_user_attr("leader", None)
+
+    stage.log_params(best.params | {"best_trial": best.number})
+    stage.log_metrics({"score": best.values[0]})
+    _complete_journal(stage, study, best)
+    return dict(sorted(best.params.items()))
+
+
+def _complete_journal(stage: Run, study: optuna.Study, best: FrozenTrial) -> None:
+    """Add the trials that workers ran, or an earlier tune stage that was killed or shorter."""
+    in_journal = {child.key for child in stage.record.children}
+    for trial in settled_trials(study, study.user_attrs["trials"]):
+        run_id = trial.user_attrs.get("mlflow_run")
+        record = None if run_id is None else stage.writer.read(run_id)
+        if record is None:
+            continue
+        if record.key not in in_journal:
+            stage.record.children.append(record)
+        if trial.number == best.number:
+            stage.tag("best_trial_record", record.key)
 
 
 def study_digests(job: Job) -> dict[str, str]:
@@ -43,7 +88,7 @@ def study_digests(job: Job) -> dict[str, str]:
     }
 
 
-def open_jobs_study(job: Job) -> optuna.Study:
+def _open_jobs_study(job: Job) -> optuna.Study:
     """The study that has, or will have, just this job's trials. Its best is the one to train."""
     digests = study_digests(job)
     name = f"{name_in_words(job)}.{content_digest(digests)}"
@@ -121,3 +166,23 @@ def _copy_first_trials(source: optuna.Study, target: optuna.Study, n_trials: int
         trial = deepcopy(attempts[-1])
         trial.user_attrs.pop(slots.RETRIES_SLOT, None)
         target.add_trial(trial)
+
+
+@contextmanager
+def _local_workers(job: Job) -> Iterator[None]:
+    """Share the cores among `tune.workers` processes, of which this is one."""
+    n_processes = job.params.tune.workers
+    usual_threads = torch.get_num_threads()
+    threads = max(usual_threads // n_processes, 1)
+    command = [sys.executable, "-m", "sdulearn", "worker", job.dataset, job.name, "--wait", "0"]
+    environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
+    workers = [subprocess.Popen(command, env=environment) for _ in range(n_processes - 1)]
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual_threads)
+        for worker in workers:
+            worker.terminate()
+        for worker in workers:
+            worker.wait()

@@ -4,8 +4,7 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Callable
-from contextlib import closing, suppress
-from functools import cache
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
@@ -45,7 +44,6 @@ def prepare_database(name: str, create_tables: Callable[[str], object]) -> None:
 
     A new one is made elsewhere and moved in whole, as a signal would leave it half made for good.
     """
-    _speed_up_commits()
     path = store_folder() / name
     if path.exists() and path.stat().st_size:
         # MLflow would try a damaged file again and again, for minutes.
@@ -66,31 +64,11 @@ def check_integrity() -> None:
             _check(path, "PRAGMA quick_check")
 
 
-def damaged(path: Path, cause: object) -> InputError:
+def _damaged(path: Path, cause: object) -> InputError:
     return InputError(
         f"{path} is damaged ({cause}). Restore it from a backup, or move it aside: "
         f"{_AFTER_A_LOSS[path.name]}."
     )
-
-
-@cache
-def _speed_up_commits() -> None:
-    """Have SQLite reuse its journal file, in the connections that MLflow and Optuna open from now.
-
-    A run makes over a thousand commits, and most of each is the creation and deletion of that file.
-    This is as safe as the default. Write-ahead logging is faster still, but fails on network disks.
-    """
-    from sqlalchemy import Engine, event
-
-    @event.listens_for(Engine, "connect")
-    def keep_journal(connection: object, _: object) -> None:
-        if not isinstance(connection, sqlite3.Connection):
-            return
-        # A damaged file must fail at its first query, as MLflow retries a connection for minutes.
-        with suppress(sqlite3.DatabaseError):
-            (mode,) = connection.execute("PRAGMA journal_mode").fetchone()
-            if mode == "delete":
-                connection.execute("PRAGMA journal_mode = PERSIST")
 
 
 def _check(path: Path, pragma: str) -> None:
@@ -100,6 +78,6 @@ def _check(path: Path, pragma: str) -> None:
     except sqlite3.OperationalError as error:
         raise InputError(f"{path} cannot be opened ({error}). Check it and the disk.") from None
     except sqlite3.DatabaseError as error:
-        raise damaged(path, error) from None
+        raise _damaged(path, error) from None
     if isinstance(answer, str) and answer != "ok":
-        raise damaged(path, "it fails SQLite's integrity check")
+        raise _damaged(path, "it fails SQLite's integrity check")

@@ -86,9 +86,9 @@ def describe_ablations(points: Sequence[AblationPoint]) -> str:
 
 
 def in_words(items: Iterable[object]) -> str:
-    """Two or more things, as "a, b and c"."""
+    """One or more things, as "a, b and c"."""
     *first, last = map(str, items)
-    return f"{', '.join(first)} and {last}"
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def plain(value: object) -> str:

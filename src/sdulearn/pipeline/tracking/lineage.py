@@ -1,15 +1,19 @@
-"""Link a result and the runs that made it, both ways."""
+"""Find the runs behind a result, and link them and the result to each other.
+
+A run that the store lacks, as when DVC restored its results from the cache, is logged from its
+stage's journal.
+"""
 
 from dataclasses import dataclass
 
 from mlflow.entities import LoggedModelInput, Metric, Run
 
-from sdulearn.pipeline.artifacts.layout import stage_label
+from sdulearn.pipeline.artifacts.files import read_json, write_text
+from sdulearn.pipeline.artifacts.layout import journal_file, run_id_file, stage_label
 from sdulearn.pipeline.artifacts.records import figures_of
 from sdulearn.pipeline.artifacts.results import Result
 from sdulearn.pipeline.tracking.descriptions import STUDY_LINE
-from sdulearn.pipeline.tracking.journals import StageRun, find_run, logged_stage, seed_runs
-from sdulearn.pipeline.tracking.records import NOTE_TAG
+from sdulearn.pipeline.tracking.records import KEY_TAG, NOTE_TAG, PARENT_TAG, RunRecord
 from sdulearn.pipeline.tracking.store import Experiment
 from sdulearn.pipeline.tracking.writer import MlflowWriter
 
@@ -22,6 +26,42 @@ _TITLES = {
 }
 # A run that many experiments reuse lists only as many as MLflow's limit on a tag allows.
 _MAX_NOTE_LENGTH = 8000
+
+
+@dataclass(frozen=True)
+class StageRun:
+    """A stage's journal, and its run in the store."""
+
+    record: RunRecord
+    run: Run
+
+    @property
+    def id(self) -> str:
+        return self.run.info.run_id
+
+
+def logged_stage(writer: MlflowWriter, label: str) -> StageRun | None:
+    """Find a stage's run, or log it from its journal. None if the stage had nothing to do."""
+    record: RunRecord | None = read_json(journal_file(label), RunRecord | None)  # type: ignore[arg-type]
+    if record is None:
+        run_id_file(label).unlink(missing_ok=True)
+        return None
+    run = _find_run(writer, record) or writer.client.get_run(writer.write(record))
+    write_text(run_id_file(label), run.info.run_id + "\n")
+    return StageRun(record, run)
+
+
+def _find_run(writer: MlflowWriter, record: RunRecord) -> Run | None:
+    query = f"tags.{KEY_TAG} = '{record.key}' AND attributes.status = 'FINISHED'"
+    return next(iter(writer.experiment.runs(query)), None)
+
+
+def seed_runs(writer: MlflowWriter, stage: StageRun | None) -> dict[int, Run]:
+    """The runs below a train or an attack stage, by seed."""
+    if stage is None:
+        return {}
+    children = writer.experiment.runs(f"tags.`{PARENT_TAG}` = '{stage.id}'")
+    return dict(sorted((int(run.data.params["seed"]), run) for run in children))
 
 
 def logged_stages(writer: MlflowWriter, dataset: str, method: str) -> dict[str, StageRun]:
@@ -160,5 +200,5 @@ def _best_trial(writer: MlflowWriter, tune: StageRun | None) -> Run | None:
         return None
     for trial in tune.record.children:
         if trial.key == tune.record.tags.get("best_trial_record"):
-            return find_run(writer, trial)
+            return _find_run(writer, trial)
     return None

@@ -1,14 +1,12 @@
-"""Mend where an MLflow database says that artifacts are.
+"""Mend where an MLflow database says that artifacts are. This is all our SQL on MLflow's tables.
 
-MLflow stores absolute locations, and has no call that changes them.
+MLflow stores absolute locations, and has no call that changes them. A test holds `COLUMNS` against
+its schema.
 """
 
 import sqlalchemy
 
-PROJECT_ARTIFACTS = "/tracking/artifacts"
-"""How the artifact location of every sdulearn project ends."""
-
-_LOCATION_COLUMNS = (
+COLUMNS = (
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
     ("logged_models", "artifact_location"),
@@ -17,36 +15,12 @@ _LOCATION_COLUMNS = (
 )
 
 
-def follow_move(engine: sqlalchemy.Engine, here: str) -> None:
-    """After a project was moved or copied, point its own database at its artifacts `here`."""
-    find_stale = sqlalchemy.text(
-        "SELECT DISTINCT artifact_location FROM experiments "
-        "WHERE artifact_location LIKE :project AND artifact_location != :here"
-    )
+def relocate(database_uri: str, old: str, new: str) -> None:
+    """Let every stored location that starts with `old` start with `new`."""
+    engine = sqlalchemy.create_engine(database_uri, poolclass=sqlalchemy.NullPool)
     with engine.begin() as database:
-        stale = database.scalars(
-            find_stale, {"project": f"file:%{PROJECT_ARTIFACTS}", "here": here}
-        )
-        for old in stale.all():
-            for table, column in _LOCATION_COLUMNS:
-                update = sqlalchemy.text(
-                    f"UPDATE {table} SET {column} = :here || substr({column}, length(:old) + 1) "
-                    f"WHERE instr({column}, :old) = 1"
-                )
-                database.execute(update, {"here": here, "old": old})
-
-
-def set_run_location(engine: sqlalchemy.Engine, run_id: str, here: str) -> None:
-    update = sqlalchemy.text("UPDATE runs SET artifact_uri = :location WHERE run_uuid = :id")
-    with engine.begin() as database:
-        database.execute(update, {"location": f"{here}/{run_id}/artifacts", "id": run_id})
-
-
-def set_model_location(engine: sqlalchemy.Engine, model_id: str, here: str) -> None:
-    update = sqlalchemy.text(
-        "UPDATE logged_models SET artifact_location = :location WHERE model_id = :id"
-    )
-    with engine.begin() as database:
-        database.execute(
-            update, {"location": f"{here}/models/{model_id}/artifacts", "id": model_id}
-        )
+        for table, name in COLUMNS:
+            column = sqlalchemy.column(name, sqlalchemy.String)
+            is_stale = column.startswith(old, autoescape=True)
+            moved = {name: sqlalchemy.func.replace(column, old, new)}
+            database.execute(sqlalchemy.table(table, column).update().where(is_stale).values(moved))

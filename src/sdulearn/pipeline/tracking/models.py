@@ -41,7 +41,7 @@ def log_model(
     """Log the model under its name and as `runs:/RUN_ID/model`, and return its id."""
     client = experiment.client
     logged = client.create_logged_model(experiment.id, model.name, run_id, params=dict(params))
-    experiment.keep_model_artifacts_here(logged.model_id)
+    experiment.keep_artifacts_here(logged.artifact_location)
     with tempfile.TemporaryDirectory() as temporary:
         folder = str(Path(temporary, "model"))
         _save_for_mlflow(model, folder)

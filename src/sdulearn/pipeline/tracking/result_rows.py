@@ -1,5 +1,6 @@
 """One MLflow run for each data set, method and experiment, which sums up the stages' runs."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,12 +15,11 @@ from sdulearn.pipeline.params import Params
 from sdulearn.pipeline.provenance import dvc_experiment
 from sdulearn.pipeline.tracking import descriptions
 from sdulearn.pipeline.tracking.descriptions import plain
-from sdulearn.pipeline.tracking.journals import StageRun
-from sdulearn.pipeline.tracking.lineage import Lineage, logged_stages
-from sdulearn.pipeline.tracking.records import NOTE_TAG, RunRecord
+from sdulearn.pipeline.tracking.lineage import Lineage, StageRun, logged_stages
+from sdulearn.pipeline.tracking.records import NOTE_TAG, RunRecord, now_ms
 from sdulearn.pipeline.tracking.runs import as_text, provenance_tags
-from sdulearn.pipeline.tracking.settings import shaping_settings
-from sdulearn.pipeline.tracking.tracker import dataset_records
+from sdulearn.pipeline.tracking.store import Experiment
+from sdulearn.pipeline.tracking.tracker import dataset_records, shaping_settings
 from sdulearn.pipeline.tracking.writer import MlflowWriter
 
 RESULT_ROWS = "params.stage = 'result'"
@@ -29,6 +29,22 @@ _CONTENT_TAG = "content"
 _DECIMALS = 4
 # MLflow's page that compares runs cuts a metric's name after ten characters.
 _SPREADS = {"clean": "clean_sd", "balanced": "bal_sd", "worst": "worst_sd", "certified": "cert_sd"}
+
+_VIEW_KEY = "results"
+_VIEW_FIGURES = (
+    "clean",
+    "clean_sd",
+    "balanced",
+    "constant",
+    "worst",
+    "certified",
+    "fit_s",
+    "fit_gpu_s",
+)
+# More would push the figures off the screen. Compare shows every difference.
+_MAX_CHANGED_SETTINGS = 3
+_COLUMN_WIDTH = 125
+_FIGURE_WIDTH = 88
 
 
 @dataclass(frozen=True)
@@ -166,3 +182,42 @@ def _describe(result: Result, lineage: Lineage) -> str:
     if info.embedded:
         parts.append(descriptions.OF_EMBEDDINGS)
     return "\n\n".join([*parts, lineage.links(), descriptions.METRICS])
+
+
+def save_view(experiment: Experiment) -> str:
+    """Save a view of the runs page with the rows side by side, and return its address in the UI."""
+    page = experiment.page("runs")
+    rows = experiment.runs(RESULT_ROWS)
+    if not rows:
+        return page
+    figures = [f"metrics.`{name}`" for name in _VIEW_FIGURES if _any_has(rows, name)]
+    changed = [f"params.`{key}`" for key in _changed_settings(rows)[:_MAX_CHANGED_SETTINGS]]
+    columns = ["params.`experiment`", *changed, *figures, "params.`dataset`", "params.`method`"]
+    state = {
+        "searchFilter": RESULT_ROWS,
+        "selectedColumns": columns,
+        "columnOrder": columns,
+        "columnWidths": dict.fromkeys(columns, _COLUMN_WIDTH)
+        | dict.fromkeys(figures, _FIGURE_WIDTH),
+        "runsHiddenMode": "SHOW_ALL",
+    }
+    view = {"name": "Results", "createdAt": now_ms(), "state": json.dumps(state)}
+    tag = f"mlflow.sharedViewState.{_VIEW_KEY}"
+    experiment.client.set_experiment_tag(experiment.id, tag, json.dumps(view))
+    return f"{page}&viewStateShareKey={_VIEW_KEY}"
+
+
+def _any_has(rows: list[Run], metric: str) -> bool:
+    return any(metric in row.data.metrics for row in rows)
+
+
+def _changed_settings(rows: list[Run]) -> list[str]:
+    """The settings in which some method's experiments on one data set differ."""
+    by_job = defaultdict(list)
+    for row in rows:
+        by_job[row.data.params["dataset"], row.data.params["method"]].append(row.data.params)
+    changed = set()
+    for experiments in by_job.values():
+        keys = {key for params in experiments for key in params}
+        changed |= {key for key in keys if len({params.get(key) for params in experiments}) > 1}
+    return sorted(key for key in changed if key != "experiment" and not key.startswith("chosen."))

@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 import requests
 import sqlalchemy
 from mlflow import MlflowClient
-from mlflow.entities import Run
+from mlflow.entities import Run, ViewType
 
 from sdulearn.errors import InputError
-from sdulearn.pipeline.tracking import descriptions, locations
+from sdulearn.pipeline.tracking import descriptions
 from sdulearn.pipeline.tracking.databases import (
     MLFLOW_FILE,
     creation_lock,
@@ -19,6 +19,7 @@ from sdulearn.pipeline.tracking.databases import (
     sqlite_uri,
     store_folder,
 )
+from sdulearn.pipeline.tracking.locations import relocate
 from sdulearn.pipeline.tracking.outages import without_password
 from sdulearn.pipeline.tracking.records import NOTE_TAG
 from sdulearn.processes import has_died
@@ -32,8 +33,8 @@ _ANSWER_SECONDS = 60  # A busy server is slow, but it is there.
 class Experiment:
     client: MlflowClient
     id: str
-    shared_database: sqlalchemy.Engine | None = None
-    """Set if another project made the experiment, whose folder MLflow would then write to."""
+    foreign_artifacts: str | None = None
+    """Where MLflow would put artifacts, if another project made the experiment in a database."""
 
     def runs(self, query: str) -> list[Run]:
         """Every run that matches a filter, the newest first."""
@@ -52,13 +53,11 @@ class Experiment:
     def link(self, run_id: str) -> str:
         return self.page(f"runs/{run_id}")
 
-    def keep_run_artifacts_here(self, run_id: str) -> None:
-        if self.shared_database is not None:
-            locations.set_run_location(self.shared_database, run_id, _own_artifacts())
-
-    def keep_model_artifacts_here(self, model_id: str) -> None:
-        if self.shared_database is not None:
-            locations.set_model_location(self.shared_database, model_id, _own_artifacts())
+    def keep_artifacts_here(self, location: str) -> None:
+        """Move the location of a new run or logged model into this project, if it is not there."""
+        if self.foreign_artifacts is not None:
+            here = location.replace(self.foreign_artifacts, _own_artifacts())
+            relocate(self.client.tracking_uri, location, here)
 
 
 def tracking_uri() -> str:
@@ -88,7 +87,10 @@ def open_client() -> MlflowClient:
             return MlflowClient(uri)
         prepare_database(MLFLOW_FILE, create_tables=MlflowClient)
         client = MlflowClient(uri)
-        locations.follow_move(_engine(uri), _own_artifacts())
+        # If the project was moved or copied, its artifacts came with it.
+        for experiment in client.search_experiments(ViewType.ALL):
+            if _is_another_projects(experiment.artifact_location):
+                relocate(uri, experiment.artifact_location, _own_artifacts())
         return client
 
 
@@ -112,7 +114,9 @@ def open_experiment(name: str) -> Experiment:
         client.set_experiment_tag(found.experiment_id, NOTE_TAG, descriptions.EXPERIMENT)
 
     is_shared = is_database(uri) and _is_another_projects(found.artifact_location)
-    experiment = Experiment(client, found.experiment_id, _engine(uri) if is_shared else None)
+    experiment = Experiment(
+        client, found.experiment_id, found.artifact_location if is_shared else None
+    )
     for run in experiment.runs("attributes.status = 'RUNNING'"):
         if has_died(run.data.tags.get("process", "")):
             client.set_terminated(run.info.run_id, "KILLED")
@@ -135,11 +139,8 @@ def _own_artifacts() -> str:
 
 
 def _is_another_projects(location: str) -> bool:
-    return location.endswith(locations.PROJECT_ARTIFACTS) and location != _own_artifacts()
-
-
-def _engine(uri: str) -> sqlalchemy.Engine:
-    return sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)
+    is_a_projects = location.startswith("file:") and location.endswith("/tracking/artifacts")
+    return is_a_projects and location != _own_artifacts()
 
 
 def _check_server(uri: str) -> None:

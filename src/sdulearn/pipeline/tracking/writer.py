@@ -45,7 +45,7 @@ class MlflowWriter:
         run = self.client.create_run(self.experiment.id, record.start_ms, tags, record.name)
         run_id = run.info.run_id
         self._open_runs.add(run_id)
-        self.experiment.keep_run_artifacts_here(run_id)
+        self.experiment.keep_artifacts_here(run.info.artifact_uri)
         self.client.log_batch(run_id, params=_params(record))
         return run_id
 

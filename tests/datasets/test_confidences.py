@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 
 from problems import make_problem
-from sdulearn.datasets.confidences import class_probabilities
+from sdulearn.datasets.sampling import class_probabilities
 from sdulearn.errors import InputError
 
 

@@ -8,7 +8,7 @@ from sdulearn.objectives.risks import flatten, paper_risk
 from sdulearn.objectives.robust_risk import feature_space_radius
 from sdulearn.paper import convergence, grid
 from sdulearn.paper.batched_fits import Variant, scores_of_variants
-from sdulearn.paper.experiments import EXPERIMENTS
+from sdulearn.stages.experiment import split_digits
 
 
 def test_batched_fits_give_the_estimators_scores(problem):
@@ -42,7 +42,8 @@ def test_the_gradient_norm_matches_autograd(problem):
 
 def test_convergence_has_a_norm_for_each_number_of_steps_and_seed(monkeypatch):
     monkeypatch.setattr(convergence, "STEPS", (2, 4, 8))
-    record = EXPERIMENTS["convergence"](make_params(seeds=2))
+    params = make_params(seeds=2)
+    record = convergence.measure_convergence(params, split_digits(params))
     assert record.steps == [2, 4, 8]
     assert np.shape(record.squared_norms) == (3, 2)
     assert np.min(record.squared_norms) > 0
@@ -51,7 +52,7 @@ def test_convergence_has_a_norm_for_each_number_of_steps_and_seed(monkeypatch):
 def test_optuna_gets_a_fiftieth_of_the_grids_fits(monkeypatch):
     monkeypatch.setattr(grid, "POWERS", [0.01, 0.03, 0.1, 0.3])
     params = make_params(seeds=1, methods={"qsg-atsdu": {"settings": {"n_steps": 3}}})
-    record = EXPERIMENTS["grid"](params)
+    record = grid.compare_searches(params, split_digits(params))
     (by_grid,) = record.grid
     (by_optuna,) = record.optuna
     assert by_grid.fits == 4 * 4 * 10 * 5

@@ -5,7 +5,7 @@ import pytest
 from sdulearn.errors import InputError
 from sdulearn.paper import convergence, grid
 from sdulearn.paper.printed import SYMBOLS
-from sdulearn.paper.setup import describe, paper_params, prepare
+from sdulearn.paper.running import describe, paper_params, prepare
 from sdulearn.pipeline.params import load_params
 from sdulearn.pipeline.params.checks import check_params
 

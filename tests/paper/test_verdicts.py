@@ -3,13 +3,10 @@
 import pytest
 
 from made_up_results import attacked_seed, clean_figures, make_result, sweep, trained_seed
-from sdulearn.paper import findings
-from sdulearn.paper.claims import CLAIMS
-from sdulearn.paper.findings import Outcome
-from sdulearn.paper.records import Convergence
-from sdulearn.paper.shortfall import QUESTIONS
+from sdulearn.paper import claims
+from sdulearn.paper.claims import CLAIMS, QUESTIONS, Outcome
 from sdulearn.paper.verdicts import verdicts
-from sdulearn.pipeline.artifacts.records import AttackedSeed
+from sdulearn.pipeline.artifacts.records import AttackedSeed, Convergence
 
 YES = Outcome.REPRODUCED
 NO = Outcome.NOT_REPRODUCED
@@ -151,7 +148,7 @@ def test_a_data_set_that_the_paper_lacks_has_no_printed_figure_to_match():
 
 
 def test_a_renamed_metric_fails(monkeypatch):
-    monkeypatch.setattr(findings, "ATTACKS", ("fgsm", "paper_pgd", "cw"))
+    monkeypatch.setattr(claims, "ATTACKS", ("fgsm", "paper_pgd", "cw"))
     with pytest.raises(AttributeError, match="no metric paper_pgd"):
         verdict("printed accuracy under attack", qsg())
 

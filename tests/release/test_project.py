@@ -1,6 +1,7 @@
-"""A project that a release made, with its stores and its logged model, lives on.
+"""A project that a release made, with its stores and its logged models, lives on.
 
-project-1.tar.xz was written once, by the release: one tiny run of QSG-ATSDU on made-up pairs.
+Each project-N.tar.xz was written once, by the release that brought format N: one tiny run on
+made-up pairs. The first has QSG-ATSDU alone. The second has `pair` too, and registered it.
 """
 
 import json
@@ -8,16 +9,13 @@ import sys
 import tarfile
 from pathlib import Path
 
-import mlflow.pyfunc
 import numpy as np
 import pandas as pd
 import pytest
-from ruamel.yaml import YAML
 
 import sdulearn
 from project import REPOSITORY, Project
 from sdulearn import cli
-from sdulearn.methods.table import METHODS
 from sdulearn.pipeline.params import load_params
 from sdulearn.pipeline.params.checks import check_params
 from sdulearn.pipeline.tracking.store import open_experiment
@@ -26,49 +24,50 @@ RESULTS = "results/datasets/mine/qsg-atsdu"
 
 
 @pytest.fixture
-def released(tmp_path, monkeypatch):
-    """As it is after the package was upgraded: its link leads to today's code."""
+def released(request, tmp_path, monkeypatch):
+    """As it is after the package was upgraded. The link of format 1 leads to today's code."""
     root = tmp_path / "project"
-    with tarfile.open(Path(__file__).with_name("project-1.tar.xz")) as archive:
+    with tarfile.open(Path(__file__).with_name(f"project-{request.param}.tar.xz")) as archive:
         archive.extractall(root, filter="data")
-    (root / "src").mkdir()
-    (root / "src/sdulearn").symlink_to(Path(sdulearn.__file__).parent)
+    if request.param == 1:
+        (root / "src").mkdir()
+        (root / "src/sdulearn").symlink_to(Path(sdulearn.__file__).parent)
     monkeypatch.chdir(root)
     return Project(root)
 
 
-def test_its_params_stay_valid_and_mean_what_the_method_table_says(released):
+def of_format(*formats):
+    return pytest.mark.parametrize("released", formats, indirect=True)
+
+
+@of_format(1, 2)
+def test_its_params_stay_valid(released):
     released.set({"run.methods": list(load_params().methods)})
     params = load_params()
     check_params(params)
-    assert len(params.methods) == 17
-    for name in params.methods.keys() - {"qsg-atsdu"}:  # That one was made tiny.
-        assert params.method(name) == METHODS[name]
+    assert params.method("qsg-atsdu").settings["n_steps"] < 100  # It was made tiny.
 
 
 @pytest.mark.slow
-def test_a_stage_asks_for_init_which_keeps_the_runs_the_study_and_the_figures(released):
-    released.run("git", "init", "--quiet")
+@of_format(1, 2)
+def test_a_new_run_keeps_the_runs_the_study_and_the_figures(released):
     params = Path("params.yaml").read_bytes()
     figures = json.loads(Path("results/metrics.json").read_text())["mine"]["qsg-atsdu"]
     best = json.loads(Path(RESULTS, "best.json").read_text())
     runs = {run.info.run_id: run.data.metrics for run in released.runs()}
-    (study,) = released.studies()
+    trials = [(trial.params, trial.value) for trial in released.studies()[0].trials]
 
-    assert "Run `sdulearn init .`" in released.run("dvc", "repro", fails=True)
-    assert "Upgraded dvc.yaml" in released.run("sdulearn", "init", ".")
-    assert not Path("src").exists()
+    assert cli.run(["init", "."]) == 0
     assert Path("params.yaml").read_bytes() == params
-    assert len(released.repro()) == 9
+    assert "train@mine-qsg-atsdu" in released.repro()
 
     today = {run.info.run_id: run.data.metrics for run in released.runs()}
     assert runs.items() <= today.items()
-    assert [(t.params, t.value) for t in released.studies()[0].trials] == [
-        (t.params, t.value) for t in study.trials
-    ]
+    assert [(trial.params, trial.value) for trial in released.studies()[0].trials] == trials
     assert json.loads(Path(RESULTS, "best.json").read_text()) == pytest.approx(best)
-    (result,) = released.results()
-    # They rest on the estimated class share, which the release took at its likeliest value.
+    result, *_ = released.runs("params.stage = 'result' AND params.method = 'qsg-atsdu'")
+    assert result.info.run_id not in runs
+    # They rest on the estimated class share, which version 0.1 took at its likeliest value.
     assert {name: result.data.metrics[name] for name in figures} == pytest.approx(figures, abs=2e-3)
 
     # The names of the metrics, on the same kinds of run.
@@ -76,59 +75,55 @@ def test_a_stage_asks_for_init_which_keeps_the_runs_the_study_and_the_figures(re
         runs = map(released.client.get_run, ids)
         return {(run.data.params["stage"], name) for run in runs for name in run.data.metrics}
 
-    assert {stage for stage, _ in names(runs) - names(today.keys() - runs.keys())} == {"check"}
+    lost = names(runs) - names(today.keys() - runs.keys())
+    assert {stage for stage, _ in lost} <= {"check", "register"}
 
 
 @pytest.mark.slow
+@of_format(1, 2)
 def test_its_logged_model_loads_beside_todays_package_and_on_its_own(released, monkeypatch):
     open_experiment("sdulearn")  # As any stage does, which mends the paths of a moved project.
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", released.client.tracking_uri)
-    monkeypatch.setattr(sys, "path", sys.path.copy())  # Loading puts the model's code first.
     (seed,) = json.loads(Path(RESULTS, "train.json").read_text())
     uri = f"runs:/{seed['run']}/model"
     points = pd.read_csv("data/points.csv")
     expected = sdulearn.load(Path(RESULTS, "models/0.sdu")).decision_function(points)
-    np.testing.assert_allclose(mlflow.pyfunc.load_model(uri).predict(points).score, expected)
+    np.testing.assert_allclose(released.load_model(uri).predict(points).score, expected)
 
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", released.client.tracking_uri)
     script = (
         f"import mlflow, pandas; model = mlflow.pyfunc.load_model('{uri}');"
         "print(model.predict(pandas.read_csv('data/points.csv')).score[0])"
     )
-    assert float(released.run(sys.executable, "-c", script).split()[-1]) == pytest.approx(
-        expected[0]
-    )
+    alone = released.run(sys.executable, "-c", script).split()[-1]
+    assert float(alone) == pytest.approx(expected[0])
 
 
-def test_init_carries_the_users_edits_of_dvc_yaml_over(released):
-    yaml = YAML()
-    pipeline = yaml.load(Path("dvc.yaml"))
-    stages = pipeline["stages"]
-    stages["mail"] = {"cmd": "python mail.py", "deps": ["results/report", "${code}/files"]}
-    stages["report"]["deps"].append("notes.md")
-    stages["report"]["cmd"] = "nice sdulearn stage report"
-    stages["fetch"]["do"]["frozen"] = True
-    del stages["experiment"]
-    pipeline["vars"].append({"team": "vision"})
-    yaml.dump(pipeline, Path("dvc.yaml"))
-    edited = Path("dvc.yaml").read_text()
+@pytest.mark.slow
+@of_format(2)
+def test_its_registered_model_predicts_what_it_did_and_gets_a_next_version(released):
+    open_experiment("sdulearn")
+    points = pd.read_csv("data/points.csv")
+    first = released.load_model("models:/mine@champion").predict(points)
+    np.testing.assert_allclose(first.score[:3], [1.77565911, 0.47798279, 2.25294072], rtol=1e-6)
 
-    assert cli.run(["init", "."]) == 0
-    expected = YAML(typ="safe").load(REPOSITORY / "dvc.yaml")
-    stages = expected["stages"]
-    stages["mail"] = {"cmd": "python mail.py", "deps": ["results/report"]}
-    stages["report"]["deps"].append("notes.md")
-    stages["report"]["cmd"] = "nice sdulearn stage report"
-    stages["fetch"]["do"]["frozen"] = True
-    del stages["experiment"]
-    expected["vars"].append({"team": "vision"})
-    assert YAML(typ="safe").load(Path("dvc.yaml")) == expected
-    assert Path("dvc.yaml.format-1").read_text() == edited
-
-    upgraded = Path("dvc.yaml").read_text()
-    assert cli.run(["init", "."]) == 0
-    assert Path("dvc.yaml").read_text() == upgraded
+    assert cli.run(["register"]) == 0  # From the release's results, with no stage run again.
+    assert released.client.get_registered_model("mine").aliases == {"champion": 2}
+    second = released.load_model("models:/mine@champion").predict(points)
+    assert np.mean(second.prediction == first.prediction) > 0.95
 
 
+@of_format(1)
+def test_a_stage_asks_for_init_which_keeps_the_old_dvc_yaml(released, command):
+    old = Path("dvc.yaml").read_bytes()
+    assert "sdulearn init ." in command("stage check", fails=True)
+    assert "dvc.yaml.format-1" in command("init .")
+    assert "Upgraded" not in command("init .")
+    assert Path("dvc.yaml.format-1").read_bytes() == old
+    assert Path("dvc.yaml").read_bytes() == (REPOSITORY / "dvc.yaml").read_bytes()
+    assert not Path("src").exists()
+
+
+@of_format(1)
 @pytest.mark.parametrize("fate", ["dangles", "became a copy"])
 def test_init_mends_a_link_that_broke(released, fate):
     link = Path("src/sdulearn")

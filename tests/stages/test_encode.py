@@ -16,8 +16,8 @@ from sdulearn.embedding import cache, embed, hub
 from sdulearn.errors import InputError
 from sdulearn.pipeline.artifacts.layout import PLAN, REPORT, DatasetFiles, MethodFiles
 from sdulearn.pipeline.params import load_params
-from sdulearn.pipeline.plan import write_plan
 from sdulearn.pipeline.sources import write_sources
+from sdulearn.stages.check import write_plan
 
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 FOODS = ["soup", "bread", "rice", "pasta", "fish", "eggs", "cake", "beans", "salad", "stew"]

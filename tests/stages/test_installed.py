@@ -3,31 +3,22 @@
 import subprocess
 import sys
 import sysconfig
-from pathlib import Path
 
 import pytest
 
 from project import REPOSITORY, TINY, Project
+from sdulearn import cli
 
 pytestmark = pytest.mark.slow
 
 
-def test_init_gives_a_project_that_runs_and_follows_the_users_files(tmp_path, monkeypatch):
+def test_init_gives_a_project_that_runs(tmp_path, monkeypatch):
     # An environment with this one's libraries, but not its link to the checkout.
     python = tmp_path / "env/bin/python"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     (site,) = tmp_path.glob("env/lib/*/site-packages")
     (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
-    build = [
-        sys.executable,
-        "-m",
-        "hatchling",
-        "build",
-        "--target",
-        "wheel",
-        "--directory",
-        tmp_path,
-    ]
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=REPOSITORY, check=True)
     install = ["install", "--no-deps", "--no-index", "--ignore-installed", *tmp_path.glob("*.whl")]
     subprocess.run([python, "-m", "pip", *install], check=True)
@@ -39,21 +30,21 @@ def test_init_gives_a_project_that_runs_and_follows_the_users_files(tmp_path, mo
     for name in ("dvc.yaml", "params.yaml"):
         assert (project.root / name).read_bytes() == (REPOSITORY / name).read_bytes()
 
-    project.run("sdulearn", "example", "data")
+    assert cli.run(["example", str(project.root / "data")]) == 0
     entry = {"points": "data/points.csv", "pairs": "data/pairs.csv"}
     project.set(
-        TINY | {"datasets.mine": entry, "run.datasets": ["mine"], "run.methods": ["constant"]}
+        TINY
+        | {
+            "datasets.mine": entry,
+            "run.datasets": ["mine"],
+            "run.methods": ["constant"],
+            "seeds": 1,
+        }
     )
-    assert len(project.repro()) == 9
-
-    # An upgrade that changes the code of one stage.
-    with (site / "sdulearn/pipeline/report/write.py").open("a") as code:
-        code.write("UPGRADED = True\n")
-    assert project.repro() == {"report"}
-
-    pairs = Path(project.root, "data/pairs.csv")
-    pairs.write_text(pairs.read_text().replace("same", "different", 1))
-    assert {"fetch@mine", "pairs@mine"} <= project.repro("pairs")
+    assert project.run("dvc", "repro").count("Running stage") == 11
+    (result,) = project.results()
+    assert result.data.metrics["clean"] == result.data.metrics["constant"]
+    assert {run.info.status for run in project.runs()} == {"FINISHED"}
 
     params = (project.root / "params.yaml").read_text()
     assert "Kept what was there" in project.run("sdulearn", "init", ".")

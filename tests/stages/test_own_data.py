@@ -2,9 +2,7 @@
 
 import json
 import re
-import sys
 
-import mlflow.pyfunc
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,8 +22,8 @@ QUICK = {
     "run.methods": ["pair", "qsg-atsdu", "supervised", "constant"],
     "seeds": 1,
     "ablate.seeds": 2,  # More than there are draws.
-    "methods.pair.settings": {"gamma": 0.01, "alpha": 1e-3},
-    "methods.supervised.settings": {"gamma": 0.01, "alpha": 1e-3},
+    "methods.pair.settings": {"gamma": 0.01, "alpha": 1e-3, "n_components": 50},
+    "methods.supervised.settings": {"gamma": 0.01, "alpha": 1e-3, "n_components": 50},
 }
 ANSWERED = {"points": "data/points.csv", "pairs": "data/pairs.csv"}
 
@@ -38,18 +36,12 @@ def metrics(project):
 def answered(tmp_path_factory):
     project = Project.create(tmp_path_factory.mktemp("own") / "project")
     write_example(project.root / "data")
-    project.set(QUICK | {"datasets.mine": ANSWERED})
+    replay = {"answers": [20], "seeds": 1, "most_rows": 100}
+    project.set(QUICK | {"datasets.mine": ANSWERED, "replay": replay})
     with pytest.MonkeyPatch.context() as patch, pytest.warns(UserWarning, match="needs labels"):  # noqa: PT031
         patch.chdir(project.root)
         project.run_stages()
     return project
-
-
-def model_uri(project, method="pair"):
-    (run,) = project.runs(
-        f"params.stage = 'train' and params.seed = '0' and params.method = '{method}'"
-    )
-    return f"runs:/{run.info.run_id}/model"
 
 
 def test_without_labels_every_stage_reports_estimates(answered):
@@ -86,37 +78,26 @@ def test_a_labelled_table_gives_a_model_of_raw_rows_and_named_classes(project):
     )
 
 
+def test_a_replay_without_labels_is_skipped_with_the_reason(answered):
+    assert "not replayed" in (answered.root / "results/report/report.md").read_text()
+    assert not answered.runs("params.stage = 'replay'")
+
+
 def test_a_missing_file_is_named_before_any_work(project):
     project.set(QUICK | {"datasets.mine": ANSWERED})
     with pytest.raises(InputError, match=r"datasets\.mine\.points: there is no file"):
         project.stage("check")
 
 
-def test_a_logged_model_loads_by_its_run(answered, monkeypatch):
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", answered.client.tracking_uri)
-    monkeypatch.setattr(sys, "path", sys.path.copy())  # Loading puts the model's code first.
+def test_a_logged_model_loads_by_its_run(answered):
     new = pd.read_csv(answered.root / "data/new.csv")[:5]
     saved = sdulearn.load(answered.root / "results/datasets/mine/pair/models/0.sdu")
-    loaded = mlflow.pyfunc.load_model(model_uri(answered))
+    (run,) = answered.runs(
+        "params.stage = 'train' and params.seed = '0' and params.method = 'pair'"
+    )
+    loaded = answered.load_model(f"runs:/{run.info.run_id}/model")
     np.testing.assert_array_equal(loaded.predict(new).score, saved.decision_function(new))
     assert not list(answered.root.rglob("tracking/**/*.pkl"))
-
-
-def test_a_logged_model_of_features_takes_both_floats_and_no_nan(project, monkeypatch):
-    project.set({"seeds": 1, "methods.qsg-atsdu.search": {}, "methods.qsg-atsdu.ablate": {}})
-    project.run_stages()
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", project.client.tracking_uri)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    loaded, X = (
-        mlflow.pyfunc.load_model(model_uri(project, "qsg-atsdu")),
-        np.load("data/pairs/digits/rows.npy"),
-    )
-    expected = sdulearn.load("results/datasets/digits/qsg-atsdu/models/0.sdu").decision_function(X)
-    for kind in (np.float32, np.float64):
-        np.testing.assert_array_equal(loaded.predict(X.astype(kind)).score, expected)
-    X[1, 2] = np.nan
-    with pytest.raises(ValueError, match=re.escape("row 1: the column '3' is empty or NaN")):
-        loaded.predict(X)
 
 
 def test_a_temporary_experiment_reads_and_extends_the_projects_ledger(project):
@@ -133,8 +114,18 @@ def test_a_temporary_experiment_reads_and_extends_the_projects_ledger(project):
     first = sides()
 
     answers[::-1].to_csv("data/pairs.csv", index=False)
-    project.run("dvc", "exp", "run", "--temp", "pairs")
+    project.dvc("exp", "run", "--temp", "pairs")
     assert first.items() < sides().items()
+
+
+def test_an_edit_of_the_users_file_reruns_the_stages_that_read_it(project):
+    write_example(project.root / "data")
+    project.set(QUICK | {"datasets.mine": ANSWERED, "run.methods": ["constant"]})
+    project.commit()
+    assert len(project.repro("pairs")) == 3
+    pairs = project.root / "data/pairs.csv"
+    pairs.write_text(pairs.read_text().replace("same", "different", 1))
+    assert project.repro("pairs") == {"fetch@mine", "pairs@mine"}
 
 
 def write_made_up_answers(project, n_random):

@@ -1,21 +1,18 @@
 """The replay of questions, on a table of three classes that k-means cuts in the wrong places."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from project import Project
-from sdulearn.commands.example import write_example
 from sdulearn.pipeline import replaying
 from sdulearn.pipeline.artifacts.arrays import read_arrays, read_rows, write_arrays
 from sdulearn.pipeline.artifacts.files import read_json
 from sdulearn.pipeline.artifacts.layout import PLAN, REPORT, DatasetFiles
 from sdulearn.pipeline.artifacts.records import ReplayResults
 from sdulearn.pipeline.params import load_params
-from sdulearn.pipeline.plan import write_plan
 from sdulearn.pipeline.tracking.records import NOTE_TAG
+from sdulearn.stages.check import write_plan
 
 pytestmark = pytest.mark.slow
 
@@ -118,15 +115,6 @@ def test_more_answers_than_there_are_pairs_are_refused(prepared):
     with pytest.warns(UserWarning, match="10 rows make only 45 pairs"):
         prepared.stage("replay", "mine")
     assert not replayed().seeds
-
-
-def test_a_data_set_with_no_labels_is_skipped_with_the_reason(project):
-    write_example(Path("data"))
-    entry = {"points": "data/points.csv", "pairs": "data/pairs.csv"}
-    project.set(SETTINGS | {"datasets.mine": entry})
-    project.run_stages()
-    assert "not replayed. The true labels answer" in (REPORT / "report.md").read_text()
-    assert not project.runs("params.stage = 'replay'")
 
 
 def test_only_its_own_settings_change_its_plan(project):

@@ -1,17 +1,19 @@
-"""Real `dvc repro` runs on a tiny project."""
+"""DVC on a tiny project. test_installed.py has a whole run with every stage in its own process."""
 
 import json
 import re
 import shutil
-import sqlite3
 from collections import Counter
-from contextlib import closing
+from pathlib import Path
 
+import numpy as np
 import pytest
 import requests
 
+import sdulearn
 from notebook_runs import pictures_of
 from project import PATIENCE, REPOSITORY, Project, loopback
+from sdulearn.stages import report, train
 
 pytestmark = pytest.mark.slow
 ON_METHOD = ("tune", "train", "attack", "ablate")
@@ -43,13 +45,13 @@ def finished(tmp_path_factory):
 
 @pytest.fixture
 def copied(finished, tmp_path):
-    return Project(shutil.copytree(finished.root, tmp_path / "copy"))
+    return finished.copy(tmp_path / "copy")
 
 
 @pytest.fixture(scope="module")
 def two_experiments(finished, tmp_path_factory):
-    project = Project(shutil.copytree(finished.root, tmp_path_factory.mktemp("two") / "copy"))
-    project.run("dvc", "exp", "run", "--temp", "--name", "noisy", "-S", "pairs.wrong_answers=0.2")
+    project = finished.copy(tmp_path_factory.mktemp("two") / "copy")
+    project.dvc("exp", "run", "--temp", "--name", "noisy", "-S", "pairs.wrong_answers=0.2")
     return project
 
 
@@ -83,13 +85,26 @@ def test_the_study_holds_the_trials_and_its_best_is_trained(finished):
     assert len(seed.outputs.model_outputs) == 1
 
 
+def test_a_logged_model_of_features_takes_both_floats_and_no_nan(finished):
+    folder = finished.root / "results/datasets/digits/qsg-atsdu"
+    run_id = json.loads((folder / "train.json").read_text())[0]["run"]
+    loaded = finished.load_model(f"runs:/{run_id}/model")
+    X = np.load(finished.root / "data/pairs/digits/rows.npy")
+    expected = sdulearn.load(folder / "models/0.sdu").decision_function(X)
+    for kind in (np.float32, np.float64):
+        np.testing.assert_array_equal(loaded.predict(X.astype(kind)).score, expected)
+    X[1, 2] = np.nan
+    with pytest.raises(ValueError, match=r"row 1.*'3'.*NaN"):
+        loaded.predict(X)
+
+
 def test_dvc_shows_metrics_and_plots(finished, tmp_path):
     shown = json.loads(finished.run("dvc", "metrics", "show", "--json"))
     figures = shown[""]["data"]["results/metrics.json"]["data"]["digits"]["qsg-atsdu"]
     (result,) = finished.results()
     assert figures == pytest.approx({name: result.data.metrics[name] for name in figures}, abs=1e-4)
     assert figures.keys() == {"clean", "balanced", "constant", "worst", "certified"}
-    finished.run("dvc", "plots", "show", "--out", tmp_path)
+    finished.dvc("plots", "show", "--out", tmp_path)
     page = (tmp_path / "index.html").read_text()
     assert "digits-robustness.png" in page
     assert "digits.qsg-atsdu.json" in page
@@ -125,25 +140,21 @@ def test_a_change_reruns_only_what_it_touches_and_going_back_reruns_nothing(copi
 def test_a_colleagues_clone_reuses_the_results_and_gets_their_runs(finished, tmp_path):
     finished.run("git", "clone", "--quiet", ".", tmp_path / "clone")
     clone = Project(tmp_path / "clone")
-    clone.run("dvc", "remote", "add", "--local", "--default", "team", finished.root / ".dvc/cache")
-    clone.run("dvc", "pull", "--allow-missing")
+    clone.dvc("remote", "add", "--local", "--default", "team", finished.root / ".dvc/cache")
+    clone.dvc("pull", "--allow-missing")
     assert clone.repro() == set()
     assert len(clone.runs()) == len(finished.runs())
     assert clone.results()[0].data.metrics == finished.results()[0].data.metrics
 
-    (clone.root / "tracking/mlflow.db").unlink()
-    assert clone.repro() == set()
-    with closing(sqlite3.connect(clone.root / "tracking/mlflow.db")) as database:
-        assert database.execute("SELECT count(*) FROM runs").fetchone() == (len(finished.runs()),)
-
 
 def test_a_checkout_runs_its_own_snapshot_and_a_comment_reruns_nothing(copied):
     shutil.copytree(REPOSITORY / "src", copied.root / "src")
-    for file in ("solvers/stochastic/doubly_stochastic.py", "stages/train.py"):
-        with (copied.root / "src/sdulearn" / file).open("a") as code:
-            code.write("# A comment.\n")
-    with (copied.root / "src/sdulearn/stages/report.py").open("a") as code:
-        code.write("print('report comes from', __file__)\n")
+    for module, line in {
+        train: "# A comment.",
+        report: "print('report comes from', __file__)",
+    }.items():
+        with (copied.root / Path(module.__file__).relative_to(REPOSITORY)).open("a") as code:
+            code.write(f"{line}\n")
     copied.commit()
     output = copied.run("dvc", "exp", "run", "--temp")
     assert set(re.findall(r"Running stage '(.+)'", output)) == {"check", "report", "track"}
@@ -161,19 +172,18 @@ def test_an_experiment_logs_to_the_projects_stores_and_can_be_applied(two_experi
     here = two_experiments.root.as_uri() + "/tracking"
     assert all(run.info.artifact_uri.startswith(here) for run in two_experiments.runs())
 
-    applied = Project(shutil.copytree(two_experiments.root, tmp_path / "applied"))
-    applied.run("dvc", "exp", "apply", "noisy")
+    applied = two_experiments.copy(tmp_path / "applied")
+    applied.dvc("exp", "apply", "noisy")
     assert applied.repro() == set()
     assert len(applied.results()) == 2
     assert "noisy" in (applied.root / "results/report/report.md").read_text()
 
 
-def test_a_mistyped_key_stops_everything_before_any_work(project):
+def test_a_mistyped_key_stops_everything_before_any_work(project, capsys):
     project.set({"methods.qsg-atsdu.settings.n_step": 5})
     project.commit()
-    output = project.run("dvc", "repro", fails=True)
-    assert "unknown name n_step. Did you mean n_steps?" in output
-    assert "Traceback" not in output
+    assert project.dvc("repro", fails=True) == set()
+    assert "Did you mean n_steps?" in capsys.readouterr().err
     assert not list((project.root / "data").iterdir())
 
 

@@ -1,24 +1,36 @@
-"""A project with tiny settings, and ways to run it and read its stores."""
+"""A project with tiny settings, and ways to run it and read its stores.
+
+A stage in a process of its own spends seconds on imports. So `stage` and `dvc` run the stages in
+this process, and `run` and `start` are for the few tests that are about processes.
+"""
 
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import warnings
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
 
+import dvc.cli
+import mlflow.pyfunc
 import optuna
+import pytest
 import requests
+from dvc.stage.exceptions import StageCmdFailedError
 from mlflow import MlflowClient
 from ruamel.yaml import YAML
 
+from sdulearn import cli
 from sdulearn.pipeline.params import load_params
 from sdulearn.pipeline.project import init_project
 from sdulearn.pipeline.tracking.databases import sqlite_uri
@@ -40,6 +52,15 @@ TINY = {
     "methods.qsg-atsdu.settings.n_steps": 10,
     "methods.qsg-atsdu.ablate": {"ratio": ["1:1", "5:1"], "alpha": [0.01]},
 }
+STORES = {"MLFLOW_TRACKING_URI": "mlflow.db", "SDULEARN_STUDY_URI": "optuna.db"}
+
+
+@cache
+def empty_store(name):
+    create_tables = {"mlflow.db": MlflowClient, "optuna.db": optuna.storages.RDBStorage}[name]
+    with tempfile.TemporaryDirectory() as folder:
+        create_tables(sqlite_uri(Path(folder, name)))
+        return Path(folder, name).read_bytes()
 
 
 @dataclass
@@ -56,6 +77,9 @@ class Project:
         project.set(TINY)
         return project
 
+    def copy(self, root):
+        return Project(shutil.copytree(self.root, root, symlinks=True))
+
     def set(self, changes):
         yaml = YAML()
         params = yaml.load(self.root / "params.yaml")
@@ -67,13 +91,17 @@ class Project:
             section[last] = value
         yaml.dump(params, self.root / "params.yaml")
 
+    @property
+    def _variables(self):
+        variables = {"DVC_SITE_CACHE_DIR": str(self.root.parent / "dvc-site")}
+        for role in ("AUTHOR", "COMMITTER"):
+            variables |= {f"GIT_{role}_NAME": "tests", f"GIT_{role}_EMAIL": "tests@example.org"}
+        return variables
+
     def start(self, *command, **options):
         environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
         path = [self.programs, Path(sys.executable).parent, os.environ["PATH"]]
-        environment["PATH"] = os.pathsep.join(map(str, filter(None, path)))
-        environment["DVC_SITE_CACHE_DIR"] = str(self.root.parent / "dvc-site")
-        for role in ("AUTHOR", "COMMITTER"):
-            environment |= {f"GIT_{role}_NAME": "tests", f"GIT_{role}_EMAIL": "tests@example.org"}
+        environment |= self._variables | {"PATH": os.pathsep.join(map(str, filter(None, path)))}
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return subprocess.Popen(command, cwd=self.root, env=environment, **streams | options)
 
@@ -114,13 +142,44 @@ class Project:
         self.run("git", "commit", "--quiet", "--message", "Test")
         return self.run("git", "rev-parse", "HEAD").strip()
 
+    def dvc(self, *arguments, fails=False):
+        """Run DVC and its stages in this process. Returns those that ran, but check and track."""
+        ran = set()
+
+        def run_stage(_shell, command, *, cwd, env, **_):
+            ran.add(env["DVC_STAGE"])
+            with pytest.MonkeyPatch.context() as patch:
+                patch.chdir(cwd)
+                for name, value in env.items():
+                    patch.setenv(name, value)
+                if status := cli.run(command.split()[1:]):
+                    raise StageCmdFailedError(command, status)
+
+        self._add_empty_stores()
+        with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
+            patch.chdir(self.root)
+            for name, value in self._variables.items():
+                patch.setenv(name, value)
+            patch.setattr(sys, "path", sys.path.copy())  # A stage adds its project's folder.
+            patch.setattr("sdulearn.stages.launch.ChildWriter", MlflowWriter)
+            patch.setattr("dvc.stage.run._run", run_stage)
+            assert bool(dvc.cli.main(list(map(str, arguments)))) == fails
+        return ran - {"check", "track"}
+
     def repro(self, *arguments):
-        """The stages that `dvc repro` runs, apart from the two that always do."""
-        output = self.run("dvc", "repro", *arguments)
-        return set(re.findall(r"Running stage '(.+)'", output)) - {"check", "track"}
+        return self.dvc("repro", *arguments)
+
+    def _add_empty_stores(self):
+        """Creating their tables takes longer than most stages."""
+        for variable, name in STORES.items():
+            file = self.root / "tracking" / name
+            if variable not in os.environ and not file.exists():
+                file.parent.mkdir(exist_ok=True)
+                file.write_bytes(empty_store(name))
 
     def stage(self, name, *subject):
         """Run a stage in this process, whose working directory must be the project."""
+        self._add_empty_stores()
         params = load_params()
         tracker = Tracker(params, MlflowWriter(params.tracking.experiment))
         with warnings.catch_warnings():
@@ -152,6 +211,12 @@ class Project:
     def runs(self, query=""):
         experiment = self.client.get_experiment_by_name("sdulearn")
         return self.client.search_runs([experiment.experiment_id], query)
+
+    def load_model(self, uri):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("MLFLOW_TRACKING_URI", self.client.tracking_uri)
+            patch.setattr(sys, "path", sys.path.copy())  # Loading puts the model's code first.
+            return mlflow.pyfunc.load_model(uri)
 
     def results(self):
         return self.runs("params.stage = 'result'")

@@ -11,7 +11,7 @@ from mlflow import MlflowClient
 from optuna.trial import TrialState
 
 from postgres import PASSWORD, PROGRAMS, postgres
-from project import PATIENCE, Project, closed_port, free_port, loopback, wait_for
+from project import PATIENCE, Project, closed_port, empty_store, free_port, loopback, wait_for
 from sdulearn.errors import InputError
 from sdulearn.model_selection.search import Search
 from sdulearn.pipeline.studies.storage import open_storage
@@ -40,6 +40,7 @@ def tracker(project, tmp_path, monkeypatch):
     # As docs/many-machines.md starts it.
     monkeypatch.setenv("MLFLOW_SERVER_ALLOWED_HOSTS", f"tracker:5000,127.0.0.1:{port}")
     monkeypatch.setenv("MLFLOW_SERVER_CORS_ALLOWED_ORIGINS", "http://tracker:5000")
+    (tmp_path / "server.db").write_bytes(empty_store("mlflow.db"))
     store = ["--backend-store-uri", f"sqlite:///{tmp_path}/server.db", "--workers", "1"]
     with project.serving("mlflow", "server", *store, "--host", "127.0.0.1", "--port", str(port)):
         wait_for(lambda: loopback.answers(f"http://127.0.0.1:{port}/health"))

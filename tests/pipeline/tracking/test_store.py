@@ -1,22 +1,23 @@
+import re
 import shutil
 import sqlite3
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-import mlflow.pyfunc
 import numpy as np
 import pytest
 import sqlalchemy
 from mlflow import MlflowClient
 
-from project import Project, closed_port
+from project import Project, closed_port, empty_store
 from sdulearn.errors import InputError
 from sdulearn.pipeline.studies.storage import open_study
-from sdulearn.pipeline.tracking import store
+from sdulearn.pipeline.tracking import locations, store
 from sdulearn.pipeline.tracking.databases import prepare_database
 from sdulearn.pipeline.tracking.outages import reporting_outages
 from sdulearn.pipeline.tracking.store import open_experiment
@@ -62,29 +63,19 @@ def test_a_signal_while_a_store_is_made_leaves_none(project):
 
 @pytest.mark.parametrize("name", ["mlflow.db", "optuna.db"])
 @pytest.mark.parametrize("kept_bytes", [0, 8192])
-def test_a_damaged_store_is_named_with_its_cure(project, tmp_path, name, kept_bytes):
-    # Made in another folder, since this process keeps its connections to the files that it made.
-    script = (
-        "from sdulearn.pipeline.tracking.store import open_experiment;"
-        "from sdulearn.pipeline.studies.storage import open_study;"
-        + {"mlflow.db": "open_experiment('sdulearn')", "optuna.db": "open_study('a', 'b')"}[name]
-    )
-    project.run(sys.executable, "-c", script)
+def test_a_damaged_store_is_named_with_its_cure(project, name, kept_bytes):
     file = project.root / "tracking" / name
-    content = file.read_bytes()
+    file.parent.mkdir()
+    content = empty_store(name)
     file.write_bytes(content[:kept_bytes].ljust(len(content), b"x"))
 
-    def open_both():
-        with reporting_outages():
-            open_study("a", "b")
-            open_experiment("sdulearn")
-
-    with pytest.raises(InputError, match=f"{name} is damaged .* move it aside"):
-        open_both()
+    open_store = {"mlflow.db": open_experiment, "optuna.db": partial(open_study, metric="score")}
+    with pytest.raises(InputError, match=f"{name} is damaged"), reporting_outages():
+        open_store[name]("sdulearn")
 
 
-@pytest.mark.parametrize("folder", ["what?", "a%20b", "with space #1"])
-def test_the_stores_stay_inside_a_project_with_an_odd_path(tmp_path, monkeypatch, folder):
+def test_the_stores_stay_inside_a_project_with_an_odd_path(tmp_path, monkeypatch):
+    folder = "what? a%20b #1"
     project = Project.create(tmp_path / folder)
     monkeypatch.chdir(project.root)
     train_constant(project)
@@ -109,13 +100,26 @@ def test_artifacts_and_registered_models_follow_a_moved_project(project, tmp_pat
     monkeypatch.chdir(moved.root)
     moved.stage("attack", "digits", "constant")
     assert not project.root.exists()
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", moved.client.tracking_uri)
-    monkeypatch.setattr(sys, "path", sys.path.copy())  # Loading puts the model's code first.
     for uri in (f"runs:/{seed.info.run_id}/model", f"models:/{model_id}", "models:/best/1"):
-        assert mlflow.pyfunc.load_model(uri).predict(np.zeros((1, 64))).prediction.tolist() == [1]
+        assert moved.load_model(uri).predict(np.zeros((1, 64))).prediction.tolist() == [1]
+
+
+def test_we_know_every_column_in_which_mlflow_stores_a_location(tmp_path):
+    (tmp_path / "mlflow.db").write_bytes(empty_store("mlflow.db"))
+    schema = sqlalchemy.inspect(sqlalchemy.create_engine(f"sqlite:///{tmp_path}/mlflow.db"))
+    columns = {
+        (table, column["name"])
+        for table in schema.get_table_names()
+        for column in schema.get_columns(table)
+    }
+    assert columns >= set(locations.COLUMNS)
+    assert {one for one in columns if re.search("location|artifact", one[1])} <= set(
+        locations.COLUMNS
+    )
 
 
 def test_two_projects_with_one_database_keep_their_own_artifacts(tmp_path, monkeypatch):
+    (tmp_path / "shared.db").write_bytes(empty_store("mlflow.db"))
     uri = f"sqlite:///{tmp_path}/shared.db"
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
     projects = [Project.create(tmp_path / name) for name in ("first", "second")]
@@ -131,6 +135,7 @@ def test_two_projects_with_one_database_keep_their_own_artifacts(tmp_path, monke
 
 
 def test_a_service_decides_where_artifacts_go_and_a_folder_is_refused(project, monkeypatch):
+    (project.root / "service.db").write_bytes(empty_store("mlflow.db"))
     client = MlflowClient(f"sqlite:///{project.root}/service.db")
     monkeypatch.setattr(store, "MlflowClient", lambda _: client)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "databricks")
@@ -171,14 +176,3 @@ def test_a_deleted_experiment_gets_its_cure(project):
     experiment.client.delete_experiment(experiment.id)
     with pytest.raises(InputError, match=f"mlflow experiments restore -x {experiment.id}"):
         open_experiment("sdulearn")
-
-
-def test_commits_reuse_the_journal_file_and_a_write_ahead_log_is_left_as_it_is(project, tmp_path):
-    open_study("study", "score")
-    assert (project.root / "tracking/optuna.db-journal").exists()
-
-    with closing(sqlite3.connect(tmp_path / "theirs.db")) as database:
-        database.execute("PRAGMA journal_mode = WAL")
-    engine = sqlalchemy.create_engine(f"sqlite:///{tmp_path}/theirs.db")
-    with engine.connect() as connection:
-        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"

@@ -4,7 +4,7 @@ import pytest
 
 from asking import lines_of
 from sdulearn import InputError
-from sdulearn.asking.page.pairs_file import PairsFile, Wording, sole_writer
+from sdulearn.asking.page.pairs_file import PairsFile, PairsLayout, sole_writer
 from sdulearn.tabular.spec import TableSpec
 from sdulearn.tabular.task import load_task
 
@@ -14,11 +14,11 @@ def read_answers(path, words=()):
 
 
 def reopen(path, words=()):
-    return PairsFile(path, Wording.of(read_answers(path, words).tables[-1], words))
+    return PairsFile(path, PairsLayout.of(read_answers(path, words).tables[-1], words))
 
 
 def test_an_undo_leaves_the_file_as_it_was(tmp_path):
-    file = PairsFile(tmp_path / "pairs.csv", Wording())
+    file = PairsFile(tmp_path / "pairs.csv", PairsLayout())
     file.add(("11", "2"), "same", chosen=True)
     before = file.path.read_text()
     assert before == "a,b,answer,chosen\n11,2,same,true\n"
@@ -67,7 +67,7 @@ def test_a_file_that_cannot_take_answers_is_left_alone(tables, earlier):
 def test_awkward_ids_stay_text_and_come_back(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("points.csv").write_text('id,x\n=1+1,1\n"a,""b""\nc",2\n007,3\n7,4\n')
-    file = PairsFile(Path("pairs.csv"), Wording())
+    file = PairsFile(Path("pairs.csv"), PairsLayout())
     file.add(("=1+1", 'a,"b"\nc'), "same", chosen=False)
     file.add(("007", "7"), "different", chosen=False)
     assert lines_of(file.path)[0]["a"] == "'=1+1"
@@ -76,7 +76,7 @@ def test_awkward_ids_stay_text_and_come_back(tmp_path, monkeypatch):
 
 def test_a_link_stays_a_link(tmp_path):
     (tmp_path / "pairs.csv").symlink_to(tmp_path / "kept.csv")
-    PairsFile(tmp_path / "pairs.csv", Wording()).add(("1", "2"), "same", chosen=True)
+    PairsFile(tmp_path / "pairs.csv", PairsLayout()).add(("1", "2"), "same", chosen=True)
     assert len(lines_of(tmp_path / "kept.csv")) == 1
 
 

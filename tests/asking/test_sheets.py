@@ -15,8 +15,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from sdulearn.asking.asked import Asked
 from sdulearn.asking.items import Items
+from sdulearn.asking.pool import AskedPairs
 from sdulearn.asking.sheets import write
 from sdulearn.asking.sheets.write import check_sheet, write_sheet
 from sdulearn.errors import InputError
@@ -275,7 +275,7 @@ def test_every_annotation_of_an_export_is_a_vote(shop, content):
     assert answers.pairs.tolist() == [[0, 1], [0, 1], [2, 3]]
     assert answers.alike.tolist() == [True, False, True]
     assert answers.chosen.tolist() == [True, True, False]
-    assert Asked.in_files(answers).sets["unsure"].tolist() == [[0, 2], [0, 3]]
+    assert AskedPairs.in_files(answers).sets["unsure"].tolist() == [[0, 2], [0, 3]]
 
 
 def test_an_export_of_another_configuration_is_read_by_its_content(shop):

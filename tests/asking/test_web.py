@@ -20,24 +20,26 @@ from sdulearn.asking.page.web import build_app
 
 @pytest.fixture
 def open_page(command, monkeypatch):
-    """Start `sdulearn ask` up to its desk, and serve that with nothing in the background."""
+    """Start `sdulearn ask` up to its session, and serve that with nothing in the background."""
     stops = []
 
     def start(arguments):
-        desks = []
+        sessions = []
         monkeypatch.setattr(
             ask,
             "ask_on_page",
-            lambda request, write_model, **_: desks.append(ask.open_desk(request, write_model)),
+            lambda request, write_model, **_: sessions.append(
+                ask.open_session(request, write_model)
+            ),
         )
         command(f"ask {arguments}")
-        app = build_app(desks[0], on_finish=lambda: None)
+        app = build_app(sessions[0], on_finish=lambda: None)
         server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
         listener = socket.create_server(("127.0.0.1", 0))
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         stops.append((server, thread))
-        return Client(f"http://127.0.0.1:{listener.getsockname()[1]}", desks[0])
+        return Client(f"http://127.0.0.1:{listener.getsockname()[1]}", sessions[0])
 
     yield start
     for server, thread in stops:
@@ -46,9 +48,9 @@ def open_page(command, monkeypatch):
 
 
 class Client:
-    def __init__(self, origin, desk):
+    def __init__(self, origin, session):
         self.origin = origin
-        self.desk = desk
+        self.session = session
 
     def get(self, path, **headers):
         return requests.get(f"{self.origin}/{path}", headers=headers, proxies={"no_proxy": "*"})
@@ -125,10 +127,10 @@ def test_groups_are_shown_only_of_the_items_that_were_read(tables, open_page, is
     page = open_page("points.csv --pairs pairs.csv --classes 2")
     if is_changed:
         tables.points[::-1].to_csv("points.csv", index=False)
-    page.desk.start()
+    page.session.start()
     while "Refitting" in (state := page.state)["groups_note"]:
         time.sleep(0.1)
-    page.desk.stop()
+    page.session.stop()
     assert ("points.csv has changed" in state["groups_note"]) == is_changed
     classes = [{tables.truth[one["row"]] for one in group["examples"]} for group in state["groups"]]
     assert sorted(map(list, classes)) == ([] if is_changed else [[0], [1]])

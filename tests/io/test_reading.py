@@ -218,7 +218,7 @@ def test_ids_that_are_no_prose_keep_their_spelling(tables, encoding, word, n_row
 def test_the_only_accent_may_come_late_and_at_the_end_of_a_block(
     tables, monkeypatch, encoding, padding
 ):
-    monkeypatch.setattr("sdulearn.io.encoding._BLOCK_SIZE", 64)
+    monkeypatch.setattr("sdulearn.io.streams._SAMPLE_SIZE", 64)
     last = "x" * padding + "é" * 40
     path = written(("a,b\n" + "1,x\n" * 50 + f"2,{last}\n").encode(encoding))
     assert read_table(path, ReadOptions()).cells["b"].iloc[-1] == last

@@ -12,7 +12,7 @@ from PIL import Image
 
 import sdulearn
 from sdulearn import cli
-from sdulearn.embedding import cache, embed, hub
+from sdulearn.embedding import cache, embed, models
 from sdulearn.errors import InputError
 from sdulearn.pipeline.artifacts.layout import PLAN, REPORT, DatasetFiles, MethodFiles
 from sdulearn.pipeline.params import load_params
@@ -72,7 +72,7 @@ def test_texts_are_encoded_once_and_the_registered_model_reads_new_ones(project,
     stored = {file.name: file.read_bytes() for file in folder.iterdir()}
     with monkeypatch.context() as without_model:
         without_model.setattr(embed, "load_network", forbid)
-        without_model.setattr(hub, "fetch", forbid)
+        without_model.setattr(models, "fetch_from_hub", forbid)
         shutil.rmtree(folder)
         project.stage("encode", "mine")
 

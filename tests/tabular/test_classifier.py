@@ -144,5 +144,5 @@ def test_a_model_does_not_depend_on_the_readers_of_files():
     imported = graph.find_upstream_modules("sdulearn.persistence.model_file")
     assert "sdulearn.tabular.classifier" in imported
     from_io = {name for name in imported if name.startswith("sdulearn.io.")}
-    no_readers = {"atomic", "cells", "guarded_ids", "raw_table"}
+    no_readers = {"atomic", "cells", "raw_table"}
     assert from_io == {f"sdulearn.io.{name}" for name in no_readers}

@@ -7,15 +7,14 @@ from pathlib import Path
 
 import uvicorn
 
-from sdulearn.asking.asked import Asked
-from sdulearn.asking.page.desk import Desk, WriteModel
-from sdulearn.asking.page.interview import Interview
-from sdulearn.asking.page.names import Names
-from sdulearn.asking.page.pairs_file import PairsFile, Wording, is_begun, sole_writer
+from sdulearn.asking.page.pairs_file import PairsFile, PairsLayout, is_begun, sole_writer
 from sdulearn.asking.page.progress import Progress
+from sdulearn.asking.page.questions import QuestionQueue
+from sdulearn.asking.page.refits import GroupNames
+from sdulearn.asking.page.session import AnnotationSession, WriteModel
 from sdulearn.asking.page.web import HOST, build_app
+from sdulearn.asking.pool import AskedPairs, read_pool
 from sdulearn.asking.sheets.write import check_sheet, write_sheet
-from sdulearn.asking.survey import read_survey
 from sdulearn.commands.fit_request import FitRequest
 from sdulearn.errors import InputError, without_data_warnings
 from sdulearn.io.paths import check_outputs
@@ -27,12 +26,12 @@ _USUAL_PORT = 8765
 def ask_on_sheet(request: FitRequest, path: Path, n: int) -> tuple[list[Path], int]:
     """Write the next `n` questions. Returns the files, and how many questions they hold."""
     check_sheet(path, n)
-    survey = read_survey(_with_last_file_if_begun(request))
-    check_sheet(path, n, survey.items)
-    questions = survey.suggest(Asked.in_files(survey.answers), n)
+    pool = read_pool(_with_last_file_if_begun(request))
+    check_sheet(path, n, pool.items)
+    questions = pool.suggest(AskedPairs.in_files(pool.answers), n)
     if questions.empty:
         raise InputError("Every pair has been asked about. Fit a model, or add items.")
-    return write_sheet(path, questions, survey.items), len(questions)
+    return write_sheet(path, questions, pool.items), len(questions)
 
 
 def ask_on_page(
@@ -52,45 +51,44 @@ def ask_on_page(
     check_outputs([pairs_path, *beside, request.output], inputs)
     port = choose_port(port, usual=_USUAL_PORT, flag="--port")
     with sole_writer(pairs_path), socket.create_server((HOST, port)) as listener:
-        desk = open_desk(request, write_model)
-        with (
-            without_data_warnings()
-        ):  # Early fits are full of doubts. The final one reports its own.
-            desk.start()
+        session = open_session(request, write_model)
+        # Early fits are full of doubts. The final one reports its own.
+        with without_data_warnings():
+            session.start()
             on_ready(f"http://{HOST}:{port}/")
-            serve(desk, listener)
-            desk.stop()
+            serve(session, listener)
+            session.stop()
 
 
-def open_desk(request: FitRequest, write_model: WriteModel) -> Desk:
+def open_session(request: FitRequest, write_model: WriteModel) -> AnnotationSession:
     """Read the files, and take up the asking where they left it."""
     path = request.pairs[-1]
-    survey = read_survey(_with_last_file_if_begun(request))
-    wording = Wording()
+    pool = read_pool(_with_last_file_if_begun(request))
+    layout = PairsLayout()
     if is_begun(path):
-        wording = Wording.of(survey.answers.tables[-1], request.spec.answers)
-    file = PairsFile(path, wording)
+        layout = PairsLayout.of(pool.answers.tables[-1], request.spec.answers)
+    file = PairsFile(path, layout)
     file.begin()
 
-    asked = Asked.in_files(survey.answers)
-    ids = survey.items.ids
-    return Desk(
+    asked = AskedPairs.in_files(pool.answers)
+    ids = pool.items.ids
+    return AnnotationSession(
         request,
-        items=survey.items,
-        interview=Interview(file, ids, asked, choose=survey.choose, draw=survey.draw),
-        names=Names(_beside(path, "labels"), survey.answers.finder, ids),
+        items=pool.items,
+        queue=QuestionQueue(file, ids, asked, choose=pool.choose, draw=pool.draw),
+        names=GroupNames(_beside(path, "labels"), pool.answers.finder, ids),
         progress=Progress(_beside(path, "progress"), asked.n_answered),
         write_model=write_model,
     )
 
 
-def serve(desk: Desk, listener: socket.socket) -> None:
+def serve(session: AnnotationSession, listener: socket.socket) -> None:
     """Serve the page on a socket that is listening, until the model is written."""
 
     def stop() -> None:
         server.should_exit = True
 
-    server = uvicorn.Server(uvicorn.Config(build_app(desk, on_finish=stop), log_level="warning"))
+    server = uvicorn.Server(uvicorn.Config(build_app(session, on_finish=stop), log_level="warning"))
     server.run([listener])
 
 

@@ -1,15 +1,30 @@
-"""The items as people are shown them: their ids, their cells as typed, and their pictures."""
+"""The items as people are shown them: their ids, cells and pictures, and how two of them differ."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from io import BytesIO
 from typing import Literal
 
-from sdulearn.embedding.pictures import Picture
-from sdulearn.io.cells import cell_text
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sdulearn.embedding.pictures import Picture, read_picture
+from sdulearn.io.cells import cell_text, fold, parse_numbers
 from sdulearn.io.raw_table import RawTable
 from sdulearn.tabular.embedded import pictures_in
 
 Kind = Literal["field", "text", "image"]
+
+_JPEG_QUALITY = 88
+
+Difference = Literal["none", "small", "large"]
+
+# Nearly any two measurements differ. Those of two random rows are this far apart a third of the
+# time, as a share of the rows.
+_MIN_LARGE_GAP = 0.42
+# A column with so few numbers holds codes, any two of which are far apart.
+_MAX_CODES = 3
 
 
 @dataclass(frozen=True)
@@ -55,3 +70,66 @@ class Items:
     def picture(self, row: int, column_name: str) -> Picture | None:
         """What a cell of a column of pictures names or holds, or None if it is empty."""
         return self._pictures[column_name][row]
+
+
+def thumbnail(picture: Picture, size: int) -> bytes:
+    """The picture as the model sees it, in a JPEG whose longer side has at most `size` pixels."""
+    image = read_picture(picture)
+    image.thumbnail((size, size))
+    encoded = BytesIO()
+    image.save(encoded, "JPEG", quality=_JPEG_QUALITY)
+    return encoded.getvalue()
+
+
+@dataclass(frozen=True, kw_only=True)
+class FieldComparison:
+    name: str
+    values: tuple[str, str]
+    difference: Difference
+    gap: float
+    """From 0 for equal cells to 1 for different words, or for a column's two extremes."""
+    ranks: tuple[float, float] | None
+    """Of two measurements, the share of the column that lies below each."""
+
+
+class FieldComparer:
+    """Compares words by their spelling, and numbers by their ranks in their column."""
+
+    def __init__(self, items: Items) -> None:
+        self._items = items
+        self._ranks: dict[str, NDArray[np.float32]] = {}
+        for name in items.names_of("field"):
+            numbers, is_text = parse_numbers(items.table.cells[name], items.table.decimal)
+            column = pd.Series(numbers)
+            if not is_text.any() and column.nunique() > _MAX_CODES:
+                self._ranks[name] = column.rank(pct=True).to_numpy(np.float32)
+
+    def compare(self, a: int, b: int) -> list[FieldComparison]:
+        """The fields of the rows `a` and `b`, in the table's order."""
+        items = self._items
+        return [
+            self._compare_field(column.name, (first, second), [a, b])
+            for column, first, second in zip(
+                items.columns, items.cells(a), items.cells(b), strict=True
+            )
+            if column.kind == "field"
+        ]
+
+    def _compare_field(
+        self, name: str, values: tuple[str, str], rows: list[int]
+    ) -> FieldComparison:
+        ranks = None
+        gap = float(fold(values[0]) != fold(values[1]))
+        if name in self._ranks and not np.isnan(self._ranks[name][rows]).any():
+            first, second = self._ranks[name][rows].tolist()
+            ranks = (first, second)
+            gap = abs(first - second)
+        return FieldComparison(
+            name=name, values=values, difference=_size(gap), gap=gap, ranks=ranks
+        )
+
+
+def _size(gap: float) -> Difference:
+    if gap == 0:
+        return "none"
+    return "large" if gap >= _MIN_LARGE_GAP else "small"

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, echo
 
 from sdulearn.cli import options
-from sdulearn.cli.doubts import collecting_doubts
-from sdulearn.cli.summaries import describe_fit
+from sdulearn.cli.summaries import collecting_doubts, describe_fit
 from sdulearn.errors import InputError
 
 if TYPE_CHECKING:

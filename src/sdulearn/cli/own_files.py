@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, echo
 
 from sdulearn.cli import options
-from sdulearn.cli.columns_summary import describe_columns
-from sdulearn.cli.doubts import collecting_doubts
 from sdulearn.cli.evaluation_summary import describe_evaluation
-from sdulearn.cli.prediction_summary import describe_prediction
-from sdulearn.cli.summaries import describe_fit
+from sdulearn.cli.summaries import (
+    collecting_doubts,
+    describe_columns,
+    describe_fit,
+    describe_prediction,
+)
 from sdulearn.errors import settings_worded
 
 if TYPE_CHECKING:
@@ -166,8 +168,7 @@ def example(
     ] = False,
 ) -> None:
     """Write example files to try fit, predict and evaluate on."""
-    from sdulearn.commands.example import write_example
-    from sdulearn.commands.example_pictures import write_example_pictures
+    from sdulearn.commands.example import write_example, write_example_pictures
 
     paths = [write_example_pictures(folder)] if pictures else write_example(folder)
     echo(f"Wrote {', '.join(str(path) for path in paths)}.")

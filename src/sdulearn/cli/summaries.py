@@ -1,20 +1,55 @@
-"""What `sdulearn fit` prints."""
+"""What `sdulearn fit`, `predict` and `columns` print."""
 
 import math
-from typing import TYPE_CHECKING
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from typer import echo
 
 from sdulearn.cli.estimates_summary import describe_estimates, list_doubts
-from sdulearn.cli.layout import Line, aligned, column_title, column_units, grid, listed
+from sdulearn.cli.layout import (
+    Line,
+    aligned,
+    column_title,
+    column_units,
+    grid,
+    listed,
+    unit_amounts,
+)
 
 if TYPE_CHECKING:
     from sdulearn.commands.fit import FitResult
     from sdulearn.commands.fit_request import FitRequest
+    from sdulearn.commands.predict import PredictRequest, PredictResult
     from sdulearn.tabular.answers import AnswerTable
+    from sdulearn.tabular.classifier import TableClassifier
 
 # As many as a person takes in at a glance.
 _N_IMPORTANT_COLUMNS = 5
 # A column below this share would be printed as 0%.
 _MIN_IMPORTANCE = 0.0005
+
+
+@contextmanager
+def collecting_doubts() -> Iterator[list[Warning]]:
+    """Yield a list that gets the block's distinct warnings. If it fails, they are printed."""
+    doubts: list[Warning] = []
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+
+        def collect(doubt: Warning | str, *_: Any, **__: Any) -> None:
+            if isinstance(doubt, UserWarning) and all(doubt.args != seen.args for seen in doubts):
+                doubts.append(doubt)
+
+        warnings.showwarning = collect
+        try:
+            yield doubts
+        except Exception:
+            for doubt in doubts:
+                echo(f"warning: {doubt}", err=True)
+            raise
 
 
 def describe_fit(
@@ -211,3 +246,44 @@ def _naming(result: "FitResult") -> str:
         if unnamed:
             return f"These have no known label, so their names are arbitrary: {listed(unnamed)}"
     return "The known labels named them"
+
+
+def describe_prediction(request: "PredictRequest", result: "PredictResult") -> str:
+    """How many rows of each class were written, and what the figures beside them mean."""
+    counts = result.class_counts
+    by_class = [f"{count:,} of class {name}" for name, count in counts.most_common()]
+    joined = " and ".join(by_class) if len(by_class) <= 2 else listed(by_class)
+    sentences = [f"Wrote {counts.total():,} rows to {request.output}: {joined}."]
+    if result.has_probabilities:
+        sentences.append(_probability(request, result))
+    lines: list[Line] = []
+    if result.has_radii:
+        sentences.append(f"Radii are {result.norm} distances in {result.model.units_}.")
+        units = result.model.column_units_
+        lines += column_units(units, result.date_columns, model=request.model)
+    if result.robustness is not None:
+        robustness = result.robustness
+        n_undecided = counts.total() - robustness.n_certified - robustness.n_flipped
+        verdicts = (
+            f"{robustness.n_certified:,} rows are proven to withstand it, "
+            f"{robustness.n_flipped:,} can be flipped, and {n_undecided:,} are undecided"
+        )
+        lines.append(("Change", f"{robustness.limits}, and no other column: {verdicts}"))
+    return "\n".join([*sentences, *([aligned(lines)] if lines else [])])
+
+
+def _probability(request: "PredictRequest", result: "PredictResult") -> str:
+    if len(result.model.classes_) > 2:
+        return "The probability is the predicted class's, and the score its lead over the next."
+    sentence = f"The probability is that of class {result.model.classes_[1]}"
+    if request.threshold is not None:
+        sentence += f", which is predicted above {request.threshold:g}. Radii hold for that"
+    return f"{sentence}."
+
+
+def describe_columns(model: "TableClassifier", dates: list[str]) -> str:
+    """A line for each column, with what it became and its unit."""
+    amounts = unit_amounts(model.column_units_, dates)
+    rows = [[f"{name} ({kind})", amounts.get(name, "")] for name, kind in model.columns_.items()]
+    table = grid([["column", "1 unit is"], *rows])
+    return f"{table}\nEpsilon and radii are in {model.units_}."

@@ -1,11 +1,12 @@
-"""Example files, made from the breast cancer data that scikit-learn bundles."""
+"""Example files and pictures, made from the data sets that scikit-learn bundles."""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_digits
 
+from sdulearn.embedding.extra import importing_extra
 from sdulearn.errors import InputError
 from sdulearn.io.writing import write_table
 
@@ -13,6 +14,13 @@ from sdulearn.io.writing import write_table
 _N_TRAINING_ROWS = 420
 # No row is in two pairs, so this leaves 60 of them unlabeled.
 _N_TRAINING_PAIRS = 180
+
+# Few enough classes to find in five minutes, and few enough pictures to encode in half of one.
+_N_CLASSES = 5
+_N_PICTURES = 250
+# The digits have 8 pixels a side, and 16 for the darkest ink.
+_SIZE = (128, 128)
+_MAX_INK = 16
 
 
 def write_example(folder: Path) -> list[Path]:
@@ -44,3 +52,20 @@ def _answered_pairs(cases: pd.DataFrame, n_pairs: int) -> pd.DataFrame:
     diagnoses = cases["diagnosis"].to_numpy()[: 2 * n_pairs].reshape(n_pairs, 2)
     answers = np.where(diagnoses[:, 0] == diagnoses[:, 1], "same", "different")
     return pd.DataFrame({"first": ids[:, 0], "second": ids[:, 1], "answer": answers})
+
+
+def write_example_pictures(folder: Path) -> Path:
+    """Write a new folder of pictures into `folder`, and return it. No name tells a digit."""
+    with importing_extra():
+        from PIL import Image
+
+    target = folder / "digits"
+    if target.exists():
+        raise InputError(f"{target} exists. Choose another folder.")
+    target.mkdir(parents=True)
+    inks = np.random.default_rng(0).permutation(load_digits(n_class=_N_CLASSES).images)
+    for number, ink in enumerate(inks[:_N_PICTURES], start=1):
+        greys = np.round(255 * (1 - ink / _MAX_INK)).astype(np.uint8)
+        picture = Image.fromarray(greys).resize(_SIZE, Image.Resampling.BICUBIC)
+        picture.save(target / f"{number:03}.png")
+    return target

@@ -1,4 +1,4 @@
-"""From a points file and pairs files to a model file."""
+"""From a points file and pairs files to a model file, and a review of the doubtful answers."""
 
 import math
 import warnings
@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from sdulearn.backend.arrays import Matrix
 from sdulearn.capabilities import (
@@ -18,9 +20,7 @@ from sdulearn.capabilities import (
     LearnsManyClasses,
     MayUseGraph,
 )
-from sdulearn.commands.fit_request import FitRequest, check_request, choose_method
-from sdulearn.commands.labels import known_labels
-from sdulearn.commands.review import doubtful_answers
+from sdulearn.commands.fit_request import FitRequest, check_request, choose_method, known_labels
 from sdulearn.commands.training import (
     AUTO,
     AUTO_METHODS,
@@ -37,7 +37,7 @@ from sdulearn.methods.method import accepted_by
 from sdulearn.methods.table import METHODS
 from sdulearn.persistence.model_file import save
 from sdulearn.supervision.pairs import Positions
-from sdulearn.tabular.answers import Answers
+from sdulearn.tabular.answers import Answers, AnswerTable
 from sdulearn.tabular.classifier import TableClassifier, table_model
 from sdulearn.tabular.decisions import Decider, leads
 from sdulearn.tabular.encoder import Encoder, InputColumns
@@ -48,6 +48,9 @@ from sdulearn.tabular.task import Task
 _DEFAULT_EPSILON = 0.3
 # Enough for a person to recognise a class by.
 _N_TYPICAL_ROWS = 2
+
+# If the model contradicts fewer answers, those that it supports least make up this number.
+_MIN_REVIEWED = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +97,7 @@ def fit_files(request: FitRequest) -> FitResult:
     result = fit_model(request)
     save(result.model, request.output)
     if request.review:
-        write_table(request.review, [doubtful_answers(result.task.answers, result.class_scores)])
+        write_table(request.review, [_doubtful_answers(result.task.answers, result.class_scores)])
     return result
 
 
@@ -185,3 +188,35 @@ def _build_estimator(request: FitRequest, method: str) -> Any:
     if isinstance(estimator, ChecksSettings):
         estimator._check_settings()
     return estimator
+
+
+def _doubtful_answers(answers: Answers, class_scores: NDArray[np.float64]) -> pd.DataFrame:
+    """The answers that the (n_rows, n_classes) scores contradict, the most firmly so first.
+
+    Each has its file if there are several, its line, and its `support`: the probability that it is
+    right less the probability that it is wrong, if the softmax of the scores gives the classes'
+    probabilities.
+    """
+    chance_alike = softmax(class_scores, axis=1)[answers.pairs].prod(axis=1).sum(axis=1)
+    support = np.where(answers.alike, 1, -1) * (2 * chance_alike - 1)
+    n_reviewed = max((support < 0).sum(), _MIN_REVIEWED)
+    order = np.argsort(support, kind="stable")[:n_reviewed]
+
+    review = pd.concat([_as_typed(part) for part in answers.tables]).iloc[order]
+    if len(answers.tables) == 1:
+        review = review.drop(columns="file")
+    index_words = {part.table.index_word for part in answers.tables}
+    index_word = index_words.pop() if len(index_words) == 1 else "line"
+    return review.assign(**{index_word: review.index}, support=support[order].round(4))
+
+
+def _as_typed(part: AnswerTable) -> pd.DataFrame:
+    """One file's answers, with their lines as the index."""
+    typed = part.table.cells
+    review = typed.iloc[:, :2].set_axis(["first", "second"], axis=1)
+    has_answer_column = typed.shape[1] == 3
+    if has_answer_column:
+        review["answer"] = typed.iloc[:, 2]
+    else:
+        review["answer"] = np.where(part.alike, "similar", "dissimilar")
+    return review.assign(file=part.table.source)

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from sdulearn.backend.arrays import Matrix
 from sdulearn.capabilities import Certifiable, KnowsItsData, Probabilistic
-from sdulearn.commands.row_notes import RowNotes
 from sdulearn.estimation.extent import ignoring_outside_rows, warn_of_outside_rows
+from sdulearn.io.cells import cell_text
 from sdulearn.io.paths import check_outputs
 from sdulearn.io.raw_table import RawTable
 from sdulearn.io.writing import check_format, write_table
@@ -26,9 +27,10 @@ from sdulearn.tabular.classifier import (
     input_columns,
     norm_of,
 )
-from sdulearn.tabular.counts import CellCounts
 from sdulearn.tabular.decisions import Decider
+from sdulearn.tabular.encoder import Encoder
 from sdulearn.tabular.explanations import ensure_reference, support_for_predictions
+from sdulearn.tabular.features import CellCounts
 from sdulearn.tabular.spec import TableSpec
 from sdulearn.tabular.task import stream_points
 
@@ -40,6 +42,11 @@ _FEATURES_PER_SLOW_BLOCK = 100_000
 _MIN_ROWS_PER_BLOCK = 256
 # A prediction that is quicker than this shows no progress bar.
 _SECONDS_BEFORE_PROGRESS = 5
+
+# More would be a table of its own, which `TableClassifier.explain` gives.
+_N_REASONS = 3
+# A column that adds less than this share of what all add together is noise beside the others.
+_MIN_SHARE_OF_SUPPORT = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,7 +160,7 @@ class _BlockPredictor:
         if self._explains:
             self._encoder = ensure_reference(self._encoder, X)
             support = support_for_predictions(self._decider, self._encoder, X)
-            block = block.join(RowNotes(self._encoder, table).reasons(support))
+            block = block.join(_RowNotes(self._encoder, table).reasons(support))
         return block
 
     def _verdicts(self, robustness: Robustness, table: RawTable, X: Matrix) -> pd.DataFrame:
@@ -166,7 +173,61 @@ class _BlockPredictor:
             doubtful = table.take(rows)
             moved = self._decider.attack(X[rows], limits.encode(doubtful, X[rows]))
             new_cells = limits.decode(doubtful, X[rows], moved)
-            flipped_by[rows] = RowNotes(self._encoder, doubtful).changes(new_cells)
+            flipped_by[rows] = _RowNotes(self._encoder, doubtful).changes(new_cells)
         robustness.n_certified += int(is_certified.sum())
         robustness.n_flipped += int((flipped_by != "").sum())
         return pd.DataFrame({"certified": is_certified, "flipped_by": flipped_by})
+
+
+class _RowNotes:
+    """Quotes the cells of `table`, under the names that `encoder` knows its columns by."""
+
+    def __init__(self, encoder: Encoder, table: RawTable) -> None:
+        self._table = table
+        self._vectors = {column.name for column in encoder.vectors}
+        self._embedded = {column.name for column in encoder.embedded}
+        self._names = {} if table.sparse_features is not None else encoder.names_in(table)
+
+    def reasons(self, support: pd.DataFrame) -> pd.DataFrame:
+        """The columns that speak most for each row's class, such as "Records = yes (+1.2)".
+
+        `support` is what each column adds to the lead of that class. Spare reasons are empty.
+        """
+        values = support.to_numpy()
+        names = support.columns.tolist()
+        floors = _MIN_SHARE_OF_SUPPORT * values.clip(min=0).sum(axis=1)
+        reasons = np.full((len(values), _N_REASONS), "", object)
+        for row, ranking in enumerate(np.argsort(-values, axis=1, kind="stable")):
+            for place, column in enumerate(ranking[:_N_REASONS]):
+                value = values[row, column]
+                if value > floors[row] or (place == 0 and value > 0):
+                    reasons[row, place] = f"{self._quote(row, names[column])} ({value:+.2g})"
+        return pd.DataFrame(reasons, columns=[f"reason_{n + 1}" for n in range(_N_REASONS)])
+
+    def changes(self, new_cells: dict[str, pd.Series]) -> NDArray[np.object_]:
+        """Each row's new cells, such as "Income = 122.55; Age = 28". Empty if it has none."""
+        notes: list[list[str]] = [[] for _ in range(len(self._table))]
+        for name, cells in new_cells.items():
+            for row, cell in zip(cells.index, cells, strict=True):
+                shown = "moved" if name in self._vectors else f"= {_text_of_new(cell)}"
+                notes[row].append(f"{_title(name)} {shown}")
+        return np.array(["; ".join(parts) for parts in notes], object)
+
+    def _quote(self, row: int, name: str) -> str:
+        if name in self._vectors or name in self._embedded:
+            return _title(name)
+        if self._table.sparse_features is not None:
+            cell = self._table.sparse_features[row, int(name)]
+        else:
+            cell = self._table.cells[self._names[name]].iloc[row]
+        text = cell_text(cell)
+        return f"{_title(name)} = {text}" if text else f"{_title(name)} is empty"
+
+
+def _title(name: str) -> str:
+    return f"column {name}" if name.isdigit() else name
+
+
+def _text_of_new(cell: object) -> str:
+    """A number without the noise in its last digits, and any other cell as it is."""
+    return f"{cell:.12g}" if isinstance(cell, float) else cell_text(cell)

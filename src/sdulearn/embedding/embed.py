@@ -11,8 +11,7 @@ from torch.nn.functional import normalize
 
 from sdulearn.backend.devices import resolve_device
 from sdulearn.embedding import cache
-from sdulearn.embedding.digests import file_digest
-from sdulearn.embedding.models import ITEM_WORDS, PretrainedModel
+from sdulearn.embedding.models import ITEM_WORDS, PretrainedModel, file_digest
 from sdulearn.embedding.networks import load_network
 from sdulearn.embedding.pictures import Picture, check_file, check_header
 from sdulearn.progress import progress

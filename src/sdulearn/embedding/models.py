@@ -1,13 +1,15 @@
 """Which pretrained model encodes a column: its name, where it lies, and a digest of its files."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Literal
 
-from sdulearn.embedding import cache, hub
-from sdulearn.embedding.digests import file_digest
+from sdulearn.embedding import cache
+from sdulearn.embedding.extra import importing_extra
 from sdulearn.errors import InputError, setting
 
 Kind = Literal["text", "image"]
@@ -32,6 +34,12 @@ _DIGESTED_FILES = (
     "[0-9]_*/*.safetensors",
     "[0-9]_*/config.json",
 )
+
+# Weights, settings and vocabularies. Code and pickled weights are never downloaded.
+_FETCHED_FILES = ["*.safetensors", "*.json", "*.txt", "*.model"]
+
+# About 100 MB of paths and digests, and more pictures than a CPU encodes in half a day.
+_MAX_REMEMBERED_FILES = 200_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +74,7 @@ def find_model(kind: Kind, name: ModelName | None = None) -> PretrainedModel:
 
     known = cache.read_hub_model(name)
     if known is None:
-        folder = hub.fetch(name, None, option=_option_of(kind))
+        folder = fetch_from_hub(name, None, option=_option_of(kind))
         known = (folder.name, _digest(folder, name))
         cache.write_hub_model(name, *known)
     revision, digest = known
@@ -85,7 +93,7 @@ def find_copy(model: PretrainedModel, name: ModelName | None) -> PretrainedModel
 def files_of(model: PretrainedModel) -> Path:
     """The folder of a model's files, which are downloaded if need be, and checked."""
     if model.folder is None:
-        folder = hub.fetch(model.name, model.revision, option=model.option)
+        folder = fetch_from_hub(model.name, model.revision, option=model.option)
     else:
         folder = Path(model.folder)
     if not folder.is_dir():
@@ -119,3 +127,54 @@ def _digest(folder: Path, name: str) -> str:
         )
     lines = [f"{file_digest(path)} {path.relative_to(folder).as_posix()}" for path in files]
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()
+
+
+def fetch_from_hub(name: str, revision: str | None, *, option: str) -> Path:
+    """The folder of the model's files, which is named after their revision.
+
+    `option` is the setting by which the user can give a folder instead.
+    """
+    with importing_extra():
+        import httpx2
+        from huggingface_hub import constants, errors, model_info, snapshot_download
+
+    def snapshot(*, local_files_only: bool) -> Path:
+        folder = snapshot_download(
+            name,
+            revision=revision,
+            allow_patterns=_FETCHED_FILES,
+            local_files_only=local_files_only,
+        )
+        return Path(folder)
+
+    try:
+        with suppress(errors.LocalEntryNotFoundError):
+            return snapshot(local_files_only=True)
+        # The download itself would wait for a silent network without end.
+        model_info(name, revision=revision, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+        return snapshot(local_files_only=False)
+    except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
+        raise InputError(
+            f"{name} is neither a folder nor a model on the Hugging Face Hub that you may read. "
+            f"Check {setting(option)}. A private model needs `hf auth login`."
+        ) from error
+    except (OSError, httpx2.HTTPError) as error:
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise InputError(
+            f"The model {name} is not on this machine, and could not be downloaded ({reason}). "
+            f"Connect to the internet once. Or run `hf download {name} --local-dir FOLDER` "
+            f"elsewhere, copy the folder here, and name it with {setting(option)}."
+        ) from error
+
+
+def file_digest(path: Path) -> str:
+    """The SHA-256 of a file. A process reads it again only if it has changed."""
+    status = path.stat()
+    version = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _digest_of_version(path.absolute(), version)
+
+
+@lru_cache(_MAX_REMEMBERED_FILES)
+def _digest_of_version(path: Path, version: tuple[int, ...]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -97,9 +97,9 @@ def parse_number(text: str, decimal: str) -> float | None:
     return factor * float(ungrouped.replace(",", "."))
 
 
-def is_number(text: str) -> bool:
-    """Whether a cell is a number under either decimal mark, or is missing."""
-    return parse_number(text, ".") is not None or parse_number(text, ",") is not None
+def is_number(text: str, decimal_marks: str = ".,") -> bool:
+    """Whether a cell is a number under any of these marks, or is missing."""
+    return any(parse_number(text, mark) is not None for mark in decimal_marks)
 
 
 def parse_code(text: str) -> float | None:

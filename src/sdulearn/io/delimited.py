@@ -12,7 +12,7 @@ import clevercsv
 from sdulearn.errors import InputError, setting, warn_data
 from sdulearn.io.cells import fold, parse_number
 from sdulearn.io.grid import read_grid
-from sdulearn.io.margins import Record
+from sdulearn.io.layout import Record
 from sdulearn.io.raw_table import RawTable, ReadOptions, check_n_columns
 from sdulearn.io.streams import MAX_LINE_LENGTH, read_lines
 

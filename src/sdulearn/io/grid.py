@@ -7,16 +7,15 @@ from itertools import chain, islice, zip_longest
 import pandas as pd
 
 from sdulearn.errors import InputError, setting, warn_data
-from sdulearn.io.cells import MISSING, fold
-from sdulearn.io.decimal_mark import find_decimal_mark
-from sdulearn.io.header import starts_with_header
-from sdulearn.io.margins import (
+from sdulearn.io.cells import MISSING, fold, parse_number
+from sdulearn.io.layout import (
     MAX_MARGIN_ROWS,
     Record,
     commonest_length,
     count_titles,
     filled_columns,
     lacks_name_of_first_column,
+    starts_with_header,
     without_footer,
 )
 from sdulearn.io.raw_table import (
@@ -33,6 +32,9 @@ from sdulearn.io.raw_table import (
 _MAX_SAMPLED_RECORDS = 1000
 # or with its width.
 _MAX_SAMPLED_CELLS = 50_000
+
+# A longer cell is prose, and is not worth parsing.
+_MAX_NUMBER_LENGTH = 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +134,7 @@ def _find_layout(
     decimal = options.decimal
     if decimal is None:
         cells = ((record.line, cell) for record in sample for cell in record.cells)
-        decimal = find_decimal_mark(islice(cells, _MAX_SAMPLED_CELLS), source, separator)
+        decimal = _find_decimal_mark(islice(cells, _MAX_SAMPLED_CELLS), source, separator)
 
     has_header = options.header
     if has_header is None:
@@ -210,3 +212,35 @@ def _as_frame(records: list[Record], layout: _Layout) -> pd.DataFrame:
         index=[record.line for record in records],
         dtype="string[pyarrow]",
     )
+
+
+def _find_decimal_mark(cells: Iterable[tuple[int, str]], source: str, separator: str | None) -> str:
+    """The mark under which more cells are numbers. Each cell comes with its line number.
+
+    A cell such as 1,234 is a number under both marks, and a different one. If the other cells do
+    not settle it, the user is asked. Only 1.234 passes for a decimal unasked, and not between
+    semicolons, which are the separator of the countries that write a decimal comma.
+    """
+    n_only_point = 0
+    n_only_comma = 0
+    first_ambiguous = None
+    for line, cell in cells:
+        if len(cell) >= _MAX_NUMBER_LENGTH or ("." not in cell and "," not in cell):
+            continue
+        with_point = parse_number(cell, ".")
+        with_comma = parse_number(cell, ",")
+        if with_point is not None and with_comma is None:
+            n_only_point += 1
+        elif with_comma is not None and with_point is None:
+            n_only_comma += 1
+        elif with_point and with_comma and abs(with_point - with_comma) > 0:
+            first_ambiguous = first_ambiguous or (line, cell)
+
+    if n_only_point == n_only_comma and first_ambiguous:
+        line, cell = first_ambiguous
+        if "," in cell or separator == ";":
+            raise InputError(
+                f"{source}, line {line}: {cell} may have a decimal mark or a thousands mark. Name "
+                f"the decimal mark with {setting('decimal', '.')} or {setting('decimal', ',')}"
+            )
+    return "," if n_only_comma > n_only_point else "."

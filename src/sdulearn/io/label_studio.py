@@ -10,11 +10,8 @@ import pandas as pd
 
 from sdulearn.errors import InputError
 from sdulearn.io.cells import cell_text
-from sdulearn.io.raw_table import RawTable, check_n_columns
+from sdulearn.io.raw_table import ANSWER, CHOSEN, RawTable, check_n_columns
 from sdulearn.io.streams import open_bytes
-
-ANSWER = "answer"
-"""The name of the `Choices` tag in the configuration that `sdulearn ask` writes."""
 
 # The file is held whole. The largest batch of pictures takes about a quarter of this.
 _MAX_BYTES = 1 << 29
@@ -58,7 +55,7 @@ def read_tasks(path: Path) -> Iterator[RawTable]:
         return
     names = dict.fromkeys(name for row in rows for name in row)
     check_n_columns(len(names), str(path))
-    if not has_votes and "chosen" in names:
+    if not has_votes and CHOSEN in names:
         names.setdefault(ANSWER)  # Until someone has answered, the tag is nowhere in the file.
     cells = pd.DataFrame(rows, index=numbers, columns=list(names), dtype=object).fillna("")
     yield RawTable(cells, str(path), index_word="task")

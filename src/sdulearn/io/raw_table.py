@@ -23,6 +23,7 @@ BYTES_PER_CHUNK = 16_000_000
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 # What `sdulearn ask` writes in a pairs file. These columns are taken by their names.
 STANDARD_COLUMNS = ("a", "b", "answer", "chosen")
+ANSWER, CHOSEN = STANDARD_COLUMNS[2:]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,13 +14,12 @@ from scipy import sparse
 from sdulearn.errors import InputError
 from sdulearn.io.binary import is_npy, is_parquet, read_npy, read_parquet
 from sdulearn.io.delimited import read_delimited
-from sdulearn.io.encoding import resolve_encoding
 from sdulearn.io.label_studio import is_json, read_tasks
 from sdulearn.io.libsvm import is_libsvm, read_libsvm
 from sdulearn.io.paths import split_sheet
 from sdulearn.io.picture_folder import read_picture_folder
 from sdulearn.io.raw_table import RawTable, ReadOptions
-from sdulearn.io.streams import read_lines
+from sdulearn.io.streams import read_lines, resolve_encoding
 from sdulearn.io.workbook import is_workbook, read_workbook
 
 # Of a table that is held whole: 1.6 GB as features. Prediction streams, and has no such limit.

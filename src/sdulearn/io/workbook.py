@@ -1,16 +1,17 @@
 """Read one sheet of an Excel or OpenDocument workbook."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from sdulearn.errors import InputError, suggestion, warn_data
 from sdulearn.io.cells import cell_text
 from sdulearn.io.grid import read_grid
-from sdulearn.io.margins import Record
+from sdulearn.io.layout import Record
 from sdulearn.io.raw_table import RawTable, ReadOptions
-from sdulearn.io.sheet_extent import check_extent
 from sdulearn.io.streams import is_zip, starts_with
 
 _XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
@@ -18,6 +19,15 @@ _XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "content.xml"}
 # A workbook is held whole, and a small file can unpack to a huge one.
 _MAX_UNPACKED_BYTES = 2 << 30
+
+# A rectangle of this many cells takes 64 MB, and is loaded however empty it is.
+_MAX_UNCHECKED_AREA = 2_000_000
+# A table fills far more of its rectangle than this.
+_MIN_FILLED_SHARE = 0.01
+_BLOCK_SIZE = 1 << 22
+# The start tag of a cell with a content. One that only has a style closes itself.
+_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^>/]*>""")
+_RELATION_ID = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
 
 
 def is_workbook(path: Path) -> bool:
@@ -84,7 +94,7 @@ def _has_cells(path: Path, book: Any, name: str) -> bool:
 
 def _load_sheet(path: Path, book: Any, name: str) -> Any:
     if is_zip(path):
-        check_extent(path, name)
+        _check_extent(path, name)
     return book.get_sheet_by_name(name)
 
 
@@ -99,3 +109,56 @@ def _records(sheet: Any) -> Iterator[Record]:
         cells = [""] * n_empty_columns + [cell_text(value) for value in row]
         if any(cells):
             yield Record(number, cells)
+
+
+def _check_extent(path: Path, sheet: str) -> None:
+    """Refuse a sheet of the zipped workbook `path` whose few cells span a huge rectangle.
+
+    The reader holds the whole rectangle, so one stray cell in a far corner would take gigabytes.
+    """
+    n_cells = 0
+    last_row = 0
+    columns: set[bytes] = set()
+    with zipfile.ZipFile(path) as archive:
+        member = _member_of(archive, sheet)
+        if member is None:
+            return
+        with archive.open(member) as stream:
+            rest = b""
+            while block := stream.read(_BLOCK_SIZE):
+                whole_tags, _, rest = (rest[-_BLOCK_SIZE:] + block).rpartition(b"<")
+                cells = _FILLED_CELL.findall(whole_tags)
+                rest = b"<" + rest
+                n_cells += len(cells)
+                columns.update(column for column, _ in cells)
+                last_row = max([last_row, *(int(row) for _, row in cells)])
+
+    last_column = max(columns, key=_column_number, default=b"A")
+    area = last_row * _column_number(last_column)
+    if area > _MAX_UNCHECKED_AREA and n_cells < _MIN_FILLED_SHARE * area:
+        raise InputError(
+            f"The sheet {sheet} of {path} has only {n_cells:,} cell(s), but they reach to row "
+            f"{last_row:,} and column {last_column.decode()}. Delete the stray cells, or save the "
+            "table as CSV."
+        )
+
+
+def _member_of(archive: zipfile.ZipFile, sheet: str) -> str | None:
+    """The archive's file that holds a sheet, or None if the workbook is laid out otherwise."""
+    try:
+        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        relations = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        ids = {tag.get("name"): tag.get(_RELATION_ID) for tag in book.iterfind(".//{*}sheet")}
+        targets = {tag.get("Id"): tag.get("Target", "") for tag in relations}
+        target = targets[ids[sheet]]
+        return archive.getinfo(target[1:] if target.startswith("/") else f"xl/{target}").filename
+    except (KeyError, ElementTree.ParseError):
+        return None
+
+
+def _column_number(letters: bytes) -> int:
+    """1 for A, 26 for Z, 27 for AA."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + letter - ord("A") + 1
+    return number

@@ -9,7 +9,7 @@ import re
 
 CLASSES = {
     "AdversarialSDUClassifier": "sdulearn.estimators.adversarial:AdversarialSDUClassifier",
-    "CategoricalColumn": "sdulearn.tabular.categorical:CategoricalColumn",
+    "CategoricalColumn": "sdulearn.tabular.features:CategoricalColumn",
     "Choices": "sdulearn.methods.spaces:Choices",
     "ConstantReference": "sdulearn.estimators.references:ConstantReference",
     "DateColumn": "sdulearn.tabular.dates:DateColumn",
@@ -18,7 +18,7 @@ CLASSES = {
     "Forest": "sdulearn.solvers.trees.forest:Forest",
     "KMeansReference": "sdulearn.estimators.references:KMeansReference",
     "KernelSGDClassifier": "sdulearn.estimators.kernel_sgd:KernelSGDClassifier",
-    "NumericColumn": "sdulearn.tabular.numeric:NumericColumn",
+    "NumericColumn": "sdulearn.tabular.features:NumericColumn",
     "PairBoostingClassifier": "sdulearn.estimators.pair_boosting:PairBoostingClassifier",
     "PairClassifier": "sdulearn.estimators.pair:PairClassifier",
     "PairSearchCV": "sdulearn.model_selection._search_cv:PairSearchCV",
@@ -31,7 +31,7 @@ CLASSES = {
     "SupervisedReference": "sdulearn.estimators.references:SupervisedReference",
     "SupervisedTreesReference": "sdulearn.estimators.trees:SupervisedTreesReference",
     "TableClassifier": "sdulearn.tabular.classifier:TableClassifier",
-    "VectorColumn": "sdulearn.tabular.vectors:VectorColumn",
+    "VectorColumn": "sdulearn.tabular.features:VectorColumn",
 }
 
 # Any of our modules, and then the name of a class. The name of a method may follow.

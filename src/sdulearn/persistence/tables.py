@@ -16,13 +16,11 @@ from sdulearn.persistence.schema import (
     StoredVectors,
 )
 from sdulearn.persistence.tagged_json import from_json, to_json
-from sdulearn.tabular.categorical import CategoricalColumn
 from sdulearn.tabular.classifier import TableClassifier
 from sdulearn.tabular.dates import DateColumn
 from sdulearn.tabular.embedded import EmbeddedColumn
 from sdulearn.tabular.encoder import Encoder
-from sdulearn.tabular.numeric import NumericColumn
-from sdulearn.tabular.vectors import VectorColumn
+from sdulearn.tabular.features import CategoricalColumn, NumericColumn, VectorColumn
 
 
 def store_table(model: TableClassifier, encoder: Encoder) -> StoredTable:

@@ -1,5 +1,8 @@
 """Carry limits on a user's columns through the encoding, and attacked rows back to their cells."""
 
+import math
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,16 +18,71 @@ from sdulearn.backend.linalg import ROUNDING
 from sdulearn.errors import InputError, setting, suggestion, warn_data
 from sdulearn.io.cells import fold
 from sdulearn.io.raw_table import RawTable
-from sdulearn.tabular.categorical import CategoricalColumn
-from sdulearn.tabular.change_words import Amount, Change, parse_change
 from sdulearn.tabular.dates import DateColumn
 from sdulearn.tabular.embedded import EmbeddedColumn
 from sdulearn.tabular.encoder import Encoder
-from sdulearn.tabular.numeric import NumericColumn
-from sdulearn.tabular.vectors import VectorColumn, vectors_in
+from sdulearn.tabular.features import CategoricalColumn, NumericColumn, VectorColumn, vectors_in
+
+Change = str | Mapping[str, float | str]
+"""Text such as "Income=5%,Age=2,Home=any", or {"Income": "5%", "Age": 2, "Home": "any"}."""
+
+_EXAMPLE = "Income=5%,Age=2,Home=any"
+_AMOUNT = re.compile(r"(?:±|\+-|\+/-)?\s*(?P<size>[-+.\de]+)\s*(?P<unit>%|d|days?)?")
 
 Floats = NDArray[np.float64]
 MovableColumn = NumericColumn | CategoricalColumn | DateColumn | VectorColumn
+
+
+@dataclass(frozen=True)
+class Amount:
+    """How far one column may change, either way."""
+
+    size: float
+    unit: str
+    """"%" of the cell's value, "days", "any" category, or "" for the column's own units."""
+
+
+def _parse_change(change: Change) -> list[tuple[str, Amount]]:
+    """Each column's name as it was typed, with its amount."""
+    if not isinstance(change, str | Mapping) or not change:
+        raise InputError(
+            f"{setting('change')} is {change!r}. Name columns and their limits, as in "
+            f"{setting('change', _EXAMPLE)}."
+        )
+    entries = _split(change) if isinstance(change, str) else change.items()
+    return [(str(name), _parse_amount(str(name), str(amount))) for name, amount in entries]
+
+
+def _split(text: str) -> list[tuple[str, str]]:
+    """An entry ends at the first comma after an equals sign, so a name may hold commas."""
+    entries = []
+    for entry in re.findall(r"([^=]*=[^,]*|.+),?", text.strip()):
+        name, equals, amount = entry.rpartition("=")
+        if not equals:
+            raise InputError(
+                f"{entry.strip()!r} in {setting('change')} has no limit. Write each as "
+                f"COLUMN=LIMIT, as in {_EXAMPLE}, with a decimal point and no thousands marks."
+            )
+        entries.append((name.strip(), amount))
+    return entries
+
+
+def _parse_amount(name: str, typed: str) -> Amount:
+    text = typed.strip().casefold()
+    if text == "any":
+        return Amount(math.inf, "any")
+    parts = _AMOUNT.fullmatch(text)
+    try:
+        size = float(parts["size"]) if parts else math.nan
+    except ValueError:
+        size = math.nan
+    if parts is None or not 0 <= size < math.inf:
+        raise InputError(
+            f"The limit of {name!r} in {setting('change')} is {typed!r}. Give a number from 0 up, "
+            "which holds either way, a percentage such as 5%, or any for a category."
+        )
+    unit = parts["unit"] or ""
+    return Amount(size, "days" if unit.startswith("d") else unit)
 
 
 @dataclass(frozen=True)
@@ -53,7 +111,7 @@ class TableLimits:
         columns = {column.name: column for column in encoder.columns}
         features = dict(zip(columns, encoder.feature_slices, strict=True))
         known = list(dict.fromkeys([*columns, *encoder.left_out, *(encoder.input_names or ())]))
-        for typed, amount in parse_change(change):
+        for typed, amount in _parse_change(change):
             name = _find_name(typed, known)
             column = columns.get(name)
             if column is None:

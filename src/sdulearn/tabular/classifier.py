@@ -25,16 +25,14 @@ from sdulearn.io.raw_table import RawTable, as_raw_table
 from sdulearn.supervision.arguments import check_pairs
 from sdulearn.supervision.labels import accuracy_on_known
 from sdulearn.supervision.pairs import Positions
-from sdulearn.tabular.change_words import Change
-from sdulearn.tabular.changes import TableLimits
+from sdulearn.tabular.changes import Change, TableLimits
 from sdulearn.tabular.decisions import Decider
 from sdulearn.tabular.encoder import Encoder, InputColumns, identity_encoder
 from sdulearn.tabular.explanations import column_importances, contributions, ensure_reference
-from sdulearn.tabular.fingerprints import share_in_sketch
 from sdulearn.tabular.frames import groups_by_position, match_pairs
 from sdulearn.tabular.ids import Points, as_points
 from sdulearn.tabular.spec import TableSpec
-from sdulearn.tabular.table_encoder import TableEncoder
+from sdulearn.tabular.table_encoder import TableEncoder, share_in_sketch
 
 _KINDS_OF_PAIRS = ("similar", "dissimilar")
 

@@ -12,10 +12,9 @@ from sdulearn.embedding.models import Kind
 from sdulearn.errors import InputError, setting, warn_data
 from sdulearn.io.cells import MISSING, cell_texts, fold, parse_numbers
 from sdulearn.io.raw_table import PICTURE_SUFFIXES, RawTable
-from sdulearn.tabular.categorical import categories_in, markers_that_are_values
 from sdulearn.tabular.dates import holds_dates, may_be_serial_dates
+from sdulearn.tabular.features import categories_in, markers_that_are_values, vector_lengths
 from sdulearn.tabular.spec import TableSpec
-from sdulearn.tabular.vectors import vector_lengths
 
 # Each category is a dense feature, so more would take much memory for little signal.
 MAX_CATEGORIES = 1000

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sdulearn.errors import InputError, setting
 from sdulearn.io.cells import MISSING, cell_texts, fold
 from sdulearn.io.raw_table import RawTable
-from sdulearn.tabular.counts import CellCounts
+from sdulearn.tabular.features import CellCounts
 
 DATE_ORDERS = ("dmy", "mdy")
 

@@ -13,7 +13,7 @@ from sdulearn.embedding.pictures import Picture, PictureError
 from sdulearn.errors import InputError, setting
 from sdulearn.io.cells import MISSING, cell_text, fold
 from sdulearn.io.raw_table import RawTable
-from sdulearn.tabular.counts import CellCounts
+from sdulearn.tabular.features import CellCounts
 from sdulearn.tabular.spec import TableSpec
 
 

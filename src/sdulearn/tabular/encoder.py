@@ -13,13 +13,11 @@ from sdulearn.backend.memory import check_memory
 from sdulearn.embedding.models import find_copy
 from sdulearn.errors import InputError
 from sdulearn.io.raw_table import RawTable, positional_names
-from sdulearn.tabular.categorical import CategoricalColumn
 from sdulearn.tabular.columns import HOLDS_THE_IDS, infer_types
-from sdulearn.tabular.counts import CellCounts
 from sdulearn.tabular.dates import DateColumn, check_date_order
 from sdulearn.tabular.embedded import EmbeddedColumn, fit_embedded
+from sdulearn.tabular.features import CategoricalColumn, CellCounts, NumericColumn, VectorColumn
 from sdulearn.tabular.ids import Points
-from sdulearn.tabular.numeric import NumericColumn
 from sdulearn.tabular.scaling import (
     SPARSE_UNITS,
     UNITS,
@@ -31,7 +29,6 @@ from sdulearn.tabular.scaling import (
     total_variance,
 )
 from sdulearn.tabular.spec import TableSpec
-from sdulearn.tabular.vectors import VectorColumn
 
 Column = NumericColumn | CategoricalColumn | DateColumn | VectorColumn | EmbeddedColumn
 

@@ -9,7 +9,7 @@ from sdulearn.errors import InputError, setting
 from sdulearn.io.raw_table import RawTable, as_raw_table
 from sdulearn.tabular.answers import Answers, parse_answers
 from sdulearn.tabular.ids import Points, RowFinder, finder_by_index
-from sdulearn.tabular.listings import match_listing
+from sdulearn.tabular.labels import match_listing
 from sdulearn.tabular.matching import Finders, finders_by_column, finders_by_number, finders_of
 from sdulearn.tabular.spec import TableSpec
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from sdulearn.errors import InputError, setting, warn_data
 from sdulearn.io.cells import MISSING, cell_texts, fold, is_number
-from sdulearn.io.raw_table import STANDARD_COLUMNS, RawTable, check_names
+from sdulearn.io.raw_table import CHOSEN, STANDARD_COLUMNS, RawTable, check_names
 from sdulearn.tabular.answer_words import YES_WORDS, Meaning, Vocabulary
 from sdulearn.tabular.ids import NOT_FOUND, RowFinder
 
@@ -25,7 +25,6 @@ _MAX_ANSWER_WORDS = 4
 _MAX_LISTED_COLUMNS = 20
 # The name under which pandas' index comes back from a CSV file.
 _PANDAS_INDEX = "Unnamed: 0"
-_CHOSEN = "chosen"
 _ANSWER_NAME = re.compile(r"(.*[\W_])?(answer|same|similar|alike|match|duplicate|label|y)\??")
 
 
@@ -71,7 +70,7 @@ class PairColumns:
         if is_standard(table):
             return [table.require_column(name) for name in STANDARD_COLUMNS[:n_needed]]
         samples = _sample_columns(table)
-        marks = table.find_column(_CHOSEN)
+        marks = table.find_column(CHOSEN)
         if marks in samples and self._are_marks(marks, samples):
             del samples[marks]
         named = [name for name in table.cells if _is_named_like_answers(name)]
@@ -107,7 +106,7 @@ class PairColumns:
     def finds_answers(self, table: RawTable) -> bool:
         """Whether a column, beside two for the ids, holds answers in this vocabulary."""
         samples = _sample_columns(table)
-        samples.pop(table.find_column(_CHOSEN) or _CHOSEN, None)
+        samples.pop(table.find_column(CHOSEN) or CHOSEN, None)
         if is_standard(table):
             answers = samples.get(table.require_column("answer"))
             return answers is not None and self._holds_answers(answers)
@@ -228,7 +227,7 @@ def is_standard(table: RawTable) -> bool:
 
 def chosen_column(table: RawTable, taken: list[str]) -> str | None:
     """The column that marks the pairs that were not drawn at random, if there is one."""
-    name = table.find_column(_CHOSEN)
+    name = table.find_column(CHOSEN)
     return None if name in taken else name
 
 
@@ -238,7 +237,7 @@ def _doubt_that_chosen_answers(table: RawTable) -> None:
     if table.find_column("annotation_id"):
         raise InputError(f"{source} holds no answered pair. Export it once some are answered.")
     warn_data(
-        f"The column {_CHOSEN!r} of {source} was taken for the answers, since no other holds any. "
+        f"The column {CHOSEN!r} of {source} was taken for the answers, since no other holds any. "
         "If it marks the pairs that were not drawn at random, add the answers. "
         f"{setting('pair_columns')} ends this warning."
     )

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from sdulearn.errors import InputError, setting
 from sdulearn.io.raw_table import RawTable
 from sdulearn.tabular.dates import DateColumn, days_in
-from sdulearn.tabular.numeric import NumericColumn, numbers_in
-from sdulearn.tabular.vectors import VectorColumn, vectors_in
+from sdulearn.tabular.features import NumericColumn, VectorColumn, numbers_in, vectors_in
 
 UNITS = {
     "standard": "winsorised deviations of each numeric column (its outer 1% clipped)",

@@ -19,8 +19,7 @@ from sdulearn.tabular.answers import Answers, parse_answers
 from sdulearn.tabular.classifier import TableClassifier, input_columns
 from sdulearn.tabular.encoder import InputColumns
 from sdulearn.tabular.ids import Points, RowFinder
-from sdulearn.tabular.labels import parse_labels
-from sdulearn.tabular.listings import Listing, match_listing
+from sdulearn.tabular.labels import Listing, match_listing, parse_labels
 from sdulearn.tabular.matching import finders_of
 from sdulearn.tabular.spec import TableSpec
 from sdulearn.tabular.table_encoder import TableEncoder

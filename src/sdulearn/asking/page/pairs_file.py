@@ -13,22 +13,21 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from sdulearn.asking.asked import Answer
+from sdulearn.asking.pool import Answer
 from sdulearn.errors import InputError, setting
 from sdulearn.io.atomic import atomic_path
 from sdulearn.io.cells import cell_texts
 from sdulearn.io.paths import split_sheet
-from sdulearn.io.raw_table import STANDARD_COLUMNS
+from sdulearn.io.raw_table import CHOSEN, STANDARD_COLUMNS
+from sdulearn.io.streams import BYTE_ORDER_MARK
 from sdulearn.io.writing import escape_formula
 from sdulearn.tabular.answers import AnswerTable
 
-_CHOSEN = "chosen"
-_BYTE_ORDER_MARK = "\ufeff"
 _SEPARATORS = ",;\t"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wording:
+class PairsLayout:
     """What a pairs file calls its columns and its answers."""
 
     columns: Sequence[str] = STANDARD_COLUMNS[:3]
@@ -51,10 +50,10 @@ class Wording:
 class PairsFile:
     """A CSV file with a header. One that exists keeps its columns, and gains `chosen`."""
 
-    def __init__(self, path: Path, wording: Wording) -> None:
+    def __init__(self, path: Path, layout: PairsLayout) -> None:
         self.path = path
-        self._wording = wording
-        if path.suffix.lower() not in (".csv", ".tsv", ".txt") or len(wording.columns) != 3:
+        self._layout = layout
+        if path.suffix.lower() not in (".csv", ".tsv", ".txt") or len(layout.columns) != 3:
             raise self._cannot_add()
         self._separator = self._find_separator()
 
@@ -66,8 +65,8 @@ class PairsFile:
     def add(self, ids: tuple[str, str], answer: Answer, *, chosen: bool) -> str:
         """Write one more line, and return it as `remove` takes it."""
         text = self._with_chosen_column(self._read())
-        names = [*self._wording.columns, _CHOSEN]
-        word = self._wording.answers.get(answer, answer)
+        names = [*self._layout.columns, CHOSEN]
+        word = self._layout.answers.get(answer, answer)
         values = [*map(escape_formula, ids), word, str(chosen).lower()]
         by_name = {name.casefold(): value for name, value in zip(names, values, strict=True)}
         line = self._format([[by_name.get(name, "") for name in _header(text, self._separator)]])
@@ -87,7 +86,7 @@ class PairsFile:
         """The one under which the first line holds the names of the columns."""
         self._separator = "\t" if self.path.suffix.lower() == ".tsv" else ","
         text = self._read()
-        names = {name.casefold() for name in self._wording.columns}
+        names = {name.casefold() for name in self._layout.columns}
         for separator in _SEPARATORS:
             if names <= set(_header(text, separator)):
                 return separator
@@ -95,12 +94,12 @@ class PairsFile:
 
     def _with_chosen_column(self, text: str) -> str:
         """Its cells are empty in the earlier lines, which `fit` reads as it did without it."""
-        if _CHOSEN in _header(text, self._separator):
+        if CHOSEN in _header(text, self._separator):
             return text
-        mark = _BYTE_ORDER_MARK if text.startswith(_BYTE_ORDER_MARK) else ""
+        mark = BYTE_ORDER_MARK if text.startswith(BYTE_ORDER_MARK) else ""
         header, *rows = _rows(text, self._separator)
         padded = [row + [""] * (len(header) + 1 - len(row)) for row in rows if row]
-        return mark + self._format([[*header, _CHOSEN], *padded])
+        return mark + self._format([[*header, CHOSEN], *padded])
 
     def _format(self, rows: Sequence[Sequence[object]]) -> str:
         text = StringIO()
@@ -110,7 +109,7 @@ class PairsFile:
     def _read(self) -> str:
         """The file's text, or a header if there is none yet."""
         if not is_begun(self.path):
-            return self._format([[*self._wording.columns, _CHOSEN]])
+            return self._format([[*self._layout.columns, CHOSEN]])
         try:
             return self.path.read_text(encoding="utf-8")
         except UnicodeDecodeError:
@@ -153,7 +152,7 @@ def sole_writer(path: Path) -> Iterator[None]:
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
-    return csv.reader(StringIO(text.removeprefix(_BYTE_ORDER_MARK)), delimiter=separator)
+    return csv.reader(StringIO(text.removeprefix(BYTE_ORDER_MARK)), delimiter=separator)
 
 
 def _header(text: str, separator: str) -> list[str]:

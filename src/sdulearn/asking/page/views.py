@@ -3,10 +3,9 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from sdulearn.asking.asked import Question
-from sdulearn.asking.differences import FieldComparer
-from sdulearn.asking.items import Items
-from sdulearn.asking.page.findings import Findings, Group
+from sdulearn.asking.items import FieldComparer, Items
+from sdulearn.asking.page.refits import Group, Refit
+from sdulearn.asking.pool import Question
 
 View = dict[str, Any]
 
@@ -49,9 +48,9 @@ class Viewer:
             if self._items.picture(row, name) is not None
         ]
 
-    def groups(self, findings: Findings, names: dict[int, str]) -> list[View]:
+    def groups(self, refit: Refit, names: dict[int, str]) -> list[View]:
         """`names` are labels of rows. A group goes by those of its own rows."""
-        return [self._group(group, findings, names) for group in findings.groups]
+        return [self._group(group, refit, names) for group in refit.groups]
 
     def _item(self, row: int) -> View:
         cells = self._cells(row)
@@ -61,23 +60,23 @@ class Viewer:
         ]
         return {"id": self._id(row), "pictures": self.pictures(row), "texts": texts}
 
-    def _group(self, group: Group, findings: Findings, names: dict[int, str]) -> View:
-        named = [row for row in names if findings.group_of_row[row] == group.number]
+    def _group(self, group: Group, refit: Refit, names: dict[int, str]) -> View:
+        named = [row for row in names if refit.group_of_row[row] == group.number]
         rows = list(dict.fromkeys([*named, *group.examples]))[: len(group.examples)]
         if not self._items.names_of("image") and len(rows) > _N_WRITTEN_EXAMPLES:
             rows = rows[::2]
         return {
             "name": " / ".join(dict.fromkeys(names[row] for row in named)),
             "share": group.share,
-            "examples": [self._example(row, findings.telling_columns) for row in rows],
+            "examples": [self._example(row, refit.important_columns) for row in rows],
         }
 
-    def _example(self, row: int, telling_columns: list[str]) -> View:
+    def _example(self, row: int, important_columns: list[str]) -> View:
         cells = self._cells(row)
         texts = [cells[name] for name in self._items.names_of("text")]
         fields = self._items.names_of("field")
-        telling = [name for name in telling_columns if name in cells] or fields
-        parts = texts or [f"{name} {cells[name]}" for name in telling[:_N_CAPTION_FIELDS]]
+        important = [name for name in important_columns if name in cells] or fields
+        parts = texts or [f"{name} {cells[name]}" for name in important[:_N_CAPTION_FIELDS]]
         return {
             "row": row,
             "id": self._id(row),

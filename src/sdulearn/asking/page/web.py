@@ -10,11 +10,11 @@ from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from sdulearn.asking.asked import Answer
-from sdulearn.asking.page.desk import Desk
-from sdulearn.asking.page.interview import StaleTurnError
+from sdulearn.asking.items import thumbnail
+from sdulearn.asking.page.questions import StaleTurnError
+from sdulearn.asking.page.session import AnnotationSession
 from sdulearn.asking.page.views import View
-from sdulearn.asking.pictures import thumbnail
+from sdulearn.asking.pool import Answer
 from sdulearn.errors import InputError
 
 HOST = "127.0.0.1"
@@ -35,7 +35,7 @@ _HEADERS = {
 Text = Annotated[str, Body(embed=True)]
 
 
-def build_app(desk: Desk, *, on_finish: Callable[[], None]) -> FastAPI:
+def build_app(session: AnnotationSession, *, on_finish: Callable[[], None]) -> FastAPI:
     """`on_finish` is called once the model is written."""
     app = FastAPI(openapi_url=None)  # Its pages of documentation load scripts from the internet.
     app.middleware("http")(_guard)
@@ -46,41 +46,41 @@ def build_app(desk: Desk, *, on_finish: Callable[[], None]) -> FastAPI:
 
     @app.get("/state")
     def state() -> View:
-        return desk.state()
+        return session.state()
 
     @app.post("/answer")
     def answer(turn: Text, answer: Annotated[Answer, Body()]) -> View:
-        desk.answer(turn, answer)
-        return desk.state()
+        session.answer(turn, answer)
+        return session.state()
 
     @app.post("/undo")
     def undo(turn: Text) -> View:
-        desk.undo(turn)
-        return desk.state()
+        session.undo(turn)
+        return session.state()
 
     @app.post("/only-random")
     def only_random(only_random: Annotated[bool, Body(embed=True)]) -> View:
-        desk.set_only_random(only_random)
-        return desk.state()
+        session.set_only_random(only_random)
+        return session.state()
 
     @app.post("/name")
     def name(row: Annotated[int, Body()], name: Text) -> View:
-        if row not in range(len(desk.items)):
+        if row not in range(len(session.items)):
             raise HTTPException(404, "There is no such item. Reload the page.")
-        desk.name_group(row, name)
-        return desk.state()
+        session.name_group(row, name)
+        return session.state()
 
     @app.post("/finish")
     def finish() -> View:
-        summary = desk.finish()
+        summary = session.finish()
         on_finish()
         return {"summary": summary}
 
     @app.get("/picture/{row}/{number}")
     def picture(row: int, number: int) -> Response:
-        columns = desk.items.names_of("image")
-        is_listed = row in range(len(desk.items)) and number in range(len(columns))
-        listed = desk.items.picture(row, columns[number]) if is_listed else None
+        columns = session.items.names_of("image")
+        is_listed = row in range(len(session.items)) and number in range(len(columns))
+        listed = session.items.picture(row, columns[number]) if is_listed else None
         if listed is None:
             raise HTTPException(404)
         return Response(thumbnail(listed, _PICTURE_SIZE), media_type="image/jpeg")

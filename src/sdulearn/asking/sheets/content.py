@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from sdulearn.asking.differences import Difference, FieldComparer
-from sdulearn.asking.items import Column, Items
+from sdulearn.asking.items import Column, Difference, FieldComparer, Items
 from sdulearn.embedding.pictures import Picture
 
-CHOICES = ("same", "different", "not sure")
 SIDES = ("a", "b")
 FILL_OF_DIFFERENCE: dict[Difference, str] = {"small": "FEF3E2", "large": "FBD39B"}
 """Colours in hexadecimal. They differ in lightness, so that they need no colour vision."""

@@ -13,10 +13,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from PIL import Image
 
-from sdulearn.asking.items import Column
-from sdulearn.asking.pictures import thumbnail
+from sdulearn.asking.items import Column, thumbnail
+from sdulearn.asking.pool import ANSWERS
 from sdulearn.asking.sheets.content import (
-    CHOICES,
     FILL_OF_DIFFERENCE,
     SIDES,
     Comparison,
@@ -24,7 +23,7 @@ from sdulearn.asking.sheets.content import (
     shown_text,
 )
 from sdulearn.embedding.pictures import Picture
-from sdulearn.io.label_studio import ANSWER
+from sdulearn.io.raw_table import ANSWER
 
 # In pixels. The pictures are in the tasks themselves, which Label Studio loads by the page.
 _PICTURE_SIZE = 320
@@ -106,7 +105,7 @@ def _configuration(columns: list[Column]) -> str:
         showInline="true",
         required="true",
     )
-    for number, choice in enumerate(CHOICES, start=1):
+    for number, choice in enumerate(ANSWERS, start=1):
         SubElement(choices, "Choice", value=choice, hotkey=str(number))
     for position, column in enumerate(columns):
         if column.kind != "field":

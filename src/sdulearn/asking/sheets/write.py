@@ -24,8 +24,8 @@ from sdulearn.asking.sheets.content import (
 from sdulearn.asking.sheets.label_studio import label_studio_files
 from sdulearn.asking.sheets.xlsx import xlsx_files
 from sdulearn.errors import InputError, setting
-from sdulearn.io.guarded_ids import guard_id, guard_id_in_csv
 from sdulearn.io.writing import escape_formula
+from sdulearn.tabular.ids import guard_id, guard_id_in_csv
 
 # Weeks of work for one person. Later batches ask better questions than one huge batch.
 _MAX_QUESTIONS = 10_000

@@ -15,10 +15,9 @@ from openpyxl.utils.units import pixels_to_EMU, pixels_to_points
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.worksheet import Worksheet
 
-from sdulearn.asking.items import Column
-from sdulearn.asking.pictures import thumbnail
+from sdulearn.asking.items import Column, thumbnail
+from sdulearn.asking.pool import ANSWERS
 from sdulearn.asking.sheets.content import (
-    CHOICES,
     FILL_OF_DIFFERENCE,
     SIDES,
     ShownQuestion,
@@ -154,7 +153,7 @@ def _drop_down(last_row: int) -> DataValidation:
     return DataValidation(
         sqref=f"A2:A{max(last_row, 2)}",
         type="list",
-        formula1=f'"{",".join(CHOICES)}"',
+        formula1=f'"{",".join(ANSWERS)}"',
         allow_blank=True,
         showErrorMessage=True,
         errorStyle="warning",

@@ -33,7 +33,7 @@ from sdulearn.pipeline.tracking.registry import Version, download_model_file
 from sdulearn.pipeline.tracking.writer import MlflowWriter
 from sdulearn.supervision.pairs import Supervision
 from sdulearn.tabular.classifier import TableClassifier, as_table_model
-from sdulearn.tabular.decisions import Decider
+from sdulearn.tabular.decisions import Decider, leads
 from sdulearn.tabular.ids import Points
 
 # Unrelated models agree on half of each class. Under two to one, they tell other things apart.
@@ -66,8 +66,7 @@ class PreviousVersion:
         predicted = model.classes_[scores.argmax(axis=1)]
         if len(set(predicted)) < 2:
             raise InputError(f"{self} gives all these rows one class. {_START_ANEW}")
-        runner_up, best = np.sort(scores, axis=1)[:, -2:].T
-        return predicted, best - runner_up
+        return predicted, leads(scores).max(axis=1)
 
     def __str__(self) -> str:
         return f"Version {self.version.number} of {self.name}"
@@ -139,7 +138,7 @@ def _fit_with_labels(
 def _fit_like_previous(
     model: TableClassifier, points: Points, pairs: Supervision, previous: PreviousVersion
 ) -> str:
-    earlier, leads = previous.predict(points)
+    earlier, margins = previous.predict(points)
     n_classes = model.estimator.get_params().get("n_classes", 2)
     if len(set(earlier)) != n_classes:
         raise InputError(
@@ -147,7 +146,7 @@ def _fit_like_previous(
             f"have {n_classes}. {_START_ANEW}"
         )
     y = np.full(len(points), None, object)
-    surest_first = np.argsort(-leads)
+    surest_first = np.argsort(-margins)
     for name in np.unique(earlier).tolist():
         y[surest_first[earlier[surest_first] == name][:_N_LABELS_PER_CLASS]] = name
     # These are no labels of the user's, and the agreement is judged below.

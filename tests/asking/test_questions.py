@@ -10,14 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asking import lines_of
-from sdulearn.asking.asked import Asked, Question
-from sdulearn.asking.page.background import BackgroundJob
-from sdulearn.asking.page.interview import Interview, StaleTurnError
-from sdulearn.asking.page.pairs_file import PairsFile, Wording
+from sdulearn.asking.page.pairs_file import PairsFile, PairsLayout
+from sdulearn.asking.page.questions import QuestionQueue, StaleTurnError
+from sdulearn.asking.page.session import BackgroundJob
+from sdulearn.asking.pool import AskedPairs, Question
 
 N_ROWS = 6
 PAIRS = list(combinations(range(N_ROWS), 2))
-NOTHING = Asked(pairs=np.empty((0, 2), int), answers=np.empty(0, str), chosen=np.empty(0, bool))
+NOTHING = AskedPairs(
+    pairs=np.empty((0, 2), int), answers=np.empty(0, str), chosen=np.empty(0, bool)
+)
 
 
 def choose(asked, n):
@@ -28,11 +30,11 @@ def draw(asked, n):
     return asked.unasked(Question(b, a, chosen=False) for a, b in reversed(PAIRS))[:n]
 
 
-def interview_in(folder, choose=choose):
-    file = PairsFile(Path(folder) / "pairs.csv", Wording())
+def queue_in(folder, choose=choose):
+    file = PairsFile(Path(folder) / "pairs.csv", PairsLayout())
     file.begin()
     ids = [str(row) for row in range(N_ROWS)]
-    return Interview(file, ids, NOTHING, choose=choose, draw=draw), file.path
+    return QuestionQueue(file, ids, NOTHING, choose=choose, draw=draw), file.path
 
 
 ACTIONS = ["same", "different", "not sure", "undo", "stale", "renew", "random", "chosen"]
@@ -41,49 +43,49 @@ ACTIONS = ["same", "different", "not sure", "undo", "stale", "renew", "random", 
 @given(st.lists(st.sampled_from(ACTIONS), min_size=20, max_size=60))
 def test_the_file_holds_just_the_answers_that_stand(actions):
     with tempfile.TemporaryDirectory() as folder:
-        interview, path = interview_in(folder)
+        queue, path = queue_in(folder)
         standing = []
         spent_key = "none yet"
         for action in actions:
-            turn = interview.turn()
+            turn = queue.turn()
             assert bool(turn.questions) == (len(standing) < len(PAIRS))
             if action == "renew":
-                interview.renew_questions()
+                queue.renew_questions()
             elif action in ("random", "chosen"):
-                interview.set_only_random(action == "random")
+                queue.set_only_random(action == "random")
             elif action == "stale":
                 with pytest.raises(StaleTurnError):
-                    interview.answer(spent_key, "same")
+                    queue.answer(spent_key, "same")
             elif action == "undo" and standing:
-                interview.undo(turn.key)
-                assert interview.turn().questions[0] == standing.pop()[0]
+                queue.undo(turn.key)
+                assert queue.turn().questions[0] == standing.pop()[0]
                 spent_key = turn.key
             elif action != "undo" and turn.questions:
-                interview.answer(turn.key, action)
+                queue.answer(turn.key, action)
                 standing.append((turn.questions[0], action))
                 spent_key = turn.key
-            if interview.turn().key == turn.key:
-                assert interview.turn().questions[:1] == turn.questions[:1]
+            if queue.turn().key == turn.key:
+                assert queue.turn().questions[:1] == turn.questions[:1]
 
         written = [list(line.values()) for line in lines_of(path)]
         assert written == [
             [str(one.a), str(one.b), answer, str(one.chosen).lower()] for one, answer in standing
         ]
-        assert len({one.rows for one, _ in standing}) == len(standing) == len(interview.asked)
+        assert len({one.rows for one, _ in standing}) == len(standing) == len(queue.asked)
 
 
 def test_presses_at_the_same_moment_count_once(tmp_path):
-    interview, path = interview_in(tmp_path)
-    key = interview.turn().key
+    queue, path = queue_in(tmp_path)
+    key = queue.turn().key
     with ThreadPoolExecutor(8) as pool:
-        presses = [pool.submit(interview.answer, key, "same") for _ in range(8)]
+        presses = [pool.submit(queue.answer, key, "same") for _ in range(8)]
     assert sum(press.exception() is None for press in presses) == 1
     assert len(lines_of(path)) == 1
 
 
 def test_an_answer_that_cannot_be_written_is_asked_again(tmp_path, monkeypatch):
-    interview, path = interview_in(tmp_path)
-    before = interview.turn()
+    queue, path = queue_in(tmp_path)
+    before = queue.turn()
 
     def full_disk(*_, **__):
         raise OSError(28, "No space left on device")
@@ -91,9 +93,9 @@ def test_an_answer_that_cannot_be_written_is_asked_again(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_text", full_disk)
         with pytest.raises(OSError, match="No space"):
-            interview.answer(before.key, "same")
-    assert interview.turn().questions == before.questions
-    interview.answer(before.key, "same")
+            queue.answer(before.key, "same")
+    assert queue.turn().questions == before.questions
+    queue.answer(before.key, "same")
     assert len(lines_of(path)) == 1
 
 
@@ -106,16 +108,16 @@ def test_answering_does_not_wait_for_the_choice_of_questions(tmp_path):
         may_end.wait()
         return choose(asked, n)
 
-    interview, path = interview_in(tmp_path, slow_choose)
-    job = BackgroundJob(interview.renew_questions)
+    queue, path = queue_in(tmp_path, slow_choose)
+    job = BackgroundJob(queue.renew_questions)
     job.start()
     has_begun.wait()
     for _ in range(3):
-        interview.answer(interview.turn().key, "same")
+        queue.answer(queue.turn().key, "same")
     may_end.set()
     job.stop()
-    while (turn := interview.turn()).questions:
-        interview.answer(turn.key, "different")
+    while (turn := queue.turn()).questions:
+        queue.answer(turn.key, "different")
 
     lines = lines_of(path)
     assert [line["chosen"] for line in lines[:3]] == ["false"] * 3

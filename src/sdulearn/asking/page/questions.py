@@ -5,10 +5,10 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sdulearn.asking.asked import Answer, Asked, Question
 from sdulearn.asking.page.pairs_file import PairsFile
+from sdulearn.asking.pool import Answer, AskedPairs, Question
 
-Suggest = Callable[[Asked, int], list[Question]]
+Suggest = Callable[[AskedPairs, int], list[Question]]
 """Given the pairs so far and a number, at most that many new questions."""
 
 # The questions are chosen anew after this many answers,
@@ -31,7 +31,7 @@ class Turn:
     """A press must quote it, and so counts once."""
     questions: list[Question]
     """The one to answer, and those that follow. There are none if every pair was asked about."""
-    asked: Asked
+    asked: AskedPairs
     last_answer: Answer | None
     """What undo would take back."""
     only_random: bool
@@ -44,14 +44,14 @@ class _Step:
     line: str
 
 
-class Interview:
+class QuestionQueue:
     """A queue of questions before a pairs file. Any thread may call its methods.
 
     `choose` may be slow. `draw` gives random questions, and must be quick.
     """
 
     def __init__(
-        self, file: PairsFile, ids: list[str], asked: Asked, *, choose: Suggest, draw: Suggest
+        self, file: PairsFile, ids: list[str], asked: AskedPairs, *, choose: Suggest, draw: Suggest
     ) -> None:
         self._file = file
         self._ids = ids
@@ -60,22 +60,22 @@ class Interview:
         self._draw = draw
         self._lock = threading.RLock()
         self._key = secrets.token_hex()
-        self._queue: list[Question] = []
+        self._waiting: list[Question] = []
         self._steps: list[_Step] = []
         self._only_random = False
         self._n_asked_at_batch: int | None = None
 
     @property
-    def asked(self) -> Asked:
+    def asked(self) -> AskedPairs:
         return self._asked
 
     def turn(self) -> Turn:
         with self._lock:
-            if len(self._queue) < _N_KEPT_QUESTIONS:  # Nobody waits for a batch.
+            if len(self._waiting) < _N_KEPT_QUESTIONS:  # Nobody waits for a batch.
                 self._enqueue(self._draw(self._asked, _N_KEPT_QUESTIONS))
             return Turn(
                 key=self._key,
-                questions=self._queue[:_N_KEPT_QUESTIONS],
+                questions=self._waiting[:_N_KEPT_QUESTIONS],
                 asked=self._asked,
                 last_answer=self._steps[-1].answer if self._steps else None,
                 only_random=self._only_random,
@@ -84,14 +84,14 @@ class Interview:
     def answer(self, key: str, answer: Answer) -> None:
         """Write the answer to the question of the turn `key`, and only then move on."""
         with self._lock:
-            if key != self._key or not self._queue:
+            if key != self._key or not self._waiting:
                 raise StaleTurnError
-            question = self._queue[0]
+            question = self._waiting[0]
             ids = (self._ids[question.a], self._ids[question.b])
             line = self._file.add(ids, answer, chosen=question.chosen)
             self._steps.append(_Step(question, answer, line))
             self._asked = self._asked.adding(question, answer)
-            del self._queue[0]
+            del self._waiting[0]
             self._key = secrets.token_hex()
 
     def undo(self, key: str) -> None:
@@ -100,7 +100,7 @@ class Interview:
             if key != self._key or not self._steps:
                 raise StaleTurnError
             self._file.remove(self._steps[-1].line)
-            self._queue.insert(0, self._steps.pop().question)
+            self._waiting.insert(0, self._steps.pop().question)
             self._asked = self._asked.without_last()
             self._key = secrets.token_hex()
 
@@ -109,7 +109,7 @@ class Interview:
         with self._lock:
             self._only_random = only_random
             self._n_asked_at_batch = None
-            del self._queue[1:]
+            del self._waiting[1:]
 
     def renew_questions(self) -> None:
         """Choose a new batch if one is due. Answering goes on meanwhile."""
@@ -123,9 +123,9 @@ class Interview:
         batch = self._choose(asked, _QUESTIONS_PER_BATCH)
         with self._lock:
             if not self._only_random:
-                del self._queue[_N_KEPT_QUESTIONS:]
+                del self._waiting[_N_KEPT_QUESTIONS:]
                 self._enqueue(batch)
 
     def _enqueue(self, questions: list[Question]) -> None:
-        waiting = {question.rows for question in self._queue}
-        self._queue += [one for one in self._asked.unasked(questions) if one.rows not in waiting]
+        waiting = {question.rows for question in self._waiting}
+        self._waiting += [one for one in self._asked.unasked(questions) if one.rows not in waiting]

@@ -1,10 +1,12 @@
-"""Tell a table's own rows from the titles above it, and the notes and the total below it."""
+"""Tell a table's own rows from its header, the titles above it, and the notes and total below."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sdulearn.errors import setting, warn_data
+import numpy as np
+
+from sdulearn.errors import InputError, setting, warn_data
 from sdulearn.io.cells import MISSING, fold, is_number, parse_number
 
 Cells = list[str]
@@ -13,9 +15,18 @@ Cells = list[str]
 # More rows than this above or below a table are not its titles or its notes.
 MAX_MARGIN_ROWS = 20
 # Enough rows to see whether a column holds numbers, and which words it repeats.
-N_COMPARED_ROWS = 200
+_N_COMPARED_ROWS = 200
 # How spreadsheets label a last row that sums up the others.
 _TOTAL_LABELS = ("total", "totals", "grand total", "sum")
+
+# Fewer numbers than this may run in order by chance.
+_MIN_NUMBERS_IN_ORDER = 3
+# And fewer than this may be evenly spaced by chance.
+_MIN_EVENLY_SPACED_NUMBERS = 4
+# Enough rows, and enough columns, to see that the first row is unlike the others.
+_N_JUDGED = 30
+# Fewer rows than this do not show the range of a column.
+_MIN_ROWS_FOR_RANGE = 5
 
 
 class Record(NamedTuple):
@@ -40,23 +51,23 @@ def commonest_length(rows: Sequence[Cells]) -> int:
     return max(counts, key=lambda length: (counts[length], length))
 
 
-def cells_of_column(rows: Sequence[Cells], column: int) -> Cells:
+def _cells_of_column(rows: Sequence[Cells], column: int) -> Cells:
     """The first cells of a column, without the missing ones."""
-    cells = [row[column] for row in rows[:N_COMPARED_ROWS] if column < len(row)]
+    cells = [row[column] for row in rows[:_N_COMPARED_ROWS] if column < len(row)]
     return [cell for cell in cells if fold(cell) not in MISSING]
 
 
-def numbers_of_column(rows: Sequence[Cells], column: int, decimal: str) -> list[float]:
+def _numbers_of_column(rows: Sequence[Cells], column: int, decimal: str) -> list[float]:
     """The numbers among the first cells of a column."""
-    parsed = [parse_number(cell, decimal) for cell in cells_of_column(rows, column)]
+    parsed = [parse_number(cell, decimal) for cell in _cells_of_column(rows, column)]
     return [number for number in parsed if number is not None]
 
 
-def has_word_above_numbers(rows: Sequence[Cells]) -> bool:
+def _has_word_above_numbers(rows: Sequence[Cells]) -> bool:
     """Whether the first row has a word at the top of a column of numbers, as a header does."""
     for column, cell in enumerate(rows[0]):
         if not is_number(cell):
-            below = cells_of_column(rows[1:], column)
+            below = _cells_of_column(rows[1:], column)
             if below and all(map(is_number, below)):
                 return True
     return False
@@ -90,7 +101,7 @@ def lacks_name_of_first_column(rows: Sequence[Cells]) -> bool:
         and all(cell and not is_number(cell) for cell in header)
         and any(row[-1] for row in body)
         and any(cell and is_number(cell) for cell in body[0])
-        and not has_word_above_numbers(body)
+        and not _has_word_above_numbers(body)
     )
 
 
@@ -110,7 +121,7 @@ def _stands_above_header(records: Sequence[Record]) -> bool:
     first, *below = records
     if not below or below[0].line == first.line + 1:
         return False
-    return has_word_above_numbers([record.cells for record in below])
+    return _has_word_above_numbers([record.cells for record in below])
 
 
 def without_footer(
@@ -158,7 +169,7 @@ def _count_notes(last: list[Record]) -> int:
     for position in range(start, len(last)):
         record = last[position]
         label = _label(record)
-        above = cells_of_column([item.cells for item in items], record.cells.index(label))
+        above = _cells_of_column([item.cells for item in items], record.cells.index(label))
         stands_apart = record.line - last[position - 1].line > usual_step
         # An item may have just one cell. In a column of phrases, only a gap shows a note.
         if _is_prose(label) and (stands_apart or not any(map(_is_prose, above))):
@@ -187,9 +198,9 @@ def _is_total(record: Record, sample: Sequence[Record], decimal: str, source: st
     items = [item.cells for item in sample if item.line < record.line]
     is_outside = []
     for column, cell in enumerate(record.cells):
-        numbers = numbers_of_column(items, column, decimal)
+        numbers = _numbers_of_column(items, column, decimal)
         number = parse_number(cell, decimal)
-        if not cell and not numbers and cells_of_column(items, column):
+        if not cell and not numbers and _cells_of_column(items, column):
             return True
         if numbers and cell:
             is_outside.append(number is None or not min(numbers) <= number <= max(numbers))
@@ -200,3 +211,77 @@ def _is_total(record: Record, sample: Sequence[Record], decimal: str, source: st
         "kept. If it is a total, remove it."
     )
     return False
+
+
+def starts_with_header(
+    rows: Sequence[Cells],
+    columns: list[int],
+    *,
+    decimal: str,
+    known_names: Collection[str],
+    where: str,
+) -> bool:
+    """Whether the first row names `columns`, or an error at `where` if it may be data as well.
+
+    It does if it holds a known name, or a word above a column of numbers. Otherwise it is data if
+    every cell is a number or recurs below, and a header if fewer than half are.
+    """
+    first, *body = rows
+    names = [first[column] for column in columns]
+    if _counts_the_columns(names, decimal) or _holds_known_names(names, known_names):
+        return True
+
+    n_like_data = 0
+    for column in columns:
+        if is_number(first[column], decimal):
+            n_like_data += 1
+            continue
+        below = _cells_of_column(body, column)
+        if first[column] in below:
+            n_like_data += 1
+        elif below and all(is_number(cell, decimal) for cell in below):
+            return True
+    if n_like_data == len(columns) and not _may_be_axis(rows, columns, decimal):
+        return False
+    if n_like_data < len(columns) / 2:
+        return True
+    raise InputError(
+        f"{where} may be the header or a row of data. Say which with {setting('header', True)} or "
+        f"{setting('header', False)}."
+    )
+
+
+def _holds_known_names(names: list[str], known_names: Collection[str]) -> bool:
+    """One known word is enough. Known numbers could be data, so all of them must be there."""
+    known = {fold(name) for name in known_names}
+    found = known.intersection(fold(name) for name in names)
+    return any(not name.isdigit() for name in found) or (len(found) > 1 and found == known)
+
+
+def _counts_the_columns(names: list[str], decimal: str) -> bool:
+    """Whether the numbers among `names` run 0, 1, 2 or 1, 2, 3, as pandas heads an array."""
+    numbers = [name for name in names if name and is_number(name, decimal)]
+    from_zero = [str(position) for position in range(len(numbers))]
+    from_one = [str(position + 1) for position in range(len(numbers))]
+    return len(numbers) >= _MIN_NUMBERS_IN_ORDER and numbers in (from_zero, from_one)
+
+
+def _may_be_axis(rows: Sequence[Cells], columns: list[int], decimal: str) -> bool:
+    """Whether the first row's numbers run in order, unlike the others', as wavelengths do."""
+    first, *body = rows[:_N_JUDGED]
+    columns = [column for column in columns if _numbers_of_column([first], column, decimal)]
+    columns = columns[:_N_JUDGED]
+    below = [_numbers_of_column(body, column, decimal) for column in columns]
+    if len(columns) < _MIN_NUMBERS_IN_ORDER or min(map(len, below)) < _MIN_ROWS_FOR_RANGE:
+        return False
+    axis = np.array([parse_number(first[column], decimal) for column in columns], np.float64)
+    steps = np.diff(axis)
+    if not ((steps > 0).all() or (steps < 0).all()):
+        return False
+
+    low = np.array([min(numbers) for numbers in below])
+    high = np.array([max(numbers) for numbers in below])
+    is_far = (axis < low - (high - low)) | (axis > high + (high - low))
+    next_steps = np.diff([numbers[0] for numbers in below])
+    alone_is_even = np.allclose(steps, steps[0]) and not np.allclose(next_steps, next_steps[0])
+    return is_far.mean() > 0.5 or (alone_is_even and len(axis) >= _MIN_EVENLY_SPACED_NUMBERS)

@@ -1,18 +1,24 @@
 """How the commands lay out what they print."""
 
 import math
-import textwrap
+import sys
 from collections.abc import Collection, Iterable, Mapping
 from decimal import ROUND_DOWN, Context
+from io import StringIO
 from pathlib import Path
+from textwrap import TextWrapper
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
 
 Line = tuple[str, str]
 """A title and its text."""
 
 # The longest title and two spaces.
 _TITLE_WIDTH = 11
-# Of a title and its text together.
-_LINE_WIDTH = 100
+# With its title, a line has 100 characters. rich would break a long path, which users copy.
+_PARAGRAPH = TextWrapper(100 - _TITLE_WIDTH, break_long_words=False, break_on_hyphens=False)
 # A list of more columns would push the rest off the screen.
 _MAX_LISTED_COLUMNS = 50
 # The units of this many columns take about three lines. Of more, only a sample is printed.
@@ -23,37 +29,26 @@ _UNIT_ROUNDING = Context(prec=3, rounding=ROUND_DOWN)
 
 
 def aligned(lines: list[Line]) -> str:
-    """Each title, with its text wrapped in a column beside it. A `grid` is not wrapped."""
-    indent = " " * _TITLE_WIDTH
-    paragraphs = []
+    """Each title, with its text in a column beside it. Text of several lines is not wrapped."""
+    table = Table.grid(Column(min_width=_TITLE_WIDTH), Column())
     for title, text in lines:
-        if isinstance(text, _Grid):
-            paragraphs.append(title.ljust(_TITLE_WIDTH) + text.replace("\n", f"\n{indent}"))
-            continue
-        paragraph = textwrap.fill(
-            text,
-            _LINE_WIDTH,
-            initial_indent=title.ljust(_TITLE_WIDTH),
-            subsequent_indent=indent,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-        paragraphs.append(paragraph)
-    return "\n".join(paragraphs)
-
-
-class _Grid(str):
-    """Text whose lines and spaces are to be kept."""
+        table.add_row(Text(title), Text(text if "\n" in text else _PARAGRAPH.fill(text)))
+    return _rendered(table)
 
 
 def grid(rows: list[list[str]]) -> str:
     """A table whose first column is set left, and the others right."""
-    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
-    lines = []
-    for first, *others in rows:
-        cells = [cell.rjust(width) for cell, width in zip(others, widths[1:], strict=True)]
-        lines.append("  ".join([first.ljust(widths[0]), *cells]).rstrip())
-    return _Grid("\n".join(lines))
+    table = Table.grid(Column(), *(Column(justify="right") for _ in rows[0][1:]), padding=(0, 2))
+    for row in rows:
+        table.add_row(*map(Text, row))
+    return _rendered(table)
+
+
+def _rendered(table: Table) -> str:
+    """Plain text, whatever the terminal. Its cells are `Text`, so none is read as markup."""
+    text = StringIO()
+    Console(file=text, width=sys.maxsize, color_system=None, force_jupyter=False).print(table)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
 def listed(entries: list[str]) -> str:

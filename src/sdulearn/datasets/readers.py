@@ -4,9 +4,9 @@ import tarfile
 from pathlib import Path
 from typing import IO, Any
 
-import fsspec
 import numpy as np
 from numpy.typing import NDArray
+from xopen import xopen
 
 Labelled = tuple[NDArray[Any], NDArray[Any]]
 """X, as (n_rows, n_features), and the class of each row."""
@@ -17,8 +17,7 @@ _CIFAR_RECORD_BYTES = 1 + 3 * 32 * 32
 
 def open_decompressed(path: Path) -> IO[bytes]:
     """Open a local file for reading, and decompress it as its suffix says."""
-    # `fsspec.open` would read "::", "*" and "[" in a folder's name as its own syntax.
-    return fsspec.filesystem("file").open(path, "rb", compression="infer")
+    return xopen(path, "rb", threads=0)  # With threads=0 it starts no other program.
 
 
 def read_digits(_: list[Path]) -> Labelled:

@@ -8,14 +8,31 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageDraw
 from playwright.sync_api import expect
+from sklearn.preprocessing import normalize
 
 from asking import answer_by_key, asking, lines_of, shown_ids
 from browser_fixtures import abort_unless_local
+from sdulearn.embedding import cache
+from sdulearn.embedding.embed import item_digest
+from sdulearn.embedding.models import DEFAULT_MODELS
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=600_000)  # In milliseconds. A busy machine is no failure.
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
+
+
+@pytest.fixture
+def embed(tmp_path, monkeypatch):
+    """Cache made-up embeddings, so that the page's process loads no pretrained model."""
+    monkeypatch.setenv(cache.CACHE_VARIABLE, str(tmp_path / "cache"))
+
+    def write(kind, items, vectors):
+        cache.write_hub_model(DEFAULT_MODELS[kind], "revision", "digest")
+        digests = map(item_digest, items)
+        cache.write_vectors("digest", dict(zip(digests, normalize(vectors), strict=True)))
+
+    return write
 
 
 def written_pairs():
@@ -72,15 +89,22 @@ def test_from_no_answers_to_predictions_through_a_kill(tables, browser_page, com
         process.kill()
         expect(page.locator("#notice")).to_contain_text("not running")
 
+    # Someone else's random answers, so that few more are needed for an estimate.
+    with Path("answers.csv").open("a") as file:
+        for a, b, alike in tables.pairs.itertuples(index=False):
+            if {a, b} not in map(set, pairs):
+                file.write(f"{a},{b},{'same' if alike == 'yes' else 'different'},false\n")
+    pairs = written_pairs()
+
     port = address.split(":")[-1].strip("/")
     with asking(f"points.csv --pairs answers.csv --classes 2 --port {port}") as (process, _):
         expect(page.locator("#notice")).to_be_hidden()
-        pairs += answer_by_key(page, class_of, 14)
+        pairs += answer_by_key(page, class_of, 3)
         page.check("#only-random")
-        pairs += answer_by_key(page, class_of, 80)
+        pairs += answer_by_key(page, class_of, 6)
         assert written_pairs() == pairs
         assert len(set(map(frozenset, pairs))) == len(pairs)
-        assert {line["chosen"] for line in lines_of("answers.csv")[21:]} == {"false"}
+        assert {line["chosen"] for line in lines_of("answers.csv")[-5:]} == {"false"}
 
         expect(page.locator("#estimate")).to_contain_text("Estimated accuracy")
         expect(page.locator("#chart circle").first).to_be_attached()
@@ -95,9 +119,10 @@ def test_from_no_answers_to_predictions_through_a_kill(tables, browser_page, com
     assert (predictions == np.where(tables.truth, "dog", "<i>sad")).mean() > 0.95
 
 
-def test_texts_stay_text_and_are_answered_by_touch(browser_page, tmp_path, monkeypatch):
+def test_texts_stay_text_and_are_answered_by_touch(browser_page, tmp_path, monkeypatch, embed):
     monkeypatch.chdir(tmp_path)
     texts = [f"{MARKUP} {'long' * 40} question {number}" for number in range(8)]
+    embed("text", texts, np.eye(8))
     table = {"id": [f"<u>{n}</u>" for n in range(8)], "body": texts, MARKUP: [MARKUP, "a"] * 4}
     pd.DataFrame(table).to_csv("points.csv", index=False)
     size = {"width": 390, "height": 700}
@@ -123,7 +148,9 @@ def test_texts_stay_text_and_are_answered_by_touch(browser_page, tmp_path, monke
     assert [line["answer"] for line in lines_of("answers.csv")] == ["same", "different", "not sure"]
 
 
-def test_a_folder_of_pictures_becomes_a_classifier(browser_page, tmp_path, monkeypatch, command):
+def test_a_folder_of_pictures_becomes_a_classifier(
+    browser_page, tmp_path, monkeypatch, command, embed
+):
     monkeypatch.chdir(tmp_path)
     Path("shapes").mkdir()
     class_of = {f"shape #{number}.png": ["disc", "bars"][number % 2] for number in range(14)}
@@ -134,6 +161,8 @@ def test_a_folder_of_pictures_becomes_a_classifier(browser_page, tmp_path, monke
         for top in range(0, 96, 12 + number) if shape == "bars" else ():
             ImageDraw.Draw(picture).rectangle([0, top, 96, top + 5], "blue")
         picture.save(Path("shapes", name))
+    files = [Path("shapes", name) for name in class_of]
+    embed("image", files, [255.0 - np.mean(Image.open(file), axis=(0, 1)) for file in files])
     Path("shapes", "notes.txt").write_text("private")
     page = browser_page
 

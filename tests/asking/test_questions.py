@@ -37,6 +37,13 @@ def queue_in(folder, choose=choose):
     return QuestionQueue(file, ids, NOTHING, choose=choose, draw=draw), file.path
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _no_wait_for_the_disk():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("os.fsync", lambda descriptor: None)
+        yield
+
+
 ACTIONS = ["same", "different", "not sure", "undo", "stale", "renew", "random", "chosen"]
 
 

@@ -16,6 +16,13 @@ from sklearn.datasets import load_digits
 from asking import lines_of
 from sdulearn.asking import ask
 from sdulearn.asking.page.web import build_app
+from sdulearn.methods.table import METHODS
+
+
+@pytest.fixture(autouse=True)
+def _no_search(monkeypatch):
+    for name, value in {"gamma": 0.2, "alpha": 1e-3, "n_components": 40}.items():
+        monkeypatch.setitem(METHODS["pair"].settings, name, value)
 
 
 @pytest.fixture
@@ -116,7 +123,7 @@ def test_names_become_the_models_classes(tables, open_page, command):
     page.post("name", row=cat, name="cat")
     assert "Name the other one" in page.post("finish").json()["detail"]
     page.post("name", row=dog, name="dog")
-    assert "Wrote      model.sdu" in page.post("finish").json()["summary"]
+    assert page.post("finish").json()["summary"].split()[-2:] == ["Wrote", "model.sdu"]
     command("predict model.sdu points.csv -o out.csv")
     is_dog = pd.read_csv("out.csv").prediction == "dog"
     assert (is_dog == tables.truth).mean() > 0.95

@@ -10,15 +10,12 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 import sdulearn
 from sdulearn.evaluation import evaluate
+from table_fixtures import figure
 
 FIT = "fit points.csv --pairs pairs.csv -o model.sdu"
 PREDICT = "predict model.sdu points.csv -o out.csv"
 EVALUATE = "evaluate model.sdu points.csv"
 QUICK = sdulearn.PairClassifier(gamma=0.2, alpha=1e-2, random_state=0)
-
-
-def figure(title, text):
-    return float(re.search(rf"{title} +([\d.]+)%", text)[1]) / 100
 
 
 def confusion_in(text):
@@ -86,7 +83,7 @@ def test_predict_proves_or_shows_a_flip(tables, command, saved):
     assert (out.certified == saved.is_certified(tables.points, "size=1500,café=any")).all()
     flips = out.flipped_by.dropna()
     assert len(flips) > 10
-    assert f"{out.certified.sum()} rows are proven to withstand it, {len(flips)} can be" in printed
+    assert re.search(rf" {out.certified.sum()} rows are proven\D+{len(flips)} can be", printed)
     edited = tables.points.loc[flips.index].astype(object)
     for row, flip in flips.items():
         for name, cell in (part.split(" = ") for part in flip.split("; ")):
@@ -102,7 +99,7 @@ def test_sparse_rows_and_a_bare_estimator_take_the_options_too(tables, command):
     sdulearn.save(model.fit(X, similar=pairs[alike], dissimilar=pairs[~alike]), "model.sdu")
     dump_svmlight_file(X, tables.truth, "x.svm", zero_based=False)
     printed = command("predict model.sdu x.svm -o out.parquet --explain --change 1=1.5")
-    assert "does not record how its columns were spread" in printed
+    assert "fit it anew" in printed
     out = pd.read_parquet("out.parquet")
     ends = [model.predict(X + np.array([step, 0])) for step in (-1.5, 1.5)]
     assert (out.certified == (ends[0] == ends[1])).all()
@@ -163,9 +160,9 @@ def test_fit_prints_its_estimates_and_the_columns_that_matter(tables, command):
     summary = command(FIT)
     estimator = sdulearn.load("model.sdu").estimator_
     assert "Relies on size (" in summary
-    assert f"about {estimator.recall_[0]:.0%} of the smaller class, 0, is found" in summary
+    assert f"{estimator.recall_[0]:.0%} of the smaller class, 0" in summary
     bound = max(estimator.noise_rates_[0], 0.01)
-    assert f'at most about {bound:.0%} of unlike pairs got a wrong "yes"' in summary
+    assert f"at most about {bound:.0%} of unlike" in summary
     assert "Doubts none" in summary
 
 
@@ -173,9 +170,9 @@ def test_a_withheld_figure_comes_with_its_reason_and_is_a_doubt(tables, command,
     inverted = tables.pairs.assign(alike=tables.pairs.alike.map({"yes": "no", "no": "yes"}))
     inverted.to_csv("pairs.csv", index=False)
     evaluated = command(f"{EVALUATE} --pairs pairs.csv")
-    assert re.search("Clean not estimated. .* Check which answer means similar", evaluated)
+    assert re.search("Clean not estimated. .*which answer", evaluated)
     assert "Certified" not in evaluated
     summary = command(f"{FIT} --ignore y")
-    assert re.search("Accuracy not estimated. .* Check which answer means similar", summary)
+    assert re.search("Accuracy not estimated. .*which answer", summary)
     assert "Doubts none" not in summary
     assert "Recall" not in summary

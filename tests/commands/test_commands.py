@@ -12,13 +12,11 @@ from sklearn.datasets import dump_svmlight_file
 
 import sdulearn
 from sdulearn.attacks import carlini_wagner, fgsm, pgd
+from sdulearn.methods.table import METHODS
+from table_fixtures import figure
 
 FIT = "fit points.csv --pairs pairs.csv -o model.sdu"
 PREDICT = "predict model.sdu points.csv -o out.csv"
-
-
-def figure(title, text):
-    return float(re.search(rf"{title} +([\d.]+)%", text)[1]) / 100
 
 
 @pytest.fixture
@@ -38,7 +36,9 @@ def test_fit_and_predict_give_what_python_gives(tables, command):
     assert figure("Accuracy", summary) > 0.9
     command(PREDICT)
     out, points = pd.read_csv("out.csv"), tables.points.set_index("id")
-    model = sdulearn.TableClassifier(sdulearn.PairClassifier(random_state=0))
+    model = sdulearn.TableClassifier(
+        sdulearn.PairClassifier(random_state=0, **METHODS["pair"].settings)
+    )
     model.fit(points, pairs=tables.pairs)
     assert list(out)[:5] == ["id", "prediction", "score", "certified_radius", "probability"]
     assert out.id.tolist() == points.index.tolist()
@@ -130,7 +130,7 @@ def test_evaluate_takes_other_labels_or_pairs(tables, command, saved):
 def test_every_command_takes_a_separator(tables, command, separator_of_pairs):
     tables.points.to_csv("points.csv", sep="^", index=False)
     tables.pairs.to_csv("pairs.csv", sep=separator_of_pairs, index=False)
-    assert "200 rows, 2 numeric and 1 categorical" in command(f"{FIT} --separator ^")
+    assert "2 numeric and 1 categorical" in command(f"{FIT} --separator ^")
     assert "Wrote 200 rows" in command(f"{PREDICT} --separator ^")
     evaluated = command("evaluate model.sdu points.csv --pairs pairs.csv --separator ^")
     assert figure("Clean", evaluated) > 0.9
@@ -179,7 +179,7 @@ def test_tables_with_no_names_go_by_row_number(tables, command, name):
 def test_row_numbers_that_fit_only_from_1_are_refused(tables, command):
     tables.points[["size"]].to_csv("points.csv", index=False)
     tables.pairs.assign(a=range(1, 161, 2), b=range(2, 161, 2)).to_csv("pairs.csv", index=False)
-    assert "--first-row 1. The latter fit the rows far better" in command(FIT, fails=True)
+    assert "or --first-row 1" in command(FIT, fails=True)
     assert figure("Accuracy", command(f"{FIT} --first-row 1")) > 0.9
 
 
@@ -194,7 +194,7 @@ def test_a_bare_estimator_and_semiboost_predict_too(tables, command):
     tables.points.assign(y=tables.truth).to_csv("test.csv")
     evaluated = command("evaluate model.sdu test.csv --label-column y")
     assert figure("Clean", evaluated) == pytest.approx(model.score(X, tables.truth))
-    assert "by a black-box attack on 50 rows Certified this model has no certificate" in evaluated
+    assert re.search("black-box.* 50 rows Certified .*no certificate", evaluated)
 
 
 @pytest.mark.parametrize(

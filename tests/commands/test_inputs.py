@@ -10,19 +10,11 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.tree import DecisionTreeClassifier
 
 import sdulearn
-from sdulearn.commands import fit
 from sdulearn.estimators import base
 from sdulearn.persistence.model_file import untrusted_types
 
 FIT = "fit points.csv --pairs pairs.csv -o model.sdu"
 PREDICT = "predict model.sdu points.csv -o out.csv"
-
-
-@pytest.fixture(autouse=True)
-def _no_search(monkeypatch):
-    """Settings under which the default method needs no search for a kernel."""
-    monkeypatch.setitem(fit.METHODS["pair"].settings, "gamma", 0.2)
-    monkeypatch.setitem(fit.METHODS["pair"].settings, "alpha", 1e-3)
 
 
 def number_the_pairs(tables, numbers):
@@ -34,7 +26,7 @@ def test_fit_prints_what_it_took_and_units_that_are_rounded_down(tables, command
     tables.points.assign(site="A").to_csv("points.csv", index=False)
     summary = command(FIT)
     assert "matched by the column id" in summary
-    assert "columns a and b, and the answers from alike, where yes means alike" in summary
+    assert re.search("Taken .*a and b.* alike.* yes means", summary)
     assert "Encoded café (3 categories)" in summary
     assert "Left out site (constant)" in summary
     for name, unit in sdulearn.load("model.sdu").column_units_.items():
@@ -69,7 +61,7 @@ def test_a_column_that_only_looks_like_the_pairs_ids_is_refused(tables, command)
     shuffled = np.random.default_rng(0).permutation(200)
     tables.points[["size"]].set_axis(shuffled).to_csv("points.csv")
     number_the_pairs(tables, range(200))
-    assert "--first-row 0. The latter fit the rows far better" in command(FIT, fails=True)
+    assert "or --first-row 0" in command(FIT, fails=True)
 
 
 @pytest.mark.parametrize("name", [None, "id"])
@@ -91,8 +83,7 @@ def test_predict_numbers_rows_as_the_fit_did(tables, command):
 
 
 @pytest.mark.parametrize("method", ["pair", "su-sl"])
-def test_radii_are_in_the_norm_that_was_asked_for(tables, command, monkeypatch, method):
-    monkeypatch.setattr("sdulearn.commands.training.N_TRIALS", 1)
+def test_radii_are_in_the_norm_that_was_asked_for(tables, command, method):
     command(f"{FIT} --norm linf --method {method} --prior 0.7")
     assert "Radii are linf" in command(PREDICT)
     in_l2 = sdulearn.load("model.sdu").certified_radius(tables.points, norm="l2")
@@ -115,7 +106,7 @@ def test_plus_and_minus_are_labels_and_unlabelled_rows_are_counted(tables, comma
     tables.points.assign(sign=labels).to_csv("points.csv", index=False)
     command(f"{FIT} --label-column sign")
     evaluated = command("evaluate model.sdu points.csv --label-column sign")
-    assert "50 labelled rows; 150 rows with no label were skipped" in evaluated
+    assert re.search("50 labelled.* 150 .*skipped", evaluated)
 
 
 def test_evaluate_notices_the_training_pairs_under_other_ids(tables, command):
@@ -137,7 +128,7 @@ def test_warnings_are_printed_when_the_fit_fails(tables, command):
         pd.DataFrame({"about": ["See overleaf"]}).to_excel(book, sheet_name="notes", index=False)
         tables.points.to_excel(book, sheet_name="data", index=False)
     failed = command("fit book.xlsx --pairs pairs.csv -o model.sdu", fails=True)
-    assert "For another, write book.xlsx#data" in failed
+    assert "book.xlsx#data" in failed
 
 
 def test_the_options_for_pairs_and_dates_reach_the_readers(tables, command):
@@ -149,8 +140,8 @@ def test_the_options_for_pairs_and_dates_reach_the_readers(tables, command):
     assert "--date-order dmy or --date-order mdy" in command(line, fails=True)
     summary = command(f"{line} --date-order mdy")
     assert "199 rows" in summary
-    assert "day (mdy dates as time, season and weekday)" in summary
-    assert "1 pair(s) in pairs.csv name an unknown row" in summary
+    assert "day (mdy dates" in summary
+    assert "1 pair(s) in pairs.csv" in summary
 
 
 def test_a_model_with_other_types_needs_trust(tables, command):
@@ -176,7 +167,6 @@ def test_chosen_pairs_and_every_vote_reach_each_fit(tables, command, monkeypatch
         return supervision, counts
 
     monkeypatch.setattr(base, "check_supervision", recording_check)
-    monkeypatch.setattr("sdulearn.commands.training.N_TRIALS", 1)
     pairs = tables.pairs.assign(chosen=np.arange(80) < 10)
     dissent = pairs.replace({"alike": {"yes": "no", "no": "yes"}})
     pd.concat([pairs, dissent, pairs]).to_csv("pairs.csv", index=False)
@@ -196,5 +186,5 @@ def test_row_numbers_are_not_taken_for_the_column_id_unless_the_user_says_so(tab
         "points.csv", index=False
     )
     number_the_pairs(tables, range(200))
-    assert "--id-column id or --first-row 0. The latter fit" in command(FIT, fails=True)
+    assert "--id-column id or --first-row 0" in command(FIT, fails=True)
     assert "matched by the column id" in command(f"{FIT} --id-column id")

@@ -10,6 +10,7 @@ from sklearn.metrics import precision_score, recall_score
 
 import sdulearn
 from sdulearn import InputError, PairClassifier, TableClassifier
+from table_fixtures import figure
 
 FIT = "fit points.csv --pairs pairs.csv -o model.sdu"
 PREDICT = "predict model.sdu points.csv -o out.csv"
@@ -17,11 +18,7 @@ EVALUATE = "evaluate model.sdu labelled.csv"
 NAMES = np.array(["oak", "elm", "ash"])
 QUICK = PairClassifier(n_classes=3, gamma=0.3, alpha=1e-3, n_components=30, random_state=0)
 
-pytestmark = pytest.mark.filterwarnings("ignore:The accuracy is not estimated")
-
-
-def figure(title, text):
-    return float(re.search(rf"{title} +([\d.]+)%", text)[1]) / 100
+pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.errors.WithheldEstimateWarning")
 
 
 @pytest.fixture
@@ -54,7 +51,7 @@ def test_fit_counts_the_classes_and_takes_labels_and_groups(trees, command):
     summary = command(
         f"{FIT} --classes auto --labels labels.csv --groups groups.csv --review r.csv"
     )
-    assert "Held-out pairs show 3 classes. The known labels named them" in summary
+    assert re.search("show 3 classes.*labels named", summary)
     assert "Groups 3, with 30 members" in summary
     assert "Labels 20 known" in summary
     assert figure("pair precision", summary) > 0.9

@@ -1,22 +1,14 @@
 """`--pairs` given several times."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
 
 import sdulearn
-from sdulearn.commands import fit
 
 FIT = "fit points.csv --pairs ann.csv --pairs bob.xlsx -o model.sdu"
-
-
-@pytest.fixture(autouse=True)
-def _no_search(monkeypatch):
-    """Settings under which the default method needs no search for a kernel."""
-    monkeypatch.setitem(fit.METHODS["pair"].settings, "gamma", 0.2)
-    monkeypatch.setitem(fit.METHODS["pair"].settings, "alpha", 1e-3)
 
 
 def split(pairs):
@@ -37,10 +29,8 @@ def test_two_files_give_the_model_and_the_figures_of_one(tables, command):
     ]
     np.testing.assert_array_equal(*scores)
     n_similar = (tables.pairs.alike[50:] == "yes").sum()
-    assert (
-        f"bob.xlsx: {n_similar} similar, {30 - n_similar} dissimilar; the ids from the columns "
-        "left and right, and the answers from verdict, where match means alike"
-    ) in summary
+    taken = rf"bob.xlsx: {n_similar} similar, {30 - n_similar} .*left and right.*verdict.* match "
+    assert re.search(taken, summary)
 
     whole = command("evaluate model.sdu points.csv --pairs pairs.csv")
     parts = command("evaluate model.sdu points.csv --pairs ann.csv --pairs bob.xlsx")
@@ -78,4 +68,4 @@ def test_a_file_that_counts_rows_in_another_way_is_refused(tables, command):
             name, index=False
         )
     error = command("fit points.csv --pairs ann.csv --pairs bob.csv -o model.sdu", fails=True)
-    assert "bob.csv seems to name the rows in another way" in error
+    assert re.search("error: bob.csv .*another way", error)

@@ -20,9 +20,6 @@ FIT = "fit points.csv --pairs pairs.csv -o model.sdu"
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
     monkeypatch.setitem(METHODS["pair-trees"].settings, "max_leaf_nodes", 4)
-    monkeypatch.setitem(METHODS["pair"].settings, "gamma", 0.2)
-    monkeypatch.setitem(METHODS["pair"].settings, "alpha", 1e-3)
-    monkeypatch.setitem(METHODS["pair"].settings, "n_components", 40)
 
 
 def test_trees_fit_predict_and_explain_a_table(tables, command):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from sdulearn.errors import DataWarning, InputError
-from sdulearn.io import encoding
+from sdulearn.io import streams
 from sdulearn.io.raw_table import ReadOptions
 from sdulearn.io.reading import read_chunks, read_table
 
@@ -110,7 +110,7 @@ def test_long_cells_make_short_chunks(name, monkeypatch):
 
 
 def test_the_search_for_an_encoding_does_not_unpack_a_whole_archive(monkeypatch):
-    monkeypatch.setattr(encoding, "_BLOCK_SIZE", 1024)
+    monkeypatch.setattr(streams, "_SAMPLE_SIZE", 1024)
     # Reading to its end would find that it is cut off.
     Path("big.gz").write_bytes(gzip.compress(b"a,b\n" * 2_000_000)[:-20])
-    assert encoding.resolve_encoding(Path("big.gz"), None) == "utf_8"
+    assert streams.resolve_encoding(Path("big.gz"), None) == "utf_8"

@@ -1,3 +1,4 @@
+import re
 import warnings
 from dataclasses import dataclass
 
@@ -7,6 +8,11 @@ import pytest
 
 from problems import gaussians
 from sdulearn import cli
+
+
+def figure(title, text):
+    """The share that a command printed in percent after `title`."""
+    return float(re.search(rf"{title} +([\d.]+)%", text)[1]) / 100
 
 
 @dataclass

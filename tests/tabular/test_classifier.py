@@ -75,7 +75,7 @@ def test_scalings(tables):
         ("note", [f"the cup was number {number % 30} of them" for number in range(200)]),
     ],
 )
-@pytest.mark.filterwarnings("ignore:The accuracy is not estimated")
+@pytest.mark.filterwarnings("ignore::sdulearn.errors.WithheldEstimateWarning")
 def test_an_id_or_free_text_is_used_only_on_request(tables, name, values):
     points = tables.points.assign(**{name: values})
     n_features = 5  # Two numbers and three categories.

@@ -14,7 +14,7 @@ from sdulearn.embedding import cache
 from sdulearn.embedding.embed import item_digest
 from sdulearn.embedding.models import DEFAULT_MODELS
 
-pytestmark = pytest.mark.filterwarnings("ignore:The accuracy is not estimated")
+pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.errors.WithheldEstimateWarning")
 
 N_ROWS = 120
 WIDTH = 24

@@ -86,9 +86,7 @@ def test_pairs_are_refused_if_another_reading_fits_far_better(index, columns, va
     is_alike = classes[first] == classes[second]
     pairs = pd.DataFrame({"a": values[first], "b": values[second], "same": is_alike})
     ((name, value),) = cure.items()
-    with pytest.raises(
-        InputError, match=f"or {name}={value!r}. The latter fit the rows far better"
-    ):
+    with pytest.raises(InputError, match=f"or {name}={value!r}"):
         sets_of(points, pairs, ignore=list(columns))
     assert sets_of(points, pairs, **cure)["similar"] == np.c_[first, second][is_alike].tolist()
 

@@ -5,7 +5,7 @@ from .errors import InputError as InputError
 from .estimators.adversarial import AdversarialSDUClassifier as AdversarialSDUClassifier
 from .estimators.kernel_sgd import KernelSGDClassifier as KernelSGDClassifier
 from .estimators.pair import PairClassifier as PairClassifier
-from .estimators.pair_boosting import PairBoostingClassifier as PairBoostingClassifier
+from .estimators.trees import PairBoostingClassifier as PairBoostingClassifier
 from .estimators.qsg import QSGClassifier as QSGClassifier
 from .estimators.sdu import SDUClassifier as SDUClassifier
 from .estimators.semiboost import SemiBoostClassifier as SemiBoostClassifier

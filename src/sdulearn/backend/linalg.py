@@ -25,3 +25,15 @@ def stable_cholesky(matrix: Tensor) -> Tensor:
         matrix.diagonal().add_(jitter)
         jitter = jitter * 10
     return torch.linalg.cholesky(matrix)
+
+
+def add_rows(sums: Tensor, indices: Tensor, values: Tensor) -> None:
+    """Add each row of `values` to the row of `sums` that `indices` names, in a fixed order.
+
+    Each of torch's two ways to do so adds from several threads on one kind of device, and then
+    rounds differently from run to run.
+    """
+    if sums.is_cpu:
+        sums.index_add_(0, indices, values)
+    else:
+        sums.index_put_((indices,), values, accumulate=True)

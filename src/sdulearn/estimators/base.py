@@ -47,6 +47,8 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
     """Checks of settings and rows, and prediction from a score."""
 
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES
+    _reads_answers: ClassVar[bool] = True
+    """False for a reference, which is given every label however wrong the answers are."""
     classes_: NDArray[Any]
     feature_ranges_: NDArray[np.float64] | None
     typical_distance_: float | None
@@ -113,6 +115,37 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
         """`X` for a fit, checked. The number and the names of its features are recorded."""
         return validate_data(self, from_torch(X), ensure_min_samples=2, **ARRAY_CHECKS)
 
+    def _n_classes_asked(self) -> int | None:
+        """The number of classes to learn, or None if the fit counts them."""
+        return 2
+
+    def _check_supervision(
+        self,
+        n_rows: int,
+        y: ArrayLike | None,
+        similar: ArrayLike | None,
+        dissimilar: ArrayLike | None,
+        unlabeled: ArrayLike | None,
+        confidence: ArrayLike | None,
+        chosen: ArrayLike | None,
+        groups: Any,
+    ) -> tuple[Supervision, Labels]:
+        """The other arguments of `fit`, checked. The faults among the pairs are recorded."""
+        labels = check_labels(y, n_rows, self._n_classes_asked())
+        supervision, self.pair_faults_ = check_supervision(
+            n_rows,
+            similar,
+            dissimilar,
+            unlabeled,
+            confidence,
+            chosen=chosen,
+            groups=groups,
+            has_two_classes=self._n_classes_asked() == 2,
+        )
+        if self._reads_answers:
+            warn_if_pairs_contradict(labels, supervision, n_rows)
+        return supervision, labels
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
@@ -131,8 +164,6 @@ class ExpansionClassifier(BinaryClassifier):
     device: str
     memory_gib: float | None = None
     """A subclass may make this a parameter. None is a share of the free memory."""
-    _reads_answers: ClassVar[bool] = True
-    """False for a reference, which is given every label however wrong the answers are."""
     _warns_of_one_class: ClassVar[bool] = True
     """False where held-out pairs tell better whether anything was learned, or nothing should be."""
 
@@ -145,10 +176,6 @@ class ExpansionClassifier(BinaryClassifier):
         If the known `labels` say that this class is `classes_[0]`, the caller swaps both. A model
         of many classes names them itself.
         """
-
-    def _n_classes_asked(self) -> int | None:
-        """The number of classes to learn, or None if `_fit` counts them and sets `classes_`."""
-        return 2
 
     def fit(
         self,
@@ -199,20 +226,9 @@ class ExpansionClassifier(BinaryClassifier):
         device = resolve_device(self.device)
         self.__dict__.pop("_expansion", None)  # A refit that fails must not look fitted.
         checked_X = self._check_training_rows(X)
-        n_rows = checked_X.shape[0]
-        labels = check_labels(y, n_rows, self._n_classes_asked())
-        supervision, self.pair_faults_ = check_supervision(
-            n_rows,
-            similar,
-            dissimilar,
-            unlabeled,
-            confidence,
-            chosen=chosen,
-            groups=groups,
-            has_two_classes=self._n_classes_asked() == 2,
+        supervision, labels = self._check_supervision(
+            checked_X.shape[0], y, similar, dissimilar, unlabeled, confidence, chosen, groups
         )
-        if self._reads_answers:
-            warn_if_pairs_contradict(labels, supervision, n_rows)
         if self.memory_gib is None:
             budget = default_budget(X, device)  # Only the user's X shows that it is a memory map.
         else:
@@ -272,23 +288,26 @@ class ExpansionClassifier(BinaryClassifier):
         if not len(labels.rows):
             return expansion
         scores = expansion.over_rows(expansion.value, X[labels.rows])
-        if labels_confirm(labels, scores):
+        if not labels_swap_classes(labels, scores, self.prior):
             return expansion
-        if self.prior not in (None, 0.5):
-            warn_data(
-                f"The prior {self.prior} is the share of {labels.classes.tolist()[1]!r}, but the "
-                "known labels say that it is the other class's share. The labels were followed.",
-                PriorConflictWarning,
-            )
-        return self._swap_classes(expansion)
-
-    def _swap_classes(self, expansion: Expansion) -> Expansion:
-        """Exchange the two classes in every fitted attribute, and return the negated expansion."""
         self.prior_ = 1 - self.prior_
         return expansion.negated()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_expansion")
+
+
+def labels_swap_classes(labels: Labels, scores: NDArray[np.float64], prior: float | None) -> bool:
+    """Whether the known labels, whose rows have these scores, overrule the naming by size."""
+    if labels_confirm(labels, scores):
+        return False
+    if prior not in (None, 0.5):
+        warn_data(
+            f"The prior {prior} is the share of {labels.classes.tolist()[1]!r}, but the "
+            "known labels say that it is the other class's share. The labels were followed.",
+            PriorConflictWarning,
+        )
+    return True
 
 
 def rows_taking_part(supervision: Supervision, labels: Labels) -> Positions:

@@ -1,51 +1,25 @@
 """PairClassifier, the default method."""
 
-from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags
 from tqdm import tqdm
 
+from sdulearn.backend.arrays import Matrix
 from sdulearn.backend.norms import enclosing_l2_radius
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.errors import InputError
-from sdulearn.estimation.assessment import warn_withheld
-from sdulearn.estimation.reasons import Reason
-from sdulearn.estimation.sampling import are_clearly_neighbours
-from sdulearn.estimators import pair_checks
-from sdulearn.estimators.nystrom import NystromClassifier
-from sdulearn.estimators.pair_estimates import PairEstimates
+from sdulearn.estimators.likelihood import KernelLikelihoodClassifier, PairReport
 from sdulearn.estimators.settings import N_CLASSES, SWITCH, Rule
-from sdulearn.expansions.base import ClassScores, Expansion, FittedFunction
-from sdulearn.expansions.local_kernels import LocalKernels
-from sdulearn.objectives.likelihoods import PairLikelihood
-from sdulearn.objectives.neighbours import NeighbourLikelihood
-from sdulearn.solvers.nystrom.class_count import prefers_more_classes
-from sdulearn.solvers.nystrom.context import FitContext
-from sdulearn.solvers.nystrom.many_assessment import (
-    assess_many,
-    class_shares,
-    pair_precision_and_recall,
-)
-from sdulearn.solvers.nystrom.multiclass_robust_search import make_classes_robust
-from sdulearn.solvers.nystrom.pair_model import PairModel, fit_pair_model, for_classes
-from sdulearn.solvers.nystrom.robust_search import make_robust
-from sdulearn.solvers.nystrom.self_assessment import (
-    Assessment,
-    assess,
-    class_share,
-    held_out_accuracy,
-)
-from sdulearn.solvers.nystrom.solution import Solution
-from sdulearn.supervision.labels import Labels, order_by_size
-from sdulearn.supervision.pairs import Positions, Supervision
+from sdulearn.expansions.base import Expansion, FittedFunction
+from sdulearn.models.pair.distillation import make_robust
+from sdulearn.models.pair.engine import GRAPH, run_contest
+from sdulearn.supervision.labels import Labels
+from sdulearn.supervision.pairs import Supervision
 
 
-class PairClassifier(PairEstimates, NystromClassifier):
+class PairClassifier(PairReport, KernelLikelihoodClassifier):
     """A kernel classifier fitted by the likelihood of the pairs' answers. It needs no settings.
 
     With P(x) = sigmoid(f(x)), two rows are of one class with probability PP′ + (1 − P)(1 − P′).
@@ -148,7 +122,7 @@ class PairClassifier(PairEstimates, NystromClassifier):
         Counts of self-pairs, repeats and contradictions among the pairs.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = NystromClassifier._rules | {
+    _rules: ClassVar[dict[str, Rule]] = KernelLikelihoodClassifier._rules | {
         "n_classes": N_CLASSES,
         "local": SWITCH,
     }
@@ -227,9 +201,6 @@ class PairClassifier(PairEstimates, NystromClassifier):
             groups=groups,
         )
 
-    def _n_classes_asked(self) -> int | None:
-        return None if isinstance(self.n_classes, str) else int(self.n_classes)
-
     def _local_asked(self) -> bool | None:
         """Whether the kernels must be local, or None if held-out pairs decide."""
         if isinstance(self.local, str):
@@ -244,130 +215,22 @@ class PairClassifier(PairEstimates, NystromClassifier):
     def _fit(
         self, data: TrainingData, supervision: Supervision, labels: Labels, rng: np.random.Generator
     ) -> FittedFunction:
-        pair_checks.check_both_kinds(supervision)
-        pair_checks.check_enough_pairs(supervision, labels, self._n_classes_asked() or 2)
-        are_neighbours = are_clearly_neighbours(data.X, supervision)
-
-        def make_likelihood(
-            rows: Positions, sample: Supervision, device: torch.device
-        ) -> PairLikelihood:
-            return (NeighbourLikelihood if are_neighbours else PairLikelihood).of(sample, device)
-
+        settings = self._settings(data, local=self._local_asked())
         with tqdm(desc="PairClassifier", unit=" fits", disable=not self.verbose) as progress:
-            two_classes = self._make_context(
-                data,
-                supervision,
-                rng,
-                make_likelihood=make_likelihood,
-                on_fit=progress.update,
-                needs_restarts=are_neighbours or supervision.is_chosen is not None,
-            )
-            model = self._fit_clean(
-                replace(two_classes, labels=labels, are_neighbours=are_neighbours)
-            )
-            self.classes_ = model.context.labels.classes
-            self.n_classes_ = len(self.classes_)
-            self.named_classes_ = self.classes_[np.unique(model.context.labels.codes)]
-            self.uses_graph_ = model.uses_graph
-            finish = self._finish_two_classes if self.n_classes_ == 2 else self._finish_many_classes
-            expansion = finish(model.context, model.solution)
-        self.n_cells_ = expansion.tree.n_cells if isinstance(expansion, LocalKernels) else 1
-        self._check_against_labels(model.context, model.solution)
+            problem = self._make_problem(data, supervision, labels, rng, settings, progress.update)
+            contest = run_contest(problem, self._allowed_classes(problem))
+            problem = contest.problem
+            clean = contest.candidates[contest.winner]
+            robust = None
+            if self.epsilon > 0:
+                radius = enclosing_l2_radius(self.epsilon, self.norm, data.n_features)
+                robust = make_robust(problem, clean, radius)
+
+        self._record_selection(contest.losses, contest.winner)
+        self.uses_graph_ = contest.winner == GRAPH
+        function = self._record_kernel(robust or clean)
+        return function.reordered(self._report(problem, clean, robust))
+
+    def _oriented(self, expansion: Expansion, X: Matrix, labels: Labels) -> Expansion:
+        """`_report` has named the classes."""
         return expansion
-
-    def _fit_clean(self, context: FitContext) -> PairModel:
-        """The model before any robust training, of the classes that are asked for or counted."""
-        supervision = context.supervision
-        local = self._local_asked()
-        n_classes = self._n_classes_asked()
-        if n_classes is not None:
-            return fit_pair_model(context, range(n_classes, n_classes + 1), local=local)
-        has_folds = context.folds is not None
-        allowed = pair_checks.countable_classes(supervision, context.labels, has_folds=has_folds)
-        model = fit_pair_model(context, allowed, local=local)
-        n_classes = len(model.context.labels.classes)
-        pair_checks.warn_if_count_is_doubtful(supervision, n_classes, allowed)
-        return model
-
-    def _finish_two_classes(self, context: FitContext, clean: Solution) -> Expansion:
-        """Make the model robust if asked to, set the fitted attributes and name the classes."""
-        result = clean.result
-        estimate = held_out_accuracy(context, clean)
-        share = class_share(context, clean, estimate)
-        stand_in = None
-        if self.epsilon > 0:
-            radius = enclosing_l2_radius(self.epsilon, self.norm, context.data.n_features)
-            robust = make_robust(context, clean, radius)
-            result = robust.result
-            stand_in = robust.pilot
-            estimate = held_out_accuracy(context, clean, stand_in=stand_in)
-
-        self._record_result(result)
-        assessment = assess(context, clean, estimate, stand_in=stand_in)
-        self._record_assessment(assessment)
-        self.pair_precision_, self.pair_recall_ = pair_precision_and_recall(context, clean)
-        if context.folds is not None:  # Otherwise `_make_context` has warned.
-            pair_checks.warn_of_assessment(assessment, share)
-            self._warn_if_more_classes(context, assessment)
-        if len(context.labels.rows) == 0:
-            n_rows = len(context.supervision.rows)
-            pair_checks.warn_if_naming_is_arbitrary(share, prior=self.prior, n_rows=n_rows)
-        return self._name_classes_by_size(result.expansion, share)
-
-    def _finish_many_classes(self, context: FitContext, clean: Solution) -> ClassScores:
-        """Make it robust if asked to, set the attributes, and number unnamed classes by size."""
-        result = clean.multiclass_result
-        stand_in = None
-        if self.epsilon > 0:
-            radius = enclosing_l2_radius(self.epsilon, self.norm, context.data.n_features)
-            robust = make_classes_robust(context, clean, radius)
-            result = robust.result
-            stand_in = robust.pilot
-        self._record_result(result)
-        score_final = partial(result.expansion.over_rows, result.expansion.value)
-        assessment = assess_many(context, clean, score_final=score_final, stand_in=stand_in)
-        self._record_many_assessment(assessment, has_folds=context.folds is not None)
-        self.pair_precision_, self.pair_recall_ = pair_precision_and_recall(context, clean)
-
-        shares, predicted_shares = class_shares(context, clean)
-        order = order_by_size(shares, context.labels)
-        self.class_shares_ = shares[order]
-        self.prior_ = float(self.class_shares_[1])
-        pair_checks.warn_of_empty_classes(self.classes_, predicted_shares[order])
-        return result.expansion.reordered(order)
-
-    def _warn_if_more_classes(self, context: FitContext, assessment: Assessment) -> None:
-        """Try more classes on a sign of them, unless they were counted or nothing is searched."""
-        is_all_given = self.gamma is not None and self.alpha is not None
-        if self.n_classes == "auto" or is_all_given:
-            return
-        has_sign = pair_checks.suggests_more_classes(assessment, context.supervision)
-        if has_sign and prefers_more_classes(partial(for_classes, context)):
-            pair_checks.warn_of_more_classes()
-            if assessment.withheld_reason is None:
-                self._record_assessment(
-                    Assessment(withheld_reason=Reason.PREFERS_MORE_CLASSES.explain())
-                )
-                warn_withheld(Reason.PREFERS_MORE_CLASSES.explain().sentences)
-
-    def _name_classes_by_size(self, expansion: Expansion, share: float) -> Expansion:
-        """Make class 1 the larger class, or the smaller if `prior` says so, and set `prior_`.
-
-        `share` is that of the rows which `expansion` scores above 0.
-        """
-        is_larger = share >= 0.5
-        should_be_larger = self.prior is None or self.prior >= 0.5
-        self.prior_ = share
-        self.class_shares_ = np.array([1 - share, share])
-        return expansion if is_larger == should_be_larger else self._swap_classes(expansion)
-
-    def _swap_classes(self, expansion: Expansion) -> Expansion:
-        self.class_shares_ = self.class_shares_[::-1].copy()
-        self.recall_ = self.recall_[::-1].copy()
-        self.precision_ = self.precision_[::-1].copy()
-        return super()._swap_classes(expansion)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = self.n_classes != 2
-        return tags

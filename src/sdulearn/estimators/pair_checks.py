@@ -8,13 +8,7 @@ from numpy.typing import NDArray
 from scipy.stats import binom
 
 from sdulearn.errors import ClassCountWarning, InputError, LabelConflictWarning, setting, warn_data
-from sdulearn.estimation import reasons
-from sdulearn.estimation.assessment import (
-    warn_if_learned_nothing,
-    warn_if_rare_class_is_missed,
-    warn_withheld,
-)
-from sdulearn.solvers.nystrom.self_assessment import Assessment
+from sdulearn.estimation.assessment import Assessment
 from sdulearn.supervision.faults import is_mostly_dissimilar
 from sdulearn.supervision.labels import Labels
 from sdulearn.supervision.pairs import Supervision
@@ -78,7 +72,11 @@ def countable_classes(supervision: Supervision, labels: Labels, *, has_folds: bo
             "The classes are counted on held-out pairs, and none could be held out. Answer more "
             f"random pairs, or give {setting('n_classes')} as a number."
         )
-    least = max(2, len(labels.classes))
+    return _countable(supervision, len(labels.classes))
+
+
+def _countable(supervision: Supervision, n_named: int) -> range:
+    least = max(2, n_named)
     most = min(len(supervision.similar) // _MIN_EXAMPLES_PER_CLASS, _MAX_COUNTED_CLASSES)
     return range(least, max(least, most) + 1)
 
@@ -88,8 +86,9 @@ def smallest_visible_share(supervision: Supervision) -> float:
     return min(math.sqrt(_MIN_PAIRS_TO_COUNT_A_CLASS / len(supervision.pairs)), 0.5)
 
 
-def warn_if_count_is_doubtful(supervision: Supervision, n_classes: int, allowed: range) -> None:
+def warn_if_count_is_doubtful(supervision: Supervision, labels: Labels, n_classes: int) -> None:
     """Warn of a count at its limit, or one that could have missed a class of the average size."""
+    allowed = _countable(supervision, len(np.unique(labels.codes)))
     smallest = smallest_visible_share(supervision)
     if n_classes >= _MAX_COUNTED_CLASSES and n_classes == allowed[-1]:
         warn_data(
@@ -157,26 +156,12 @@ def warn_if_labels_disagree(
         )
 
 
-def warn_of_assessment(assessment: Assessment, share: float) -> None:
-    if assessment.withheld_reason is not None:
-        warn_withheld(assessment.withheld_reason.sentences)
-    if assessment.estimate is not None:
-        warn_if_learned_nothing(
-            assessment.estimate.has_signal,
-            assessment.estimate.accuracy,
-            np.array([1 - share, share]),
-        )
-    if assessment.confusion is not None:
-        warn_if_rare_class_is_missed(assessment.confusion)
-
-
 def suggests_more_classes(assessment: Assessment, supervision: Supervision) -> bool:
     """Whether there is a sign of more than two classes, so that a fit of more is worth its time."""
     at_random = supervision.drawn_at_random()
-    withheld = assessment.withheld_reason
-    wrong_yes, wrong_no = assessment.error_rates or (0.0, 0.0)
+    wrong_yes, wrong_no = assessment.noise_rates
     return (
         is_mostly_dissimilar(len(at_random.similar), len(at_random.dissimilar))
-        or reasons.suggests_more_classes(withheld.reason if withheld else None)
+        or assessment.suggests_more_classes
         or wrong_no > wrong_yes + _SUSPICIOUS_EXCESS_OF_NO
     )

@@ -12,16 +12,14 @@ from torch import Tensor
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.errors import InputError
 from sdulearn.estimators.base import ExpansionClassifier
-from sdulearn.estimators.nystrom import NystromClassifier
+from sdulearn.estimators.likelihood import KernelLikelihoodClassifier
 from sdulearn.estimators.settings import Rule, number
 from sdulearn.expansions.base import FittedFunction
 from sdulearn.expansions.linear import LinearExpansion
 from sdulearn.expansions.multiclass import MulticlassExpansion
-from sdulearn.objectives.likelihoods import LabelLikelihood, Likelihood
-from sdulearn.objectives.multiclass_labels import MulticlassLabelLikelihood
-from sdulearn.solvers.local.search import fit_preferred_form
+from sdulearn.models.pair.engine import run_contest
 from sdulearn.supervision.labels import Labels
-from sdulearn.supervision.pairs import Positions, Supervision
+from sdulearn.supervision.pairs import Supervision
 
 _N_CLASSES = {"n_classes": number("a whole number from 2 up", lambda count: count >= 2, Integral)}
 # More rows would hardly move the means.
@@ -115,13 +113,13 @@ def _nearest_centre(data: TrainingData, centres: Tensor) -> MulticlassExpansion:
     )
 
 
-class SupervisedReference(NystromClassifier):
+class SupervisedReference(KernelLikelihoodClassifier):
     """PairClassifier's expansion, search and solver, given the true labels of the paired rows.
 
     Like it, it takes local kernels where there are many pairs and held-out ones prefer them.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = NystromClassifier._rules | _N_CLASSES
+    _rules: ClassVar[dict[str, Rule]] = KernelLikelihoodClassifier._rules | _N_CLASSES
     _reads_answers: ClassVar[bool] = False
 
     def __init__(
@@ -147,32 +145,11 @@ class SupervisedReference(NystromClassifier):
         self.random_state = random_state
         self.device = device
 
-    def _n_classes_asked(self) -> int:
-        return self.n_classes
-
     def _fit(
         self, data: TrainingData, supervision: Supervision, labels: Labels, rng: np.random.Generator
     ) -> FittedFunction:
-        codes = np.full(data.X.shape[0], -1)  # For a row that has no label.
-        codes[labels.rows] = labels.codes
-        if (codes[supervision.pairs] < 0).any():
-            raise InputError("The supervised reference needs a label in y for every paired row.")
-
-        def label_likelihood(
-            rows: Positions, sample: Supervision, device: torch.device
-        ) -> Likelihood:
-            pairs = torch.from_numpy(sample.pairs).to(device)
-            classes = torch.from_numpy(codes[rows]).to(device)
-            if self.n_classes > 2:
-                return MulticlassLabelLikelihood(pairs, classes, self.n_classes)
-            return LabelLikelihood(pairs, signs=2 * classes[pairs].float() - 1)
-
-        context = self._make_context(data, supervision, rng, make_likelihood=label_likelihood)
-        schedule = context.schedule.for_classes(self.n_classes)
-        solution = fit_preferred_form(replace(context, schedule=schedule))
-        if self.n_classes > 2:
-            self._record_result(solution.multiclass_result)
-            return solution.full.multiclass_expansion
-        self._record_result(solution.result)
-        self.prior_ = float(np.mean(labels.signs > 0))
-        return solution.full.expansion
+        problem = self._make_problem(data, supervision, labels, rng, self._settings(data))
+        contest = run_contest(problem, self._allowed_classes(problem))
+        self._record_selection(contest.losses, contest.winner)
+        self.prior_ = float(np.mean(labels.codes == 1))
+        return self._record_kernel(contest.candidates[contest.winner])

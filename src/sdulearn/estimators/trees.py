@@ -1,23 +1,20 @@
-"""What the estimators of boosted trees share, and the ceiling that is given the true labels."""
+"""PairBoostingClassifier, and the ceiling of the same trees that is given the true labels."""
 
 import warnings
 from abc import abstractmethod
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
 from tqdm import tqdm
 
 from sdulearn.backend.devices import CPU
 from sdulearn.backend.training_data import TrainingData
-from sdulearn.errors import InputError, warn_data
-from sdulearn.estimators.base import BinaryClassifier, check_varied, rows_taking_part
-from sdulearn.estimators.nystrom import most_folds
+from sdulearn.errors import setting, warn_data
+from sdulearn.estimators.base import check_varied, rows_taking_part
+from sdulearn.estimators.likelihood import LikelihoodClassifier, PairReport
 from sdulearn.estimators.settings import (
     COMMON_RULES,
     COUNT,
@@ -27,15 +24,10 @@ from sdulearn.estimators.settings import (
     make_generator,
     number,
 )
-from sdulearn.objectives.likelihoods import LabelLikelihood, Likelihood
-from sdulearn.objectives.multiclass_labels import MulticlassLabelLikelihood
-from sdulearn.solvers.nystrom.context import FitContext, MakeLikelihood, Settings
-from sdulearn.solvers.trees.assessment import as_probabilities
-from sdulearn.solvers.trees.forest import Forest, import_lightgbm
-from sdulearn.solvers.trees.schedule import TreeSchedule
-from sdulearn.solvers.trees.search import TreeFit, search_and_boost
-from sdulearn.supervision.labels import Labels, check_labels
-from sdulearn.supervision.pairs import Positions, Supervision, check_supervision
+from sdulearn.models.pair.class_count import count_classes
+from sdulearn.models.pair.forest import Forest, import_lightgbm
+from sdulearn.models.pair.problem import PairProblem, Settings
+from sdulearn.models.pair.tree_search import TreeContest, first_pairs, fit_trees, on_ranks
 
 # LightGBM's own limit.
 _MAX_LEAVES = 131_072
@@ -44,7 +36,7 @@ _LEAVES = number(
 )
 
 
-class TreeClassifier(BinaryClassifier):
+class TreeClassifier(LikelihoodClassifier):
     """A classifier whose fitted state is a `Forest`. A subclass supplies `_fit`."""
 
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
@@ -60,7 +52,7 @@ class TreeClassifier(BinaryClassifier):
         *,
         n_classes: int | str = 2,
         max_leaf_nodes: int | None = None,
-        learning_rate: float = TreeSchedule.learning_rate,
+        learning_rate: float = 0.1,
         max_iter: int = 2000,
         prior: float | None = None,
         random_state: Any = None,
@@ -75,9 +67,7 @@ class TreeClassifier(BinaryClassifier):
         self.verbose = verbose
 
     @abstractmethod
-    def _fit(
-        self, data: TrainingData, supervision: Supervision, labels: Labels, rng: np.random.Generator
-    ) -> Forest:
+    def _fit(self, problem: PairProblem) -> Forest:
         """Grow the trees, set `classes_`, and put the forest's classes in their order."""
 
     def fit(
@@ -99,22 +89,16 @@ class TreeClassifier(BinaryClassifier):
         self._check_settings()
         self.__dict__.pop("_forest", None)  # A refit that fails must not look fitted.
         checked_X = self._check_training_rows(X)
-        n_rows = checked_X.shape[0]
-        n_classes = None if isinstance(self.n_classes, str) else int(self.n_classes)
-        labels = check_labels(y, n_rows, n_classes)
-        supervision, self.pair_faults_ = check_supervision(
-            n_rows,
-            similar,
-            dissimilar,
-            unlabeled,
-            chosen=chosen,
-            groups=groups,
-            has_two_classes=n_classes == 2,
+        supervision, labels = self._check_supervision(
+            checked_X.shape[0], y, similar, dissimilar, unlabeled, None, chosen, groups
         )
         data = TrainingData(checked_X, supervision.rows, CPU)
         check_varied(data)
-        with torch.inference_mode(False):  # The gradients come from autograd.
-            forest = self._fit(data, supervision, labels, make_generator(self.random_state))
+        rng = make_generator(self.random_state)
+        settings = Settings(max_iter=self.max_iter)
+        with tqdm(desc=type(self).__name__, unit=" stages", disable=not self.verbose) as progress:
+            problem = self._make_problem(data, supervision, labels, rng, settings, progress.update)
+            forest = self._fit(problem)
         self._record_extent(data, rows_taking_part(supervision, labels))
         self._forest = forest
         return self
@@ -127,93 +111,90 @@ class TreeClassifier(BinaryClassifier):
         X = self._check_rows_to_predict(X)
         return self._forest.scores(X)
 
-    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
-        """The probability of each class, as (n_rows, n_classes) in the order of `classes_`."""
-        return as_probabilities(self.decision_function(X))
-
     def _check_settings(self) -> None:
         """Refuse a missing LightGBM too, so that it is known before any data is read."""
         super()._check_settings()
         import_lightgbm()
 
-    def _make_context(
-        self,
-        data: TrainingData,
-        supervision: Supervision,
-        rng: np.random.Generator,
-        *,
-        make_likelihood: MakeLikelihood,
-    ) -> FitContext:
-        try:
-            folds = most_folds(supervision, rng)
-            # A labelled row may lie beyond the last row that was dealt.
-            folds = replace(folds, fold_of_row=np.resize(folds.fold_of_row, data.X.shape[0]))
-        except InputError as error:
-            folds = None
-            warn_data(
-                f"{error} No pairs could be held out, so the accuracy is not estimated, and the "
-                "number of trees came from a rule of thumb."
-            )
-        settings = Settings(
-            gamma=None, alpha=None, n_components=None, max_iter=self.max_iter, tol=None
-        )
-        return FitContext(
-            data=data,
-            supervision=supervision,
-            folds=folds,
-            make_likelihood=make_likelihood,
-            settings=settings,
-            rng=rng,
-            on_fit=lambda: None,
-        )
-
-    def _boost(self, context: FitContext) -> TreeFit:
+    def _boost(self, problem: PairProblem) -> TreeContest:
         """Search and fit, set the attributes that describe the trees, and warn if they ran out."""
-        schedule = TreeSchedule(learning_rate=self.learning_rate)
-        with tqdm(desc=type(self).__name__, unit=" stages", disable=not self.verbose) as progress:
-            context = replace(context, on_fit=progress.update)
-            fit = search_and_boost(context, schedule, self.max_leaf_nodes)
-        self.max_leaf_nodes_ = fit.n_leaves
-        self.n_iter_ = fit.n_rounds
-        if fit.validation is not None and fit.n_rounds == self.max_iter:
+        contest = fit_trees(problem, self.max_leaf_nodes, self.learning_rate)
+        self.max_leaf_nodes_ = contest.fit.models.n_leaves
+        self.n_iter_ = contest.fit.models.n_rounds
+        losses = {f"{n_leaves} leaves": loss for n_leaves, loss in contest.losses.items()}
+        self._record_selection(losses, winner=f"{self.max_leaf_nodes_} leaves")
+        if not contest.fit.converged:
             warnings.warn(
                 f"Held-out pairs still gained after max_iter={self.max_iter} rounds. Raise "
                 "max_iter or learning_rate.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        return fit
+        return contest
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_forest")
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = self.n_classes != 2
-        return tags
+
+class PairBoostingClassifier(PairReport, TreeClassifier):
+    """Gradient-boosted trees, fitted by the likelihood of the pairs' answers. It needs no settings.
+
+    The likelihood is that of `PairClassifier`, with its wrong answers, votes and known labels.
+    Trees do not mind scales, skew or useless columns, and suit large tables. They have no gradient
+    and no certificate, and run on the CPU. They need LightGBM: install the extra `trees`.
+
+    Parameters
+    ----------
+    n_classes : int or "auto"
+        "auto" counts them as `PairClassifier` does, with kernels on the features' ranks.
+    max_leaf_nodes : int, optional
+        The most leaves of a tree. By default it is chosen on held-out pairs.
+    learning_rate : float
+        A lower one takes more trees, and may be a little more accurate.
+    max_iter : int
+        The most rounds. It stops earlier when held-out pairs no longer gain.
+    prior : float, optional
+        Share of `classes_[1]`. It only says whether that class is the larger one of two.
+    random_state : int or NumPy generator, optional
+    verbose : bool
+        Show progress.
+
+    Attributes
+    ----------
+    n_classes_, classes_, named_classes_, class_shares_, prior_
+        As in `PairClassifier`.
+    accuracy_, accuracy_interval_, withheld_reason_, recall_, precision_, noise_rates_
+        As in `PairClassifier`, and estimated by the same code.
+    pair_precision_, pair_recall_, label_accuracy_, pair_faults_
+        As in `PairClassifier`.
+    max_leaf_nodes_, n_iter_ : int, int
+        The most leaves of a tree, and the number of rounds on the likelihood.
+    """
+
+    def _fit(self, problem: PairProblem) -> Forest:
+        if problem.are_neighbours:
+            warn_data(
+                "The pairs are of near neighbours, from which trees learn little. Use "
+                f"{setting('method', 'pair')}, which follows clusters, or add random pairs."
+            )
+        allowed = self._allowed_classes(problem)
+        n_classes = allowed[0]
+        if len(allowed) > 1:
+            n_classes = count_classes([self._kernel_view(problem)], allowed)
+        contest = self._boost(problem.with_classes(n_classes))
+        order = self._report(contest.problem, contest.fit)
+        return contest.fit.models.forests[0].reordered(order)
+
+    def _kernel_view(self, problem: PairProblem) -> PairProblem:
+        return on_ranks(first_pairs(problem, problem.n_search_pairs))
 
 
 class SupervisedTreesReference(TreeClassifier):
     """PairBoostingClassifier's trees and search, given the true labels of the paired rows."""
 
-    def _fit(
-        self, data: TrainingData, supervision: Supervision, labels: Labels, rng: np.random.Generator
-    ) -> Forest:
-        codes = np.full(data.X.shape[0], -1)  # For a row that has no label.
-        codes[labels.rows] = labels.codes
-        if (codes[supervision.pairs] < 0).any():
-            raise InputError("The supervised reference needs a label in y for every paired row.")
-        self.classes_ = labels.classes
-        self.prior_ = float(np.mean(labels.codes == 1))
+    _reads_answers: ClassVar[bool] = False
 
-        def label_likelihood(
-            rows: Positions, sample: Supervision, device: torch.device
-        ) -> Likelihood:
-            pairs = torch.from_numpy(sample.pairs)
-            classes = torch.from_numpy(codes[rows])
-            if len(labels.classes) > 2:
-                return MulticlassLabelLikelihood(pairs, classes, len(labels.classes))
-            return LabelLikelihood(pairs, signs=2 * classes[pairs].float() - 1)
-
-        context = self._make_context(data, supervision, rng, make_likelihood=label_likelihood)
-        return self._boost(context).forest
+    def _fit(self, problem: PairProblem) -> Forest:
+        self.classes_ = problem.labels.classes
+        self.prior_ = float(np.mean(problem.labels.codes == 1))
+        return self._boost(problem).fit.models.forests[0]

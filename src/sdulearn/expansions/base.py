@@ -37,6 +37,10 @@ class FittedFunction(ABC):
     def certified_radius(self, points: Tensor) -> Tensor:
         """For each point, an ℓ₂ distance within which its class cannot change."""
 
+    @abstractmethod
+    def reordered(self, classes: ArrayLike) -> Self:
+        """The function whose class k is this one's `classes[k]`."""
+
     @property
     def device(self) -> torch.device:
         return self.weights.device
@@ -112,6 +116,9 @@ class Expansion(FittedFunction):
         """The expansion of −f, which swaps the classes."""
         return replace(self, weights=-self.weights, bias=-self.bias)
 
+    def reordered(self, classes: ArrayLike) -> Self:
+        return self if np.array_equal(classes, [0, 1]) else self.negated()
+
 
 @dataclass(frozen=True, eq=False)
 class ClassScores(FittedFunction):
@@ -126,7 +133,3 @@ class ClassScores(FittedFunction):
         self, points: Tensor, mix: Tensor, dtype: torch.dtype = torch.float32
     ) -> tuple[Tensor, Tensor]:
         """Σₖ mixₖ·f_k for a (n_points, n_classes) `mix`, and its gradient by the point."""
-
-    @abstractmethod
-    def reordered(self, classes: ArrayLike) -> Self:
-        """The function whose class k is this one's `classes[k]`."""

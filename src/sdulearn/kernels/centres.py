@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from sdulearn.backend.blocks import blocks
+from sdulearn.backend.linalg import add_rows
 from sdulearn.backend.training_data import TrainingData
 
 # Enough rows to average into a centre. It keeps the cost of k-means independent of the data's size.
@@ -55,10 +56,10 @@ def nearest_centres(points: Tensor, centres: Tensor) -> Tensor:
 def lloyd_round(batches: Iterable[Tensor], centres: Tensor) -> Tensor:
     """Move each centre to the mean of the rows nearest to it. One that has none stays."""
     sums = torch.zeros_like(centres)
-    counts = centres.new_zeros(len(centres), 1)
+    counts = centres.new_zeros(len(centres))
     for points in batches:
         nearest = nearest_centres(points, centres)
-        # Unlike index_add_, this sums in a fixed order on a GPU too.
-        sums.index_put_((nearest,), points, accumulate=True)
-        counts.index_put_((nearest,), torch.ones_like(points[:, :1]), accumulate=True)
+        add_rows(sums, nearest, points)
+        add_rows(counts, nearest, torch.ones_like(points[:, 0]))
+    counts = counts[:, None]
     return torch.where(counts > 0, sums / counts.clamp_min(1), centres)

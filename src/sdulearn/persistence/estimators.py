@@ -13,13 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from sdulearn.errors import InputError
 from sdulearn.estimators.base import ExpansionClassifier
 from sdulearn.estimators.trees import TreeClassifier
+from sdulearn.models.pair.forest import Forest
 from sdulearn.persistence.classes import CLASSES
 from sdulearn.persistence.container import Arrays
 from sdulearn.persistence.expansions import ExpansionParts, restore_expansion, store_expansion
 from sdulearn.persistence.objects import pack, unpack
 from sdulearn.persistence.schema import StoredEstimator
 from sdulearn.persistence.tagged_json import from_json, to_json
-from sdulearn.solvers.trees.forest import Forest
 
 # The stored names of our estimators: the only classes that a file can name without being trusted.
 _ESTIMATORS = (

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from sdulearn.objectives.classes import matching_order
-from sdulearn.objectives.multiclass import MulticlassPairLikelihood
+from sdulearn.models.pair.clusterings import merge_clusters
+from sdulearn.models.pair.likelihood import PairTerms
+from sdulearn.models.pair.scores import matching_order
 from sdulearn.questions.row_map import RowMap
-from sdulearn.solvers.clusterings import merge_clusters
 from sdulearn.solvers.lbfgs import Stopping, lbfgs
 from sdulearn.supervision.pairs import Positions, evenly_spaced
 
@@ -128,7 +128,7 @@ def _weights_of(features: Tensor, classes: Positions, n_classes: int) -> Tensor:
 def _fit(start: Tensor, features: Tensor, answered: Answered) -> Tensor:
     """Each member's most probable weights, the member with the lowest objective first."""
     nodes, pairs = np.unique(answered.pairs, return_inverse=True)
-    likelihood = MulticlassPairLikelihood(
+    likelihood = PairTerms(
         pairs=torch.from_numpy(pairs.reshape(-1, 2)),
         answers=torch.from_numpy(answered.answers).float(),
         n_classes=start.shape[1],
@@ -140,13 +140,11 @@ def _fit(start: Tensor, features: Tensor, answered: Answered) -> Tensor:
 
 
 def _objective(
-    moves: Tensor, *, start: Tensor, features: Tensor, likelihood: MulticlassPairLikelihood
+    moves: Tensor, *, start: Tensor, features: Tensor, likelihood: PairTerms
 ) -> tuple[Tensor, Tensor]:
     """Each member's negative log-posterior and its gradient, with its weights moved by `moves`."""
-    with torch.enable_grad():
-        moves = moves.detach().requires_grad_()
-        scores = (start + moves.view_as(start)) @ features.T
-        losses = likelihood.losses(scores, torch.tensor(_ANSWER_PARAMS))
-        values = losses.sum(dim=1) + _PENALTY / 2 * moves.square().sum(dim=1)
-        (gradients,) = torch.autograd.grad(values.sum(), moves)
-    return values.detach(), gradients
+    scores = (start + moves.view_as(start)) @ features.T
+    params = torch.tensor(_ANSWER_PARAMS).expand(len(moves), -1)
+    loss = likelihood.loss(scores, params, torch.ones(len(moves), len(likelihood.pairs)))
+    values = loss.value + _PENALTY / 2 * moves.square().sum(dim=1)
+    return values, (loss.grad_scores @ features).flatten(1) + _PENALTY * moves

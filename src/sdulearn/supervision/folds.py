@@ -13,6 +13,7 @@ from sdulearn.supervision.pairs import Positions, Supervision
 
 # A deal of single rows is random, so one that lacks a kind of pair is worth repeating.
 _N_DEALS_OF_SINGLE_ROWS = 5
+_FOLD_COUNTS = (5, 3, 2)
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,22 @@ class Folds:
                 self.supervision.select(train[:, fold], unlabeled[~in_fold]),
                 self.supervision.select(held_out[:, fold], unlabeled[in_fold]),
             )
+
+
+def most_folds(supervision: Supervision, n_rows: int, rng: np.random.Generator) -> Folds:
+    """Five folds of a table of `n_rows`, or fewer where hub rows allow no more."""
+    n_rarer_kind = min(len(supervision.similar), len(supervision.dissimilar))
+    for n_folds in _FOLD_COUNTS:
+        try:
+            folds = make_folds(supervision, n_folds, rng)
+        except InputError:
+            # So few pairs of a kind would be no basis for a choice in fewer folds either.
+            if n_folds == _FOLD_COUNTS[-1] or 0 < n_rarer_kind < n_folds:
+                raise
+        else:
+            break
+    # Extend the fold ids to labelled rows that are in no pair.
+    return replace(folds, fold_of_row=np.resize(folds.fold_of_row, n_rows))
 
 
 def make_folds(supervision: Supervision, n_folds: int, rng: np.random.Generator) -> Folds:

@@ -1,0 +1,1 @@
+"""The estimators, and the engines that fit them."""

@@ -1,0 +1,144 @@
+"""The certificate's bound at a fixed radius, as a risk to train on.
+
+A row's certificate is the least over its rival classes, and each rival's slope costs a product with
+the centres. Training takes one slope a row instead: that against a mix of the rivals, weighted by
+the softmax of their scores. That is the slope of their smooth maximum, so the loss stays smooth.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from sdulearn.backend.blocks import blocks
+from sdulearn.expansions.rbf import affordable_order
+from sdulearn.expansions.rbf_bound import unseen_share
+from sdulearn.kernels.operator import KernelOperator
+from sdulearn.models.pair.global_basis import GlobalBasis
+from sdulearn.models.pair.scores import as_logits
+
+# The second-order bound is too dear to train on. It loses about this share of what the
+# first-order bound does, because training leaves the score flat around the rows.
+_SECOND_ORDER_SHARE = 0.25
+# Rounds off the square root of the slope's term, whose derivative is infinite at 0.
+_SLOPE_SMOOTHING = 1e-6
+# The same for the residual's root. It is larger, since that is a difference of large numbers.
+_RESIDUAL_SMOOTHING = 1e-4
+
+
+def certified_margins(
+    *,
+    values: Tensor,
+    squared_slopes: Tensor,
+    squared_norm: Tensor,
+    bias: Tensor,
+    gamma: float,
+    radius: float,
+    order: int,
+) -> Tensor:
+    """A lower bound on f = g + bias within `radius` of each row, as (n_rows,).
+
+    `values` are g(x) and `squared_slopes` are ‖∇g(x)‖². `squared_norm` is ‖g‖² in the kernel's
+    Hilbert space. `order` is that of the certificate which the model will be given; at order 2 the
+    margins only approximate it. `expansions.rbf_bound` states the bound.
+    """
+    u = torch.tensor(gamma * radius**2, dtype=torch.float64)
+    decay = math.exp(-u)
+    unseen = float(max(unseen_share(u, order), _SECOND_ORDER_SHARE * unseen_share(u, 1)))
+
+    linear_drop = (radius**2 * squared_slopes + _SLOPE_SMOOTHING).sqrt()
+    # The part of g that its value and its gradient at the row say nothing about.
+    squared_residual = squared_norm - values**2 - squared_slopes / (2 * gamma)
+    residual = (squared_residual.clamp_min(0) + _RESIDUAL_SMOOTHING).sqrt()
+    at_radius = decay * (values - linear_drop) - unseen * residual
+    # Where the bias outweighs g, the bound can rise with the distance, and be worst at the row.
+    return torch.minimum(at_radius, values) + bias
+
+
+@dataclass(frozen=True, kw_only=True)
+class CertifiedRisk:
+    """The mean loss of the rows' certified margins, for one model."""
+
+    basis: GlobalBasis
+    rows: Tensor
+    """(n_rows, n_coordinates), from `span_coordinates`."""
+    centres: Tensor
+    """(n_centres, n_coordinates), likewise."""
+    is_own: Tensor
+    """(n_rows, n_classes): marks each row's class."""
+    loss: Callable[[Tensor], Tensor]
+    radius: float
+
+    def initial_params(self, like: Tensor) -> Tensor:
+        return like.new_empty(0)
+
+    def __call__(self, weights: Tensor, params: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each block of rows is differentiated at once, so memory does not grow with the rows."""
+        with torch.enable_grad():
+            weights = weights.detach().requires_grad_()
+            of_centres, biases = self.basis.split(weights[0])
+            arguments = (of_centres, biases, of_centres @ self.basis.gram @ of_centres.T)
+            leaves = [argument.detach().float().requires_grad_() for argument in arguments]
+            risk = weights.new_zeros(1)
+            for block, kernel in self.basis.operator.kernel_blocks():
+                block_risk = self.loss(self._margins(block, kernel, *leaves)).sum() / len(self.rows)
+                block_risk.backward()
+                risk += block_risk.detach()
+            grad_arguments = [leaf.grad.double() for leaf in leaves if leaf.grad is not None]
+            (grad_weights,) = torch.autograd.grad(arguments, weights, grad_arguments)
+        return risk, grad_weights.flatten(1), params
+
+    def _margins(
+        self, block: slice, kernel: Tensor, weights: Tensor, biases: Tensor, products: Tensor
+    ) -> Tensor:
+        """A lower bound, within the radius of each row, of its lead over the mix of its rivals.
+
+        `weights` is (n_scores, n_centres), and `products` holds each ⟨g_a, g_b⟩ in the RKHS.
+        """
+        operator = self.basis.operator
+        is_own = self.is_own[block]
+        values = kernel @ weights.T
+        logits = as_logits((values + biases).T).T
+        rival_logits = logits.masked_fill(is_own, -torch.inf)
+        rival_shares = rival_logits.softmax(dim=1)
+        mix = (is_own.float() - rival_shares)[:, -len(weights) :]
+
+        mixed_values = (mix * values).sum(dim=1)
+        if len(weights) == 1:  # The same, without a pass over the kernel for each row's weights.
+            moments = mix * (kernel @ (weights.T * self.centres))
+        else:
+            moments = (kernel * (mix @ weights)) @ self.centres
+        directions = moments - mixed_values[:, None] * self.rows[block]
+        margins = certified_margins(
+            values=mixed_values,
+            squared_slopes=directions.square().sum(dim=1) * (2 * operator.gamma) ** 2,
+            squared_norm=((mix @ products) * mix).sum(dim=1),
+            bias=mix @ biases,
+            gamma=operator.gamma,
+            radius=self.radius,
+            order=affordable_order(operator.data.n_features),
+        )
+        # The smooth maximum of the rivals' logits exceeds their mix by the entropy of the shares.
+        entropy = rival_logits.logsumexp(dim=1) - (rival_shares * logits).sum(dim=1)
+        return margins - entropy
+
+
+def span_coordinates(operator: KernelOperator, span: Tensor | None) -> tuple[Tensor, Tensor]:
+    """The operator's rows and centres, in coordinates that keep the lengths of the slopes.
+
+    `span` holds orthonormal columns whose span holds the centres, or is None for all the features.
+    """
+
+    def coordinates(points: Tensor) -> Tensor:
+        if span is None:
+            return points
+        inside = points @ span
+        outside = (points - inside @ span.T).norm(dim=1, keepdim=True)
+        return torch.cat([inside, outside], dim=1)
+
+    data = operator.data
+    row_blocks = blocks(len(operator.rows), data.n_features, data.device)
+    rows = torch.cat([coordinates(data[operator.rows[block]]) for block in row_blocks])
+    return rows, coordinates(operator.centres)

@@ -1,0 +1,79 @@
+"""How many classes the held-out pairs show.
+
+The held-out loss falls until the true number and then flattens, so the answer is the smallest
+number that no other clearly beats.
+"""
+
+from dataclasses import replace
+
+from sdulearn.models.pair._ablation import num, off
+from sdulearn.models.pair.global_search import GlobalFit, fit_pilot
+from sdulearn.models.pair.problem import PairProblem
+from sdulearn.models.pair.selection import simplest_unbeaten
+from sdulearn.supervision.pairs import Supervision
+
+# One standard error would let one needless class in six through.
+_STANDARD_ERRORS = num("CZ", 2.0)
+# Chosen pairs lie on the borders, where their luck widens the error. And many are similar, so a
+# needless class loses clearly, and the loss no longer flattens beyond the true number.
+_STANDARD_ERRORS_IF_CHOSEN = 0.5
+# A class must also gain this much summed Brier score: about what two more right answers do.
+_MIN_GAIN = num("CG", 1.5)
+# A start may miss the optimum, so the count goes on this far beyond the best number so far.
+_PATIENCE = num("CP", 2)
+# With two penalties, no number of classes wins by a better-suited one.
+_CS = (16.0, 128.0)
+# The check of a model of two classes requires more, to limit false warnings.
+_STANDARD_ERRORS_TO_WARN = 3.0
+# It tries one number of classes, which need not be right to beat two.
+_CLASSES_TO_WARN = range(3, 11)
+
+
+def guess_n_classes(supervision: Supervision, allowed: range) -> int:
+    """The number of even classes whose random pairs are as often similar. Uneven ones are more."""
+    at_random = supervision.drawn_at_random()
+    guess = round(len(at_random.pairs) / max(len(at_random.similar), 1))
+    return min(max(guess, allowed[0]), allowed[-1])
+
+
+def count_classes(views: list[PairProblem], allowed: range) -> int:
+    """The smallest of the `allowed` numbers of classes that no other clearly beats.
+
+    `views` are one problem in several coordinates. The classes are counted where they show best.
+    """
+    supervision = views[0].supervision
+    guess = guess_n_classes(supervision, allowed)
+    n_pairs = views[0].with_classes(guess).n_search_pairs
+    if off("countgraph"):
+        views = views[:1]
+    firsts = [_fit(view, guess, n_pairs) for view in views]
+    view, first = min(zip(views, firsts, strict=True), key=lambda entry: entry[1].loss)
+    pilots = {guess: first}
+
+    is_mostly_chosen = supervision.is_chosen is not None and supervision.is_chosen.mean() > 0.5
+    standard_errors = (
+        _STANDARD_ERRORS_IF_CHOSEN
+        if is_mostly_chosen and not off("countchosen")
+        else _STANDARD_ERRORS
+    )
+    while True:
+        in_order = dict(sorted(pilots.items()))
+        count = simplest_unbeaten(in_order, standard_errors=standard_errors, min_gain=_MIN_GAIN)
+        nearby = range(count - 1, count + _PATIENCE + 1)
+        untried = [other for other in nearby if other in allowed and other not in pilots]
+        if not untried:
+            return count
+        pilots[untried[0]] = _fit(view, untried[0], n_pairs)
+
+
+def prefers_more_classes(problem: PairProblem) -> bool:
+    """Whether held-out pairs clearly prefer some number of classes above the problem's two."""
+    counts = (2, guess_n_classes(problem.supervision, _CLASSES_TO_WARN))
+    pilots = {count: _fit(problem, count, problem.n_search_pairs) for count in counts}
+    return simplest_unbeaten(pilots, standard_errors=_STANDARD_ERRORS_TO_WARN) > 2
+
+
+def _fit(problem: PairProblem, n_classes: int, n_pairs: int) -> GlobalFit:
+    """Two classes get several starts too, so that more do not win by a better optimum."""
+    problem = replace(problem.with_classes(n_classes), needs_restarts=True)
+    return fit_pilot(problem, Cs=_CS, n_pairs=n_pairs)

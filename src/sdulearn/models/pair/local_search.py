@@ -1,0 +1,239 @@
+"""Choose the feature scales and the penalty of local kernels on held-out pairs, and fit them.
+
+Each round of the search learns scales from the last model, grows a tree with them, and goes on from
+that model's scores. So the models keep their naming of the classes, and none needs to converge.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from torch import Tensor
+
+from sdulearn.backend.memory import check_solver_budget
+from sdulearn.models.pair._ablation import num, off
+from sdulearn.models.pair.cells import (
+    Cells,
+    Members,
+    cells_of_rows,
+    grow_tree,
+    place_kernels,
+    with_own_widths,
+)
+from sdulearn.models.pair.cross_fit import CrossFit
+from sdulearn.models.pair.global_search import C_of, GlobalFit, slope_scales
+from sdulearn.models.pair.local_basis import LocalBasis, LocalModels, LocalOperator, members_of
+from sdulearn.models.pair.neighbourhood_scales import neighbourhood_scales
+from sdulearn.models.pair.problem import PairProblem, Sample
+from sdulearn.models.pair.scores import doubt
+from sdulearn.models.pair.solver import KernelModels, cross_fit
+from sdulearn.solvers.lbfgs import Stopping
+
+LocalFit = CrossFit[LocalModels]
+
+# Smaller cells are cheaper, but more of their rows lie at a border.
+_MAX_ROWS_PER_CELL = num("RPC", 800)
+# The solver's square matrices then take about 300 MiB.
+_MAX_CELLS = 1024
+# Centres are dense, so wide rows get fewer cells. This many numbers take 256 MiB.
+_MAX_CENTRE_NUMBERS = 1 << 26
+# The centres of a cell. With the bias they are a round number of columns.
+_SEARCH_CENTRES = num("LSC", 63)
+_FINAL_CENTRES = num("LFC", 191)
+# A given `n_components` is spread over so many cells that each gets a number in this range.
+_GIVEN_CENTRES_RANGE = (32, 256)
+# The tree is grown on a sample, whose medians are close enough.
+_TREE_ROWS_PER_CELL = 64
+# A row's chance to be a centre, or in that sample, is this plus its doubt.
+_SURE_ROW_WEIGHT = 0.2
+# A cell's gamma is this over the median squared distance between its centres.
+_SHARPNESS = num("SHARP", 4.0)
+# The loss's second derivative at a sure row, as a share of that at a doubtful one.
+_SURE_ROW_CURVATURE = 0.1
+
+# This bounds the cost of the search, however many pairs there are.
+_MAX_SEARCHED_PAIRS = num("LSP", 100_000)
+_N_SCALE_ROUNDS = num("LR", 2)
+# One for noisy answers and one for clean ones. Later rounds try the last winner's neighbours.
+_FIRST_CS = (8.0, 64.0)
+_NEARBY_C_FACTORS = (0.5, 2.0)
+_SEARCH_STOPPING = Stopping(max_iter=num("LI", 10), tol=1e-2)
+# Later iterations fit the training pairs, and change few predictions.
+_MIN_TOL = num("LTOL", 1e-2)
+# With more pairs the kernel outgrows its cache, and an iteration costs several times as much. So
+# the fit first converges on half as many, and then takes a few steps on all of them.
+_MAX_PAIRS_AT_ONCE = 1_000_000
+_N_ITERATIONS_ON_ALL = 5
+
+_FLOAT32_BYTES = 4
+# L-BFGS remembers three vectors for each of ten steps, and works on about as many more as this.
+_COPIES_OF_WEIGHTS = 45
+# The likelihood holds about this many numbers for each score.
+_COPIES_OF_SCORES = 12
+# A row's place in the cells, the batches and the pairs, all as 64-bit integers.
+_INDEX_BYTES_PER_ROW = 64
+
+
+@dataclass(frozen=True)
+class _Size:
+    depth: int
+    n_centres: int
+    """In each cell."""
+
+    @property
+    def n_cells(self) -> int:
+        return 2**self.depth
+
+
+def fit_local(problem: PairProblem, start: GlobalFit) -> LocalFit:
+    """Local kernels on all the pairs. With a given alpha, or no folds, nothing is searched."""
+    full = problem.full_sample
+    size = _final_size(problem, full)
+    job = f"Solving for {size.n_cells * size.n_centres:,} local centres"
+    check_solver_budget(
+        _solver_bytes(problem, full, size, 1), problem.data.budget, problem.data.device, job
+    )
+
+    scales = problem.data.scales
+    if not problem.settings.gamma:
+        scales = slope_scales(problem, start, start.guide, power=0.5)
+    best: CrossFit[KernelModels] = start
+    if not problem.settings.alpha and problem.folds is not None:
+        best, scales = _search(problem, start, scales)
+
+    is_huge = problem.n_pairs > _MAX_PAIRS_AT_ONCE
+    sample = problem.sample(_MAX_PAIRS_AT_ONCE // 2) if is_huge else full
+    scores = best.scores_at(sample.rows, slice(sample.n_models))
+    size = _final_size(problem, sample)
+    cells, members = _make_cells(problem, sample, scores, size, scales)
+    fit = _solve(problem, sample, cells, members, scores, [C_of(best)], _stopping(problem, sample))
+    return _continue_on_all(problem, fit, C_of(best)) if is_huge else fit
+
+
+def _search(problem: PairProblem, start: GlobalFit, scales: Tensor) -> tuple[LocalFit, Tensor]:
+    """Learn the scales anew from each round's beliefs, for as long as held-out pairs gain."""
+    sample = problem.sample(_MAX_SEARCHED_PAIRS)
+    size = _default_size(len(sample.rows), problem.data.n_features, _SEARCH_CENTRES)
+
+    def fit_round(
+        last: CrossFit[KernelModels], scales: Tensor, Cs: Sequence[float]
+    ) -> tuple[LocalFit, Members]:
+        scores = last.scores_at(sample.rows, slice(sample.n_models))
+        cells, members = _make_cells(problem, sample, scores, size, scales)
+        return _solve(problem, sample, cells, members, scores, Cs, _SEARCH_STOPPING), members
+
+    best, members = fit_round(start, scales, _FIRST_CS)
+    for _ in range(_N_SCALE_ROUNDS):
+        new_scales = scales
+        if not problem.settings.gamma and not off("nca"):
+            beliefs = best.beliefs(sample.rows, best.guide)
+            new_scales = neighbourhood_scales(
+                problem.data.scaled(scales.clamp_min(1e-3)), members, beliefs, problem.rng
+            )
+        Cs = [C_of(best) * factor for factor in _NEARBY_C_FACTORS]
+        candidate, members = fit_round(best, new_scales, Cs)
+        if candidate.loss >= best.loss:
+            break
+        best, scales = candidate, new_scales
+    return best, scales
+
+
+def _continue_on_all(problem: PairProblem, start: LocalFit, C: float) -> LocalFit:
+    """A few more iterations on all the pairs, or as many as a given `tol` asks for."""
+    sample = problem.full_sample
+    stopping = _stopping(problem, sample)
+    if problem.settings.tol is None:
+        stopping = replace(stopping, max_iter=min(stopping.max_iter, _N_ITERATIONS_ON_ALL))
+    cells = start.models.cells
+    members = members_of(problem.data, cells, sample.rows)
+    scores = start.scores_at(sample.rows, slice(sample.n_models))
+    fit = _solve(problem, sample, cells, members, scores, [C], stopping)
+    return fit if problem.settings.tol else replace(fit, converged=start.converged)
+
+
+def _make_cells(
+    problem: PairProblem, sample: Sample, scores: Tensor, size: _Size, scales: Tensor
+) -> tuple[Cells, Members]:
+    """Cells are smaller, and centres denser, where `scores` leave the rows' classes in doubt."""
+    data = problem.data
+    rows = sample.rows
+    weights = _doubt_of_guide(scores).cpu().numpy() + _SURE_ROW_WEIGHT
+    if off("doubt"):
+        weights = weights * 0 + 1
+    # The first rows of this order are a weighted sample without replacement.
+    order = np.argsort(problem.rng.standard_exponential(len(rows)) / weights)
+    tree_rows = rows[order[: size.n_cells * _TREE_ROWS_PER_CELL]]
+    tree = grow_tree(data.scaled(scales), tree_rows, size.depth, problem.rng)
+    members = Members.of(rows, cells_of_rows(tree, data, rows), n_cells=size.n_cells, by=order)
+
+    cells = place_kernels(data, tree, members, n_centres=size.n_centres, scales=scales)
+    if problem.settings.gamma:
+        return replace(cells, gamma=problem.settings.gamma), members
+    return with_own_widths(cells, _SHARPNESS), members
+
+
+def _solve(
+    problem: PairProblem,
+    sample: Sample,
+    cells: Cells,
+    members: Members,
+    scores: Tensor,
+    Cs: Sequence[float],
+    stopping: Stopping,
+) -> LocalFit:
+    given_alpha = problem.settings.alpha
+    alphas = [given_alpha] if given_alpha else [sample.alpha_for(C) for C in Cs]
+    size = _Size(cells.tree.depth, cells.centres.shape[1])
+    cache_bytes = problem.data.budget - _solver_bytes(problem, sample, size, len(alphas))
+    operator = LocalOperator(problem.data, cells, members, cache_bytes)
+    at_border = 2 * 0.1 / sample.likelihood.n_scores
+    curvatures = at_border * (_doubt_of_guide(scores) + _SURE_ROW_CURVATURE)
+    fit = cross_fit(LocalBasis(operator, alphas, curvatures), sample, scores, stopping)
+    problem.on_fit()
+    return fit
+
+
+def _doubt_of_guide(scores: Tensor) -> Tensor:
+    """The first fold is always validated on, so its answers should not move the cells."""
+    return doubt(scores[min(1, len(scores) - 1)])
+
+
+def _stopping(problem: PairProblem, sample: Sample) -> Stopping:
+    stopping = problem.final_stopping(len(sample.rows))
+    return stopping if problem.settings.tol else Stopping(num("LF", 300), max(stopping.tol, _MIN_TOL))
+
+
+def _default_size(n_rows: int, n_features: int, n_centres: int) -> _Size:
+    """Up to `n_centres` in each of as many cells as suit these rows."""
+    wanted = math.ceil(math.log2(max(n_rows / _MAX_ROWS_PER_CELL, 1)))
+    affordable = _MAX_CENTRE_NUMBERS // (_FINAL_CENTRES * n_features)
+    depth = min(wanted, _log2(_MAX_CELLS), _log2(affordable))
+    return _Size(depth, min(n_centres, n_rows >> depth))
+
+
+def _final_size(problem: PairProblem, sample: Sample) -> _Size:
+    """At most one centre for each row, and at most a given `n_components` in all."""
+    n_rows = len(sample.rows)
+    size = _default_size(n_rows, problem.data.n_features, _FINAL_CENTRES)
+    if problem.settings.n_components is None:
+        return size
+    total = min(problem.settings.n_components, n_rows)
+    least, most = _GIVEN_CENTRES_RANGE
+    depth = max(min(size.depth, _log2(total // least)), math.ceil(math.log2(total / most)))
+    return _Size(depth, total >> depth)
+
+
+def _log2(count: int) -> int:
+    """Rounded down, and 0 for 0."""
+    return max(count, 1).bit_length() - 1
+
+
+def _solver_bytes(problem: PairProblem, sample: Sample, size: _Size, n_alphas: int) -> int:
+    """The bytes that a fit holds beside its cache of the kernel."""
+    n_functions = n_alphas * sample.n_models * sample.likelihood.n_scores
+    n_rows = len(sample.rows)
+    square_matrices = 2 * size.n_centres
+    per_centre = square_matrices + 2 * problem.data.n_features + _COPIES_OF_WEIGHTS * n_functions
+    numbers = size.n_cells * size.n_centres * per_centre + _COPIES_OF_SCORES * n_functions * n_rows
+    return _FLOAT32_BYTES * numbers + _INDEX_BYTES_PER_ROW * n_rows

@@ -1,1 +1,0 @@
-"""Gradient-boosted trees on a likelihood of pairs, grown by LightGBM."""

@@ -42,7 +42,10 @@ def test_tune_and_train_need_no_true_label(project):
     [
         ("from sdulearn import *", {"lightgbm", "mlflow", "optuna"}),
         ("import sdulearn.cli", {"torch", "numpy"}),
-        ("import sdulearn.model_selection, sdulearn.commands.fit", {"mlflow", "ruamel.yaml"}),
+        (
+            "import sdulearn.model_selection, sdulearn.cli.fit",
+            {"mlflow", "ruamel.yaml", "sdulearn.pipeline"},
+        ),
         ("from sdulearn.stages import ablate, launch, tune", {"mlflow", "numpy", "optuna"}),
     ],
 )

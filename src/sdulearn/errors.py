@@ -1,5 +1,6 @@
 """The errors and the warnings that are addressed to the user."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -63,6 +64,19 @@ def without_data_warnings() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
         yield
+
+
+@contextmanager
+def importing_extra() -> Iterator[None]:
+    """Around an import from the extra `embed`: turn telemetry off, and explain a failure."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"Texts and pictures need {error.name}, which is not installed. Run: "
+            "pip install 'sdulearn[embed]'"
+        ) from error
 
 
 Wording = Callable[[str, object], str]

@@ -12,7 +12,7 @@ from sdulearn.errors import InputError
 from sdulearn.io.cells import cell_text
 from sdulearn.io.raw_table import RawTable, as_raw_table
 from sdulearn.persistence.model_file import load, untrusted_types
-from sdulearn.tabular.classifier import as_table_model, encoder_of, input_columns
+from sdulearn.tabular.classifier import as_table_model, encoder_of
 from sdulearn.tabular.decisions import Decider
 
 # JSON has no infinity. A radius is a lower bound, so a smaller one is still true.
@@ -38,12 +38,12 @@ class _Served:
 
     def _with_decoded_pictures(self, table: RawTable) -> RawTable:
         """A client sends the pictures themselves. A path would name one of the server's files."""
-        pictures = input_columns(self._model).pictures
-        if not pictures:
+        encoder = encoder_of(self._model)
+        if not encoder.pictures:
             return table
-        names = encoder_of(self._model).names_in(table)
+        names = encoder.names_in(table)
         cells = table.cells.copy()
-        for column in (names[name] for name in pictures):
+        for column in (names[name] for name in encoder.pictures):
             cells[column] = [_picture_bytes(cell, column) for cell in cells[column]]
         return replace(table, cells=cells)
 

@@ -4,7 +4,7 @@ import pytest
 
 from asking import lines_of
 from sdulearn import InputError
-from sdulearn.asking.page.pairs_file import PairsFile, PairsLayout, sole_writer
+from sdulearn.asking.pairs_file import PairsFile, PairsLayout, sole_writer
 from sdulearn.tabular.spec import TableSpec
 from sdulearn.tabular.task import load_task
 

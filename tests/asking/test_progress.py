@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from sdulearn import InputError
-from sdulearn.asking.page.progress import Checkpoint, Progress, advise, share_moved
+from sdulearn.asking.refits import Checkpoint, Progress, advise, share_moved
 
 UNKNOWN = {"accuracy": math.nan, "interval": (math.nan, math.nan), "shares": [0.6, 0.4]}
 

@@ -10,10 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asking import lines_of
-from sdulearn.asking.page.pairs_file import PairsFile, PairsLayout
-from sdulearn.asking.page.questions import QuestionQueue, StaleTurnError
-from sdulearn.asking.page.session import BackgroundJob
-from sdulearn.asking.pool import AskedPairs, Question
+from sdulearn.asking.items import Question
+from sdulearn.asking.pairs_file import PairsFile, PairsLayout
+from sdulearn.asking.pool import AskedPairs
+from sdulearn.asking.question_queue import QuestionQueue, StaleTurnError
+from sdulearn.asking.session import BackgroundJob
 
 N_ROWS = 6
 PAIRS = list(combinations(range(N_ROWS), 2))

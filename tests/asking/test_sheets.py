@@ -15,10 +15,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from sdulearn.asking.items import Items
+from sdulearn.asking import sheets
+from sdulearn.asking.items import Items, Question
 from sdulearn.asking.pool import AskedPairs
-from sdulearn.asking.sheets import write
-from sdulearn.asking.sheets.write import check_sheet, write_sheet
+from sdulearn.asking.sheets import check_sheet, write_sheet
 from sdulearn.errors import InputError
 from sdulearn.io.raw_table import as_raw_table
 from sdulearn.tabular.spec import TableSpec
@@ -42,10 +42,7 @@ def _folder(tmp_path, monkeypatch):
 
 def neighbours(n_rows):
     """Each even row with the next, of which every third pair is chosen."""
-    first = range(0, n_rows, 2)
-    return pd.DataFrame(
-        {"a": first, "b": [row + 1 for row in first], "chosen": [row % 3 == 0 for row in first]}
-    )
+    return [Question(row, row + 1, chosen=row % 3 == 0) for row in range(0, n_rows, 2)]
 
 
 def items_of(frame, **kinds):
@@ -104,8 +101,8 @@ def fill(name, words):
 
 
 def assert_all_came_back(answers, questions):
-    assert answers.pairs.tolist() == questions[["a", "b"]].to_numpy().tolist()
-    assert answers.chosen.tolist() == questions.chosen.tolist()
+    assert answers.pairs.tolist() == [[one.a, one.b] for one in questions]
+    assert answers.chosen.tolist() == [one.chosen for one in questions]
     assert answers.alike.tolist() == [True, False] * (len(questions) // 2)
 
 
@@ -115,7 +112,7 @@ def test_ids_and_marks_come_back_exactly(awkward, name):
     questions = neighbours(len(IDS))
     write_sheet(Path(name), questions, items)
     (sheet,) = read(points, name).tables
-    assert sheet.blank.tolist() == questions[["a", "b"]].to_numpy().tolist()
+    assert sheet.blank.tolist() == [[one.a, one.b] for one in questions]
     fill(name, WORDS * 3)
     assert_all_came_back(read(points, name), questions)
 
@@ -193,8 +190,8 @@ def test_a_workbook_is_laid_out_for_comparing(shop):
 
 def test_a_sheet_may_be_sorted_extended_and_partly_filled(shop):
     points, items = shop
-    questions = pd.DataFrame({"a": [0, 0, 0, 1, 1], "b": [1, 2, 3, 2, 3]})
-    write_sheet(Path("batch.xlsx"), questions.assign(chosen=[True] + [False] * 4), items)
+    pairs = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3)]
+    write_sheet(Path("batch.xlsx"), [Question(a, b, chosen=b == 1) for a, b in pairs], items)
     table = pd.read_excel("batch.xlsx", dtype=str, engine="calamine")
     table["answer"] = ["Not sure", "YES", None, "different", None]
     table = table.assign(checked="no", partner="p3").rename(columns={"answer": "Answer"})
@@ -309,7 +306,7 @@ def test_a_fault_in_an_export_is_named(shop, text, message):
 def test_no_file_is_replaced_and_none_is_left(shop, monkeypatch, name, taken, appears_late):
     Path(taken).write_text("a day's work")
     if appears_late:
-        monkeypatch.setattr(write, "check_sheet", lambda *_: None)
+        monkeypatch.setattr(sheets, "check_sheet", lambda *_: None)
     with pytest.raises(InputError, match=f"{taken} .*exists"):
         write_sheet(Path(name), neighbours(4), shop[1])
     assert list(Path().glob("x.*")) == [Path(taken)]

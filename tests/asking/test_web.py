@@ -14,8 +14,8 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from asking import lines_of
-from sdulearn.asking import ask
-from sdulearn.asking.page.web import build_app
+from sdulearn.asking.web import build_app
+from sdulearn.cli import ask
 from sdulearn.methods.table import METHODS
 
 
@@ -34,10 +34,8 @@ def open_page(command, monkeypatch):
         sessions = []
         monkeypatch.setattr(
             ask,
-            "ask_on_page",
-            lambda request, write_model, **_: sessions.append(
-                ask.open_session(request, write_model)
-            ),
+            "_ask_on_page",
+            lambda options, *_, **__: sessions.append(ask.open_session(options)),
         )
         command(f"ask {arguments}")
         app = build_app(sessions[0], on_finish=lambda: None)

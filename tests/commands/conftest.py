@@ -8,4 +8,4 @@ def _short_searches(monkeypatch):
     """Settings under which the default method needs no search, and the others a short one."""
     for name, value in {"gamma": 0.2, "alpha": 1e-3, "n_components": 40}.items():
         monkeypatch.setitem(METHODS["pair"].settings, name, value)
-    monkeypatch.setattr("sdulearn.commands.training.N_TRIALS", 1)
+    monkeypatch.setattr("sdulearn.cli.fit.N_TRIALS", 1)

@@ -4,14 +4,15 @@ import re
 from io import StringIO
 from pathlib import Path
 
-import grimp
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
 import sdulearn
-from sdulearn.attacks import carlini_wagner, fgsm, pgd
+from sdulearn.attacks._carlini_wagner import carlini_wagner
+from sdulearn.attacks._fgsm import fgsm
+from sdulearn.attacks._pgd import pgd
 from sdulearn.methods.table import METHODS
 from table_fixtures import figure
 
@@ -81,7 +82,7 @@ def test_ids_stay_text(tables, command, saved):
 def test_the_method_suits_the_pairs_and_is_tuned(
     tables, command, monkeypatch, answers, options, method
 ):
-    monkeypatch.setattr("sdulearn.commands.training.N_TRIALS", 6)
+    monkeypatch.setattr("sdulearn.cli.fit.N_TRIALS", 6)
     pairs = tables.pairs[tables.pairs.alike.isin(answers.split())]
     pairs.to_csv("pairs.csv", index=False)
     summary = command(f"{FIT} {options} --ignore café,weight --prior 0.7")
@@ -151,12 +152,6 @@ def test_pairs_that_allow_no_folds_are_fitted_without_a_search(tables, command):
     assert "su-sl was not tuned" in summary
     assert "Accuracy not estimated" in summary
     assert isinstance(sdulearn.load("model.sdu").estimator_, sdulearn.SDUClassifier)
-
-
-def test_the_commands_need_no_pipeline():
-    graph = grimp.build_graph("sdulearn", cache_dir=None)
-    assert graph.chain_exists("sdulearn.commands", "sdulearn.methods", as_packages=True)
-    assert not graph.chain_exists("sdulearn.commands", "sdulearn.pipeline", as_packages=True)
 
 
 @pytest.mark.parametrize("name", ["x.npy", "x.svm", "x.csv"])

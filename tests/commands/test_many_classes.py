@@ -112,7 +112,7 @@ def test_evaluate_matches_only_the_classes_with_no_name(trees, command):
 
 
 def test_a_label_that_no_class_has_counts_as_wrong(trees, command, monkeypatch):
-    monkeypatch.setattr("sdulearn.cli.evaluation_summary._MAX_CLASSES_IN_MATRIX", 2)
+    monkeypatch.setattr("sdulearn.cli.evaluate._MAX_CLASSES_IN_MATRIX", 2)
     fit(trees)
     trees.assign(kind=trees.kind.mask(np.arange(300) < 30, "fir")).to_csv("labelled.csv")
     printed = command(f"{EVALUATE} --label-column kind")

@@ -120,7 +120,7 @@ def test_a_folder_with_no_pictures_or_too_many_files_is_refused(tmp_path, monkey
         (tmp_path / name).touch()
     with pytest.raises(InputError, match=r"no pictures \(.jpg"):
         read_points(tmp_path, TableSpec())
-    monkeypatch.setattr("sdulearn.io.picture_folder.MAX_FILES", 1)
+    monkeypatch.setattr("sdulearn.io.reading.MAX_FILES", 1)
     with pytest.raises(InputError, match="over 1 files"):
         read_points(tmp_path, TableSpec())
 

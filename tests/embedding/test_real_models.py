@@ -17,9 +17,8 @@ import sdulearn
 from sdulearn import InputError, serving
 from sdulearn.backend.devices import CPU
 from sdulearn.embedding.cache import cache_in
-from sdulearn.embedding.embed import embed_pictures, embed_texts
+from sdulearn.embedding.embed import embed_pictures, embed_texts, load_network
 from sdulearn.embedding.models import files_of, find_model
-from sdulearn.embedding.networks import load_network
 from simulated_gpu import simulated_gpu
 
 pytestmark = pytest.mark.slow

@@ -99,7 +99,7 @@ def test_a_stray_cell_far_from_the_table_is_refused_before_the_sheet_is_loaded()
 
 @pytest.mark.parametrize("name", ["notes.csv", "notes.parquet"])
 def test_long_cells_make_short_chunks(name, monkeypatch):
-    for module in ("grid", "binary"):
+    for module in ("grid", "formats"):
         monkeypatch.setattr(f"sdulearn.io.{module}.BYTES_PER_CHUNK", 10_000)
     frame = pd.DataFrame({"x": range(100), "note": "n" * 1000})
     frame.to_csv("notes.csv", index=False)

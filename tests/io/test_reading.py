@@ -16,8 +16,8 @@ from sdulearn.cli.options import as_flag
 from sdulearn.errors import DataWarning, InputError, MissingCellsWarning, settings_worded
 from sdulearn.io.raw_table import ReadOptions
 from sdulearn.io.reading import read_chunks, read_table
+from sdulearn.tabular.encoder import TableEncoder
 from sdulearn.tabular.spec import TableSpec
-from sdulearn.tabular.table_encoder import TableEncoder
 from sdulearn.tabular.task import read_points
 
 pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.errors.DataWarning")

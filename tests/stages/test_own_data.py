@@ -12,7 +12,7 @@ import sdulearn
 from problems import gaussians
 from project import Project
 from sdulearn import cli
-from sdulearn.commands.example import write_example
+from sdulearn.cli.example import write_example
 from sdulearn.errors import InputError
 
 pytestmark = pytest.mark.slow

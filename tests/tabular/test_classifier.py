@@ -13,10 +13,9 @@ from sklearn.preprocessing import MinMaxScaler
 import sdulearn
 from sdulearn import PairClassifier, TableClassifier
 from sdulearn.errors import DataWarning
-from sdulearn.tabular.classifier import input_columns, table_model
-from sdulearn.tabular.encoder import InputColumns
+from sdulearn.tabular.classifier import encoder_of, table_model
+from sdulearn.tabular.encoder import TableEncoder
 from sdulearn.tabular.spec import TableSpec
-from sdulearn.tabular.table_encoder import TableEncoder
 from sdulearn.tabular.task import load_task
 
 QUICK = PairClassifier(gamma=0.2, alpha=1e-3, random_state=0)
@@ -99,18 +98,9 @@ def test_the_points_of_a_file_give_the_model_of_their_dataframe(tables):
     for supervision in ({"pairs": tables.pairs}, answers.sets):
         model = TableClassifier(QUICK).fit(points, **supervision)
         np.testing.assert_array_equal(model.decision_function(points), expected)
-    assert input_columns(model) == InputColumns(
-        numeric=["size", "weight"],
-        categorical=["café"],
-        dates=[],
-        vectors=[],
-        texts=[],
-        pictures=[],
-        counts_id_column=False,
-        left_out=["site"],
-        id_column="id",
-        n_positional_columns=None,
-    )
+    encoder = encoder_of(model)
+    assert (encoder.names, encoder.id_column) == (["size", "weight", "café"], "id")
+    assert list(encoder.left_out) == ["site"]
 
     some = points.take(np.array([7, 2]))
     assert some.ids == ["p7", "p2"]

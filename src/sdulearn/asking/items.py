@@ -1,5 +1,6 @@
-"""The items as people are shown them: their ids, cells and pictures, and how two of them differ."""
+"""Items and questions as people are shown them: ids, cells, pictures, and how two items differ."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from io import BytesIO
@@ -25,6 +26,33 @@ Difference = Literal["none", "small", "large"]
 _MIN_LARGE_GAP = 0.42
 # A column with so few numbers holds codes, any two of which are far apart.
 _MAX_CODES = 3
+
+SIDES = ("a", "b")
+FILL_OF_DIFFERENCE: dict[Difference, str] = {"small": "FEF3E2", "large": "FBD39B"}
+"""Colours in hexadecimal. They differ in lightness, so that they need no colour vision."""
+MAX_SHOWN_CHARACTERS = 10_000
+"""More than anyone reads for one answer, and safely within Excel's 32,767 units of UTF-16."""
+
+# What tells most at a glance comes first.
+_ORDER_OF_KINDS = ("image", "text", "field")
+_CUT_MARK = " […]"
+# Control characters other than the tab and the line feed, and code points that are no characters.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Question:
+    """Are the rows at the positions `a` and `b` alike?"""
+
+    a: int
+    b: int
+    chosen: bool
+    """False if the pair was drawn at random."""
+
+    @property
+    def rows(self) -> frozenset[int]:
+        """The pair, in no order."""
+        return frozenset((self.a, self.b))
 
 
 @dataclass(frozen=True)
@@ -133,3 +161,69 @@ def _size(gap: float) -> Difference:
     if gap == 0:
         return "none"
     return "large" if gap >= _MIN_LARGE_GAP else "small"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """The two items of a question under one column."""
+
+    column: Column
+    texts: list[str]
+    pictures: list[Picture | None]
+    """Empty unless the column holds pictures."""
+    difference: Difference
+    """Only fields are compared."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShownQuestion:
+    ids: list[str]
+    chosen: bool
+    comparisons: list[Comparison]
+    """One for each of the `shown_columns`."""
+
+
+def shown_columns(items: Items) -> list[Column]:
+    """The pictures, then the texts, then the fields."""
+    return sorted(items.columns, key=lambda column: _ORDER_OF_KINDS.index(column.kind))
+
+
+def headings(columns: list[Column]) -> list[str]:
+    """Two for each column. None can be the name of a standard column of pairs."""
+    names = [shown_text(column.name).replace("\n", "↵") for column in columns]
+    return [f"{name} ({side})" for name in names for side in SIDES]
+
+
+def lay_out(questions: list[Question], items: Items) -> list[ShownQuestion]:
+    comparer = FieldComparer(items)
+    return [
+        ShownQuestion(
+            ids=[items.ids[one.a], items.ids[one.b]],
+            chosen=one.chosen,
+            comparisons=_compare(items, comparer, one.a, one.b),
+        )
+        for one in questions
+    ]
+
+
+def _compare(items: Items, comparer: FieldComparer, a: int, b: int) -> list[Comparison]:
+    differences = {field.name: field.difference for field in comparer.compare(a, b)}
+    cells = [dict(zip(items.columns, items.cells(row), strict=True)) for row in (a, b)]
+    comparisons = []
+    for column in shown_columns(items):
+        pictured_rows = (a, b) if column.kind == "image" else ()
+        comparison = Comparison(
+            column=column,
+            texts=[shown_text(item[column]) for item in cells],
+            pictures=[items.picture(row, column.name) for row in pictured_rows],
+            difference=differences.get(column.name, "none"),
+        )
+        comparisons.append(comparison)
+    return comparisons
+
+
+def shown_text(text: str) -> str:
+    """Text that every format can hold: a long one is cut, and � stands for what cannot be shown."""
+    if len(text) > MAX_SHOWN_CHARACTERS:
+        text = text[:MAX_SHOWN_CHARACTERS] + _CUT_MARK
+    return _UNPRINTABLE.sub("\ufffd", re.sub("\r\n?", "\n", text))

@@ -2,42 +2,24 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, Self, get_args
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from sdulearn.asking.items import Items
-from sdulearn.backend.arrays import Matrix
-from sdulearn.commands.fit_request import FitRequest
+from sdulearn.asking.items import Items, Question
+from sdulearn.asking.pairs_file import Answer, is_begun
 from sdulearn.errors import InputError
-from sdulearn.io.raw_table import RawTable
 from sdulearn.questions.suggest import RANDOM_SHARE, suggest_pairs
 from sdulearn.supervision.pairs import Positions
 from sdulearn.tabular.answers import Answers
-from sdulearn.tabular.encoder import InputColumns
-
-Answer = Literal["same", "different", "not sure"]
-ANSWERS: tuple[Answer, ...] = get_args(Answer)
+from sdulearn.tabular.encoder import Encoder
+from sdulearn.tabular.spec import TableSpec
+from sdulearn.tabular.task import Task, load_task
 
 # With fewer items, sorting them by hand takes fewer looks than the pairs would.
 _MIN_ITEMS = 4
-
-
-@dataclass(frozen=True)
-class Question:
-    """Are the rows at the positions `a` and `b` alike?"""
-
-    a: int
-    b: int
-    chosen: bool
-    """False if the pair was drawn at random."""
-
-    @property
-    def rows(self) -> frozenset[int]:
-        """The pair, in no order."""
-        return frozenset((self.a, self.b))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,59 +83,63 @@ class AskedPairs:
         return type(self)(pairs=self.pairs[:-1], answers=self.answers[:-1], chosen=self.chosen[:-1])
 
 
-@dataclass(frozen=True, kw_only=True)
 class Pool:
-    request: FitRequest
-    """How the files are read, and how a model is fitted to them."""
-    items: Items
-    X: Matrix
-    """The items' features, as that model has them."""
-    answers: Answers
+    """The items in the file `points`, with the answers that the files `pairs` held at the start.
 
-    def suggest(
+    Those need hold none, and the last need not exist yet. `estimator` is an unfitted
+    `PairClassifier`, whose number of classes, seed and device hold for the questions too.
+    """
+
+    def __init__(self, points: Path, pairs: list[Path], spec: TableSpec, estimator: Any) -> None:
+        self.pairs = pairs
+        self.spec = spec
+        self.estimator = estimator
+        self._points = points
+        task = self._load_task()
+        if task.points.table.sparse_features is not None:
+            raise InputError(f"{points} is a LIBSVM file, with nothing to show. Give a table.")
+        if len(task.points) < _MIN_ITEMS:
+            raise InputError(f"{points} has {len(task.points)} item(s). Give {_MIN_ITEMS} or more.")
+        encoder, self.X = task.encode(estimator.device)
+        self.encoder = encoder.encoder_
+        self.answers = task.answers
+        self.items = _shown_items(task, self.encoder)
+
+    def choose(
         self, asked: AskedPairs, n: int, *, random_share: float = RANDOM_SHARE
-    ) -> pd.DataFrame:
-        """The next `n` questions, as `suggest_pairs` gives them."""
-        return suggest_pairs(
+    ) -> list[Question]:
+        """The next `n` questions."""
+        suggested = suggest_pairs(
             self.X,
             n,
             **asked.sets,
-            n_classes=self.request.n_classes,
+            n_classes=self.estimator.n_classes,
             random_share=random_share,
-            random_state=self.request.seed,
+            random_state=self.estimator.random_state,
         )
-
-    def choose(self, asked: AskedPairs, n: int) -> list[Question]:
-        return _questions(self.suggest(asked, n))
+        return [Question(**row) for row in suggested.to_dict("records")]
 
     def draw(self, asked: AskedPairs, n: int) -> list[Question]:
         """Only random questions, which take no time."""
-        return _questions(self.suggest(asked, n, random_share=1.0))
+        return self.choose(asked, n, random_share=1.0)
+
+    def reload(self, labels: Path | None) -> Task:
+        """The files as they are now. The points must still be the items that are shown."""
+        task = self._load_task(labels)
+        shown = self.items.table.cells
+        if not task.points.table.cells.reindex(columns=shown.columns).equals(shown):
+            raise InputError(f"{self._points} has changed. Start the command again.")
+        return task
+
+    def _load_task(self, labels: Path | None = None) -> Task:
+        pairs = self.pairs[:-1] + [path for path in self.pairs[-1:] if is_begun(path)]
+        return load_task(self._points, pairs, self.spec, labels=labels, is_unfinished=True)
 
 
-def read_pool(request: FitRequest) -> Pool:
-    """Read and encode the points. The pairs files need hold no answer."""
-    task = request.load_task(is_unfinished=True)
-    points, answers = task.points, task.answers
-    if points.table.sparse_features is not None:
-        raise InputError(f"{request.points} is a LIBSVM file, with nothing to show. Give a table.")
-    if len(points) < _MIN_ITEMS:
-        raise InputError(f"{request.points} has {len(points)} item(s). Give {_MIN_ITEMS} or more.")
-    encoder, X = task.encode(request.device)
-    columns = encoder.encoder_.input_columns
-
-    finder = answers.finder
-    ids = finder.ids or [str(finder.first_row + row) for row in range(len(points))]
-    shown = _shown_table(points.table, columns, finder.id_column)
-    items = Items(shown, list(ids), text=columns.texts, image=columns.pictures)
-    return Pool(request=request, items=items, X=X, answers=answers)
-
-
-def _shown_table(table: RawTable, columns: InputColumns, id_column: str | None) -> RawTable:
+def _shown_items(task: Task, encoder: Encoder) -> Items:
     """Without the ids and the ignored columns. People may learn from one that the model cannot."""
-    names = set(columns.used) | (set(columns.left_out) - {id_column})
-    return replace(table, cells=table.cells[[name for name in table.cells if name in names]])
-
-
-def _questions(suggested: pd.DataFrame) -> list[Question]:
-    return [Question(**row) for row in suggested.to_dict("records")]
+    table, finder = task.points.table, task.answers.finder
+    names = set(encoder.names) | (set(encoder.left_out) - {finder.id_column})
+    shown = replace(table, cells=table.cells[[name for name in table.cells if name in names]])
+    ids = finder.ids or [str(finder.first_row + row) for row in range(len(table))]
+    return Items(shown, list(ids), text=encoder.texts, image=encoder.pictures)

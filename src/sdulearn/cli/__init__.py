@@ -11,10 +11,10 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from sdulearn.cli import ask, own_files, project
+from sdulearn.cli import options, project
 from sdulearn.errors import InputError
 
-COMMANDS = (ask.ask, *own_files.COMMANDS, *project.COMMANDS)
+COMMANDS = (*options.COMMANDS, *project.COMMANDS)
 
 app = typer.Typer(
     help="Train robust classifiers from similar pairs, dissimilar pairs and unlabeled rows.",

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable
 from decimal import ROUND_DOWN, Context
 from io import StringIO
 from pathlib import Path
@@ -11,6 +11,8 @@ from textwrap import TextWrapper
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
+
+from sdulearn.tabular.encoder import Encoder
 
 Line = tuple[str, str]
 """A title and its text."""
@@ -64,20 +66,18 @@ def column_title(name: str) -> str:
     return f"column {name}" if name.isdigit() else name
 
 
-def unit_amounts(units: Mapping[str, float], dates: Collection[str]) -> dict[str, str]:
+def unit_amounts(encoder: Encoder) -> dict[str, str]:
     """Each column's unit as it is printed."""
-    amounts = {}
-    for name, unit in units.items():
-        amount = f"{float(_UNIT_ROUNDING.create_decimal(repr(unit))):g}"
-        amounts[name] = f"{amount} days" if name in dates else amount
-    return amounts
+    amounts = {
+        name: f"{float(_UNIT_ROUNDING.create_decimal(repr(unit))):g}"
+        for name, unit in encoder.column_units.items()
+    }
+    return amounts | {column.name: f"{amounts[column.name]} days" for column in encoder.dates}
 
 
-def column_units(
-    units: Mapping[str, float], dates: Collection[str], *, model: Path, first: Iterable[str] = ()
-) -> list[Line]:
+def column_units(encoder: Encoder, *, model: Path, first: Iterable[str] = ()) -> list[Line]:
     """The columns' units. Of many it gives a few, from `first` if it can."""
-    amounts = unit_amounts(units, dates)
+    amounts = unit_amounts(encoder)
     names = list(amounts)
     if len(names) > _MAX_LISTED_UNITS:
         names = [name for name in dict.fromkeys([*first, *names]) if name in amounts]

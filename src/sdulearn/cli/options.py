@@ -1,24 +1,29 @@
-"""Options that several commands share."""
+"""The options of the commands on users' own files. A class's docstring is its command's help.
+
+The work is in other modules, which take seconds to import, so that `--help` can answer at once.
+"""
 
 import shlex
 from collections.abc import Callable
-from functools import wraps
-from inspect import Parameter, Signature, signature
+from dataclasses import dataclass
+from inspect import Signature, get_annotations, signature
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_type_hints
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from sdulearn.errors import InputError, settings_worded
 
+if TYPE_CHECKING:
+    from sdulearn.tabular.spec import TableSpec
+
 # The arguments of the estimators whose flags are not called as they are.
 _FLAG_NAMES = {"y": "label-column", "n_classes": "classes", "random_state": "seed"}
 _LISTS_WITH_COMMAS = ("pair_columns", "answers")
 
-Command = Callable[..., None]
-
-ModelFile = Annotated[Path, Argument(help="A model file.")]
-PointsFile = Annotated[
+_ModelFile = Annotated[Path, Argument(help="A model file.")]
+_PointsFile = Annotated[
     Path,
     Argument(
         help="A row for each item: CSV, TSV, xlsx, Parquet, npy or LIBSVM. Or a folder of pictures."
@@ -27,29 +32,20 @@ PointsFile = Annotated[
 _MovedModel = Annotated[
     str | None, Option(metavar="FOLDER", help="Where the fit's pretrained model lies now.")
 ]
-Classes = Annotated[
+_Classes = Annotated[
     str, Option(metavar="N|auto", help="How many classes there are. auto counts them.")
 ]
-Seed = Annotated[int, Option(min=0)]
-Threshold = Annotated[
-    float | None,
-    Option(metavar="P", help="Of two classes, predict 1 above this probability. By default 0.5."),
+_PairsAre = Annotated[
+    Literal["similar", "dissimilar"] | None, Option(help="The answer of pairs that have none.")
 ]
-Change = Annotated[
-    list[str] | None,
-    Option(
-        metavar="LIMITS",
-        help="Prove or flip each prediction when only these columns move, and only so far, as in "
-        "'Income=5%,Age=2,Home=any'. Dates move by days.",
-    ),
-]
-Trusted = Annotated[
+_Trusted = Annotated[
     str, Option(metavar="TYPES", help="Types that loading the model may import and run.")
 ]
-Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
-Norm = Literal["l2", "linf", "l1"]
+_Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+_Norm = Literal["l2", "linf", "l1"]
 
 
+@dataclass(kw_only=True)
 class Reading:
     """How to read a table."""
 
@@ -79,8 +75,18 @@ class Reading:
         Literal["dmy", "mdy"] | None, Option(help="How to read 01/02/2024, if it is ambiguous.")
     ] = None
 
+    @property
+    def spec(self) -> "TableSpec":
+        """All of a command's options that concern its tables."""
+        from sdulearn.tabular.spec import TableSpec
 
-class Columns:
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        given |= {name: names(given[name]) for name in _LISTS_WITH_COMMAS if name in given}
+        return TableSpec.of(given)
+
+
+@dataclass(kw_only=True)
+class Encoding:
     """How to encode its columns."""
 
     ignore: Annotated[list[str] | None, Option(help="Leave these out.", metavar="COLUMNS")] = None
@@ -114,6 +120,7 @@ class Columns:
     ] = "auto"
 
 
+@dataclass(kw_only=True)
 class Pairs:
     """How to read the pairs files."""
 
@@ -135,77 +142,190 @@ class Pairs:
     ] = False
 
 
-class FinishedPairs(Pairs):
-    """For files to which no answer is added, and which may so lack a column of them."""
+@dataclass(kw_only=True)
+class Learning(Encoding, Pairs, Reading):
+    """What `ask` and `fit` share."""
 
-    pairs_are: Annotated[
-        Literal["similar", "dissimilar"] | None, Option(help="The answer of pairs that have none.")
+    points: _PointsFile
+    seed: Annotated[int, Option(min=0)] = 0
+    device: _Device = "auto"
+
+
+@dataclass(kw_only=True)
+class Applying(Reading):
+    """What `predict` and `evaluate` share."""
+
+    model: _ModelFile
+    points: _PointsFile
+    threshold: Annotated[
+        float | None,
+        Option(
+            metavar="P", help="Of two classes, predict 1 above this probability. By default 0.5."
+        ),
     ] = None
-
-
-class MovedModels:
-    """For a fitted model whose pretrained models have moved."""
-
+    change: Annotated[
+        list[str] | None,
+        Option(
+            metavar="LIMITS",
+            help="Prove or flip each prediction when only these columns move, and only so far, as "
+            "in 'Income=5%,Age=2,Home=any'. Dates move by days.",
+        ),
+    ] = None
+    trusted: _Trusted = ""
+    device: _Device = "auto"
     text_model: _MovedModel = None
     image_model: _MovedModel = None
 
 
-class RowNumbers:
-    """For output about rows that have no ids."""
+@dataclass(kw_only=True)
+class Ask(Learning):
+    """Answer questions about pairs on a page, and get a classifier."""
 
+    pairs: Annotated[
+        list[Path] | None,
+        Option(help="The CSV file that gets the answers. Repeat it to give earlier files first."),
+    ] = None
+    output: Annotated[
+        Path, Option("--output", "-o", help="The model file that finishing writes.")
+    ] = Path("model.sdu")
+    classes: _Classes = "auto"
+    sheet: Annotated[
+        Path | None,
+        Option(help="Write the questions to an .xlsx, a .csv or a Label Studio .json instead."),
+    ] = None
+    n: Annotated[
+        int | None, Option("-n", min=1, help="The number of questions on it. By default 100.")
+    ] = None
+    port: Annotated[
+        int | None, Option(min=0, max=65535, help="By default 8765, or a free port.")
+    ] = None
+    browser: Annotated[bool, Option(help="Open the page, if this is a terminal.")] = True
+
+
+@dataclass(kw_only=True)
+class Fit(Learning):
+    """Learn a classifier from items and answers on pairs of them."""
+
+    pairs: Annotated[
+        list[Path],
+        Option(help="A table of two ids, or row numbers, and an answer. Repeat it for more files."),
+    ]
+    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")]
+    classes: _Classes = "2"
+    label_column: Annotated[
+        str | None, Option(help="A column with a few known labels, which teach and name classes.")
+    ] = None
+    labels: Annotated[Path | None, Option(help="Or a table of some ids and their labels.")] = None
+    groups: Annotated[
+        Path | None, Option(help="A table of ids and groups, whose rows all belong together.")
+    ] = None
+    pairs_are: _PairsAre = None
+    method: Annotated[
+        str | None,
+        Option(help="By default, one that suits the pairs. auto tries both kernels and trees."),
+    ] = None
+    epsilon: Annotated[
+        float | None, Option(min=0, help="Train to withstand changes of this size, after scaling.")
+    ] = None
+    norm: Annotated[_Norm, Option(help="How epsilon and radii are measured.")] = "l2"
+    prior: Annotated[float | None, Option(help="The share of class 1, if it is known.")] = None
+    review: Annotated[
+        Path | None, Option(help="Write the answers that the model doubts most to this file.")
+    ] = None
+
+    @property
+    def n_classes(self) -> int | str:
+        if self.classes == "auto":
+            return self.classes
+        if not self.classes.isdecimal() or int(self.classes) < 2:
+            raise InputError(
+                f"--classes is {self.classes!r}. Give a whole number from 2 up, or auto."
+            )
+        return int(self.classes)
+
+
+@dataclass(kw_only=True)
+class Predict(Applying):
+    """Write each row's prediction, radius and probability."""
+
+    output: Annotated[Path, Option("--output", "-o", help="A .csv, .tsv or .parquet to write.")]
+    explain: Annotated[bool, Option("--explain", help="Add each row's main reasons.")] = False
     first_row: Annotated[
         int | None,
         Option(min=0, max=1, help="Number rows with no id from this. By default as in fit."),
     ] = None
 
 
-def table_options(*groups: type) -> Callable[[Command], Command]:
-    """Give a command the options that `groups` declare, which it receives as one `spec`.
+@dataclass(kw_only=True)
+class Evaluate(Applying, Pairs):
+    """Measure clean, attacked and certified accuracy. It takes held-out pairs or labels."""
 
-    Typer reads a command's options from its signature, and has no way to share a set of them.
+    pairs: Annotated[
+        list[Path] | None,
+        Option(help="Pairs that the model was not fitted on. Repeat it for more files."),
+    ] = None
+    pairs_are: _PairsAre = None
+    label_column: Annotated[str | None, Option(help="Or the column of true labels.")] = None
+    positive: Annotated[
+        str | None, Option(help="The label of class 1, if the model's classes have other names.")
+    ] = None
+    epsilon: Annotated[
+        float | None, Option(min=0, help="The attacks' budget. By default the model's, or 0.1.")
+    ] = None
+    norm: Annotated[_Norm | None, Option(help="By default the model's.")] = None
+
+
+@dataclass(kw_only=True)
+class Columns:
+    """List what each column became in a model, and its unit."""
+
+    model: _ModelFile
+    trusted: _Trusted = ""
+
+
+@dataclass(kw_only=True)
+class Example:
+    """Write example files to try fit, predict and evaluate on."""
+
+    folder: Annotated[Path, Argument(help="Where to write them.")] = Path()
+    pictures: Annotated[
+        bool, Option("--pictures", help="Write a folder of pictures to try ask on instead.")
+    ] = False
+
+
+def _command(options: type, module: str) -> Callable[..., None]:
+    """A command for Typer, which reads options only from a function's signature.
+
+    It calls the function in `module` that is named like the class of its `options`.
     """
-    shared = {
-        name: Parameter(name, Parameter.KEYWORD_ONLY, default=getattr(group, name), annotation=hint)
-        for group in groups
-        for name, hint in get_type_hints(group, include_extras=True).items()
-    }
 
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def with_spec(**arguments: Any) -> None:
-            from sdulearn.tabular.spec import TableSpec
+    def command(**arguments: Any) -> None:
+        work = resolve_name(f"{__package__}.{module}:{command.__name__}")
+        with settings_worded(as_flag):
+            work(options(**arguments))
 
-            given = {name: value for name in shared if (value := arguments.pop(name)) is not None}
-            given |= {name: names(given[name]) for name in _LISTS_WITH_COMMAS if name in given}
-            with settings_worded(as_flag):
-                command(spec=TableSpec(**given), **arguments)
+    parameters = signature(options).parameters
+    own_first = [parameters[name] for base in options.__mro__ for name in get_annotations(base)]
+    command.__name__ = options.__name__.lower()
+    command.__doc__ = options.__doc__
+    command.__signature__ = Signature(own_first)  # type: ignore[attr-defined]
+    command.__annotations__ = {one.name: one.annotation for one in own_first}
+    return command
 
-        own = [one for one in signature(command).parameters.values() if one.name != "spec"]
-        parameters = [*own, *shared.values()]
-        with_spec.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-        with_spec.__annotations__ = {one.name: one.annotation for one in parameters}
-        return with_spec
 
-    return decorate
+COMMANDS = (
+    _command(Ask, "ask"),
+    _command(Fit, "fit"),
+    _command(Predict, "predict"),
+    _command(Evaluate, "evaluate"),
+    _command(Columns, "predict"),
+    _command(Example, "example"),
+)
 
 
 def names(text: str) -> list[str]:
     """The names in a list that is written with commas."""
     return [name.strip() for name in text.split(",") if name.strip()]
-
-
-def n_classes(text: str) -> int | str:
-    """The value of --classes."""
-    if text == "auto":
-        return text
-    if not text.isdecimal() or int(text) < 2:
-        raise InputError(f"--classes is {text!r}. Give a whole number from 2 up, or auto.")
-    return int(text)
-
-
-def joined(lists: list[str] | None) -> str | None:
-    """One list with commas, from an option that may be given several times."""
-    return ",".join(lists) if lists else None
 
 
 def as_flag(name: str, value: object) -> str:

@@ -14,8 +14,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from sdulearn.embedding.extra import importing_extra
-from sdulearn.errors import InputError
+from sdulearn.errors import InputError, importing_extra
 
 CACHE_VARIABLE = "SDULEARN_CACHE_DIR"
 

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from sdulearn.embedding import cache
-from sdulearn.embedding.extra import importing_extra
-from sdulearn.errors import InputError, setting
+from sdulearn.errors import InputError, importing_extra, setting
 
 Kind = Literal["text", "image"]
 ModelName = str | PathLike[str]

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sdulearn.embedding.extra import importing_extra
-from sdulearn.errors import InputError
+from sdulearn.errors import InputError, importing_extra
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -1,5 +1,6 @@
-"""Read a table of any supported format, which is told by its content."""
+"""Read a table of any supported format, which is told by its content, or a folder of pictures."""
 
+import os
 import re
 import zipfile
 from collections.abc import Iterator
@@ -11,14 +12,20 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from sdulearn.errors import InputError
-from sdulearn.io.binary import is_npy, is_parquet, read_npy, read_parquet
+from sdulearn.errors import InputError, warn_data
 from sdulearn.io.delimited import read_delimited
-from sdulearn.io.label_studio import is_json, read_tasks
-from sdulearn.io.libsvm import is_libsvm, read_libsvm
+from sdulearn.io.formats import (
+    is_json,
+    is_libsvm,
+    is_npy,
+    is_parquet,
+    read_libsvm,
+    read_npy,
+    read_parquet,
+    read_tasks,
+)
 from sdulearn.io.paths import split_sheet
-from sdulearn.io.picture_folder import read_picture_folder
-from sdulearn.io.raw_table import RawTable, ReadOptions
+from sdulearn.io.raw_table import PICTURE_SUFFIXES, RawTable, ReadOptions
 from sdulearn.io.streams import read_lines, resolve_encoding
 from sdulearn.io.workbook import is_workbook, read_workbook
 
@@ -34,6 +41,10 @@ _OTHER_FORMATS = {
 # ARFF files often start with a page or two of comments.
 _MAX_COMMENT_LINES = 1000
 
+_PICTURE_COLUMN = "image"
+# A CPU would encode this many for days. Such a folder is more likely a whole disk, given by a slip.
+MAX_FILES = 1_000_000
+
 
 def read_chunks(
     path: Path, options: ReadOptions, *, may_be_folder: bool = False
@@ -43,7 +54,7 @@ def read_chunks(
     If `may_be_folder`, a folder gives the table of its pictures.
     """
     if may_be_folder and path.is_dir():
-        yield read_picture_folder(path)
+        yield _read_picture_folder(path)
         return
     file, sheet = split_sheet(path)
     if not file.is_file():
@@ -108,3 +119,61 @@ def _refuse_other_formats(path: Path, encoding: str) -> None:
                 f"{path} is {name}, which sdulearn does not read. Save it as CSV, with a header "
                 "and a row for each item."
             )
+
+
+def _read_picture_folder(folder: Path) -> RawTable:
+    """The columns id and image, which both hold the paths, in sorted order. No file is opened."""
+    pictures = []
+    skipped = []
+    for path in _entries(folder):
+        name = path.relative_to(folder).as_posix()
+        if path.suffix.lower() in PICTURE_SUFFIXES and not _is_hidden(path.name) and path.is_file():
+            _check_name(folder, name)
+            pictures.append(name)
+        else:
+            skipped.append(name)
+        if len(pictures) + len(skipped) > MAX_FILES:
+            raise InputError(
+                f"{folder} has over {MAX_FILES:,} files, the limit. Give a part of it."
+            )
+
+    if not pictures:
+        raise InputError(
+            f"{folder} is a folder with no pictures ({', '.join(PICTURE_SUFFIXES)}). Give one that "
+            "has some, or the path of a table."
+        )
+    if skipped:
+        example = min(skipped, key=lambda name: (_is_hidden(Path(name).name), name))
+        warn_data(
+            f"{len(skipped):,} of the entries in {folder} were skipped, such as {example!r}, since "
+            "they are hidden or are no pictures of a known format."
+        )
+    pictures.sort()
+    cells = pd.DataFrame({"id": pictures, _PICTURE_COLUMN: pictures}, range(1, len(pictures) + 1))
+    return RawTable(
+        cells, str(folder), index_word="picture", folder=folder, picture_column=_PICTURE_COLUMN
+    )
+
+
+def _entries(folder: Path) -> Iterator[Path]:
+    """The files at any depth, and the subfolders that are not entered: hidden ones, and links."""
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False) and not _is_hidden(entry.name):
+                yield from _entries(folder / entry.name)
+            else:
+                yield folder / entry.name
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".")
+
+
+def _check_name(folder: Path, name: str) -> None:
+    """Refuse a name that would not come back as it is from a file of pairs."""
+    is_unicode = name.encode(errors="replace").decode() == name
+    if not is_unicode or name != name.strip():
+        raise InputError(
+            f"The name {name!r} in {folder} cannot be an id, since it starts with a space or is "
+            "not Unicode. Rename it."
+        )

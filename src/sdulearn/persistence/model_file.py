@@ -16,7 +16,7 @@ from sdulearn.persistence.objects import untrusted_types_in
 from sdulearn.persistence.schema import FORMAT, StoredModel, StoredTable
 from sdulearn.persistence.tables import restore_table, store_table
 from sdulearn.tabular.classifier import TableClassifier
-from sdulearn.tabular.table_encoder import TableEncoder
+from sdulearn.tabular.encoder import TableEncoder
 
 
 def save(model: Any, path: str | PathLike[str]) -> None:

@@ -27,7 +27,7 @@ from sdulearn.questions.row_map import map_rows
 from sdulearn.questions.unasked import Pair, UnaskedPairs
 from sdulearn.supervision.arguments import check_chosen, check_pairs
 from sdulearn.supervision.pairs import Positions, Supervision
-from sdulearn.tabular.table_encoder import TableEncoder
+from sdulearn.tabular.encoder import TableEncoder
 
 RANDOM_SHARE = 0.25
 """Two classes then get an estimate of the accuracy within 100 to 300 answers."""

@@ -63,7 +63,7 @@ def _encode_plan(params: Params, dataset: str) -> dict[str, Any]:
     if not has_texts_or_pictures(entry):
         return {}
 
-    from sdulearn.pipeline.own_data.embeddings import columns_to_embed, read_item_table
+    from sdulearn.pipeline.own_data.entries import columns_to_embed, read_item_table
 
     columns = columns_to_embed(entry, read_item_table(entry))
     return {"code": stage_digest("encode", users_files=True), "columns": columns}

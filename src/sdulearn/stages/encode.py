@@ -18,11 +18,7 @@ def run(params: Params, tracker: Tracker, dataset: str) -> None:
         tracker.no_run("encode", dataset)
         return
 
-    from sdulearn.pipeline.own_data.embeddings import (
-        columns_to_embed,
-        read_item_table,
-        store_vectors,
-    )
+    from sdulearn.pipeline.own_data.entries import columns_to_embed, read_item_table, store_vectors
 
     table = read_item_table(entry)
     columns = columns_to_embed(entry, table)

@@ -33,7 +33,7 @@ def run(params: Params, tracker: Tracker, dataset: str) -> None:
             fetched = read_arrays(DatasetFiles(dataset).fetched)
             split = split_public(fetched["X"], fetched["y"], entry, params)
         else:
-            from sdulearn.pipeline.own_data import split_own_data
+            from sdulearn.pipeline.own_data.splitting import split_own_data
 
             split = split_own_data(dataset, entry, params)
         _write_split(split, DatasetFiles(dataset))

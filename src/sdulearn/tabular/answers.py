@@ -3,30 +3,41 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from sdulearn.backend.arrays import Matrix
 from sdulearn.errors import InputError, setting, warn_data
 from sdulearn.io.cells import cell_texts
-from sdulearn.io.raw_table import RawTable
+from sdulearn.io.raw_table import CHOSEN, STANDARD_COLUMNS, RawTable, as_raw_table
 from sdulearn.supervision.pairs import Positions
-from sdulearn.tabular.answer_words import Meaning, Vocabulary, answer_key
-from sdulearn.tabular.ids import NOT_FOUND, RowFinder
+from sdulearn.tabular.ids import NOT_FOUND, Points, RowFinder
 from sdulearn.tabular.matching import (
     Finders,
     Reading,
     Rival,
     check_against_rival,
     finder_for_new_pairs,
+    finders_of_frame,
     match_rows,
 )
-from sdulearn.tabular.responses import Hints, Responses, parse_responses
+from sdulearn.tabular.pair_columns import (
+    Meaning,
+    PairColumns,
+    Vocabulary,
+    answer_key,
+    answers_in,
+    is_standard,
+)
 from sdulearn.tabular.spec import TableSpec
 
 # Leaving out this share of hard pairs can add a few points to an estimate of accuracy.
 _MAX_HARMLESS_UNSURE_SHARE = 0.1
+
+_MEANING_OF_KIND = {"similar": Meaning.ALIKE, "dissimilar": Meaning.UNLIKE}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +124,41 @@ class Answers:
             check_against_rival(X, part.pairs, part.alike, Rival(rival_pairs, complaint))
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Responses:
+    """Every line of one table of pairs, answered or not."""
+
+    table: RawTable
+    """The columns that were taken, as they were typed: the two ids, and the answer if any."""
+    meanings: NDArray[np.object_]
+    """The `Meaning` of each line's answer."""
+    chosen: NDArray[np.bool_]
+    """Marks the lines whose pairs were not drawn at random."""
+    is_standard: bool
+    """Whether the table has the columns that `sdulearn ask` writes."""
+
+    @property
+    def ids(self) -> NDArray[Any]:
+        """As text, of shape (n_lines, 2)."""
+        columns = [cell_texts(self.table.cells.iloc[:, side]) for side in (0, 1)]
+        return np.array(columns, object).T
+
+    @property
+    def is_answered(self) -> NDArray[np.bool_]:
+        return (self.meanings == Meaning.ALIKE) | (self.meanings == Meaning.UNLIKE)
+
+
+def match_pairs(points: Points, pairs: Any, spec: TableSpec) -> Answers:
+    """The answers in `pairs`: a table, or a Series or a table under a MultiIndex of two ids."""
+    if isinstance(pairs, pd.MultiIndex):
+        pairs = pairs.to_frame(index=False, name=["first", "second"][: pairs.nlevels])
+    elif isinstance(pairs, pd.Series | pd.DataFrame) and pairs.index.nlevels == 2:
+        # The two levels often have one name, which two columns cannot.
+        pairs = pairs.rename_axis(["first", "second"]).reset_index()
+    table = as_raw_table(pairs, "pairs")
+    return parse_answers([table], finders_of_frame(points, spec.first_row), spec)
+
+
 def parse_answers(
     tables: Sequence[RawTable], finders: Finders, spec: TableSpec, *, may_be_empty: bool = False
 ) -> Answers:
@@ -120,12 +166,7 @@ def parse_answers(
 
     Each table has its own layout and words, but all name the rows in one way.
     """
-    hints = Hints(
-        columns=[str(name) for name in spec.pair_columns],
-        vocabulary=Vocabulary(spec.answers),
-        pairs_are=spec.pairs_are,
-    )
-    responses = parse_responses(tables, finders.candidates, hints)
+    responses = _parse_responses(tables, finders.candidates, spec)
     if not may_be_empty:
         _require_an_answer(responses)
     _warn_of_skipped_lines(responses)
@@ -160,7 +201,7 @@ def parse_answers(
     )
 
 
-def _warn_of_skipped_lines(responses: list[Responses]) -> None:
+def _warn_of_skipped_lines(responses: list[_Responses]) -> None:
     for one in responses:
         n_blank = np.sum(one.meanings == Meaning.EMPTY)
         n_unsure = np.sum(one.meanings == Meaning.UNSURE)
@@ -171,7 +212,7 @@ def _warn_of_skipped_lines(responses: list[Responses]) -> None:
             warn_data(f"{n_unsure:,} answer(s) in {source} are not sure, and were skipped.")
 
 
-def _warn_of_copies(responses: list[Responses]) -> None:
+def _warn_of_copies(responses: list[_Responses]) -> None:
     answered = [one.table for one in responses if one.is_answered.any()]
     for first, second in combinations(answered, 2):
         if first.cells.equals(second.cells):
@@ -181,7 +222,7 @@ def _warn_of_copies(responses: list[Responses]) -> None:
             )
 
 
-def _require_an_answer(responses: list[Responses]) -> None:
+def _require_an_answer(responses: list[_Responses]) -> None:
     if any(one.is_answered.any() for one in responses):
         return
     if len(responses) != 1:
@@ -197,7 +238,7 @@ def _require_an_answer(responses: list[Responses]) -> None:
     raise InputError(f"{table.source} holds no answered pair, only 'not sure'. Add some.")
 
 
-def _match(responses: list[Responses], finders: Finders) -> tuple[Reading, list[Rival]]:
+def _match(responses: list[_Responses], finders: Finders) -> tuple[Reading, list[Rival]]:
     """One reading of every line of every table, and its rivals."""
     filled = [one for one in responses if len(one.table)]
     if not filled:
@@ -211,7 +252,7 @@ def _match(responses: list[Responses], finders: Finders) -> tuple[Reading, list[
 
 
 def _answer_table(
-    responses: Responses, pairs: Positions, finder: RowFinder, *, skip_unknown_ids: bool
+    responses: _Responses, pairs: Positions, finder: RowFinder, *, skip_unknown_ids: bool
 ) -> AnswerTable:
     """`pairs` has the rows of each line. One that is not found matters only if it is answered."""
     table = responses.table
@@ -252,7 +293,7 @@ def _lacks_hard_pairs(answered: Positions, unsure: Positions) -> bool:
     return True
 
 
-def _joint_source(parts: Sequence[Responses | AnswerTable]) -> str:
+def _joint_source(parts: Sequence[_Responses | AnswerTable]) -> str:
     return " and ".join(part.table.source for part in parts)
 
 
@@ -263,3 +304,101 @@ def _stacked(pairs: list[Positions]) -> Positions:
 def _split(pairs: Positions, lengths: list[int]) -> list[Positions]:
     stops = np.cumsum(lengths)
     return [pairs[stop - length : stop] for stop, length in zip(stops, lengths, strict=True)]
+
+
+def _parse_responses(
+    tables: Sequence[RawTable], finders: Sequence[RowFinder], spec: TableSpec
+) -> list[_Responses]:
+    """Read each table by its own layout and words."""
+    if spec.pairs_are not in (None, *_MEANING_OF_KIND):
+        raise InputError(
+            f"{setting('pairs_are')} is {spec.pairs_are!r}. Choose similar or dissimilar."
+        )
+    spec = replace(spec, pair_columns=[str(name) for name in spec.pair_columns])
+    judge = PairColumns.of(finders, spec)
+    tables = [judge.apply_header(table) for table in tables]
+    specs = [spec] if len(tables) == 1 else _spec_of_each(tables, spec, judge)
+    return [_parse_table(table, finders, own) for table, own in zip(tables, specs, strict=True)]
+
+
+def _spec_of_each(tables: list[RawTable], spec: TableSpec, judge: PairColumns) -> list[TableSpec]:
+    """An option holds for the tables that it fits, or if there are none, for all."""
+    usual_judge = replace(judge, vocabulary=Vocabulary())
+    has_own_words = [judge.finds_answers(table) for table in tables]
+    lacks_answers = [
+        not (own or is_standard(table) or usual_judge.finds_answers(table))
+        for table, own in zip(tables, has_own_words, strict=True)
+    ]
+    kinds = [spec.pairs_are if lacks else None for lacks in _or_all(lacks_answers)]
+    columns = spec.pair_columns
+    has_columns = [
+        len(columns) == _n_columns(kind) and all(map(table.find_column, columns))
+        for table, kind in zip(tables, kinds, strict=True)
+    ]
+    return [
+        TableSpec(
+            pair_columns=columns if takes_columns else (),
+            answers=spec.answers if takes_words else (),
+            pairs_are=kind,
+        )
+        for takes_columns, takes_words, kind in zip(
+            _or_all(has_columns), _or_all(has_own_words), kinds, strict=True
+        )
+    ]
+
+
+def _or_all(fits: list[bool]) -> list[bool]:
+    return fits if any(fits) else [True] * len(fits)
+
+
+def _n_columns(pairs_are: str | None) -> int:
+    return 3 if pairs_are is None else 2
+
+
+def _parse_table(table: RawTable, finders: Sequence[RowFinder], spec: TableSpec) -> _Responses:
+    if not len(table):
+        table = replace(table, cells=pd.DataFrame(columns=list(STANDARD_COLUMNS)))
+        spec = replace(spec, pair_columns=())
+    judge = PairColumns.of(finders, spec)
+    names = [table.require_column(name) for name in spec.pair_columns] or judge.choose(table)
+    if len(set(names)) != len(names) or len(names) != _n_columns(spec.pairs_are):
+        raise InputError(
+            f"Name three columns in {setting('pair_columns')}: the two ids, then the answer. With "
+            f"{setting('pairs_are')}, name only the ids."
+        )
+    if spec.pairs_are is None:
+        meanings = np.array(answers_in(table, names[-1], judge.vocabulary), object)
+    else:
+        meanings = np.full(len(table), _MEANING_OF_KIND[spec.pairs_are])
+    chosen = np.zeros(len(table), bool)
+    marks = table.find_column(CHOSEN)
+    if marks is not None and marks not in names:
+        responded = np.flatnonzero(meanings != Meaning.EMPTY)
+        chosen[responded] = _chosen_marks(table.take(responded), marks)
+    return _Responses(
+        table=replace(table, cells=table.cells[names]),
+        meanings=meanings,
+        chosen=chosen,
+        is_standard=is_standard(table),
+    )
+
+
+def _chosen_marks(table: RawTable, column: str) -> NDArray[np.bool_]:
+    cells = cell_texts(table.cells[column])
+    vocabulary = Vocabulary()
+    marks = {cell: vocabulary.meaning(cell) for cell in dict.fromkeys(cells)}
+    filled = [cell for cell in cells if marks[cell] is not Meaning.EMPTY]
+    if sum(marks[cell] is None for cell in filled) > len(filled) / 2:
+        warn_data(
+            f"The column {column!r} of {table.source} does not say true or false, so every pair "
+            "counts as drawn at random."
+        )
+        return np.zeros(len(table), bool)
+    for cell, mark in marks.items():
+        if mark in (None, Meaning.UNSURE):
+            raise InputError(
+                f"{table.locate(cells.index(cell))}: {cell[:40]!r} in the column {column!r} is not "
+                "true or false. It marks the pairs that were not drawn at random; if it means "
+                "something else, rename it."
+            )
+    return np.array([marks[cell] is Meaning.ALIKE for cell in cells], bool)

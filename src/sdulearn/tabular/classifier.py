@@ -24,15 +24,13 @@ from sdulearn.estimators.pair import PairClassifier
 from sdulearn.io.raw_table import RawTable, as_raw_table
 from sdulearn.supervision.arguments import check_pairs
 from sdulearn.supervision.labels import accuracy_on_known
-from sdulearn.supervision.pairs import Positions
+from sdulearn.tabular.answers import match_pairs
 from sdulearn.tabular.changes import Change, TableLimits
 from sdulearn.tabular.decisions import Decider
-from sdulearn.tabular.encoder import Encoder, InputColumns, identity_encoder
-from sdulearn.tabular.explanations import column_importances, contributions, ensure_reference
-from sdulearn.tabular.frames import groups_by_position, match_pairs
+from sdulearn.tabular.encoder import Encoder, TableEncoder, identity_encoder
 from sdulearn.tabular.ids import Points, as_points
+from sdulearn.tabular.labels import groups_by_position
 from sdulearn.tabular.spec import TableSpec
-from sdulearn.tabular.table_encoder import TableEncoder, share_in_sketch
 
 _KINDS_OF_PAIRS = ("similar", "dissimilar")
 
@@ -303,14 +301,14 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         """
         table = self._table_of(X)
         features = self.transform(table)
-        encoder = ensure_reference(self._encoder, features)
-        values = contributions(Decider.of(self.estimator_), encoder, features)
+        encoder = self._encoder.ensure_reference(features)
+        values = Decider.of(self.estimator_).contributions(encoder, features)
         return values.set_axis(table.cells.index)
 
     def column_importances(self, X: Any) -> pd.Series:
         """How far shuffling each column of `X` moves the scores: shares of 1, the largest first."""
         features = self.transform(X)
-        return column_importances(Decider.of(self.estimator_), self._encoder, features)
+        return Decider.of(self.estimator_).importances(self._encoder, features)
 
     def _estimator_or_default(self) -> Any:
         return PairClassifier() if self.estimator is None else self.estimator
@@ -328,7 +326,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         self.column_units_ = encoder.column_units
         self.columns_ = encoder.describe()
         # A model file of format 1 lists only the columns that it reads.
-        names = encoder.input_names or [column.name for column in encoder.columns]
+        names = encoder.input_names or encoder.names
         self.n_features_in_ = encoder.n_positional_columns or len(names)
         self.__dict__.pop("feature_names_in_", None)
         if encoder.n_positional_columns is None and not encoder.is_sparse:
@@ -387,11 +385,6 @@ def table_model(
     return model._set_fitted(estimator, encoder)
 
 
-def input_columns(model: TableClassifier) -> InputColumns:
-    """The columns that a fitted model reads."""
-    return model._encoder.input_columns
-
-
 def norm_of(model: TableClassifier) -> str:
     """The norm in which a fitted model gives its radii."""
     estimator = model.estimator_
@@ -401,11 +394,6 @@ def norm_of(model: TableClassifier) -> str:
 def encoder_of(model: TableClassifier) -> Encoder:
     """How a fitted model turns a table into features, with what was set anew since the fit."""
     return model._encoder.adapted(model._spec, _device_of(model.estimator_))
-
-
-def share_of_training_pairs(model: TableClassifier, X: Matrix, pairs: Positions) -> float:
-    """About which share of `pairs`, positions in the encoded rows `X`, the model was fitted on."""
-    return share_in_sketch(model._encoder.pair_sketch, X, pairs)
 
 
 def as_table_model(model: Any) -> TableClassifier:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from sdulearn.errors import InputError, setting
 from sdulearn.io.cells import MISSING, cell_texts, fold
 from sdulearn.io.raw_table import RawTable
-from sdulearn.tabular.features import CellCounts
+from sdulearn.tabular.features import CellCounts, column_statistics
 
 DATE_ORDERS = ("dmy", "mdy")
 
@@ -65,6 +66,14 @@ class DateColumn:
     order: str | None
     """That of the day and the month in the fit's table, if it wrote them before the year."""
 
+    @classmethod
+    def fit(cls, table: RawTable, name: str, scaling: str, order: str | None) -> Self:
+        """Days are always scaled, or they would drown the other columns."""
+        days, order = _days_in(table, name, order)
+        column = column_statistics(days)
+        scale = column.deviation if scaling == "standard" else column.maximum - column.minimum
+        return cls(name=name, offset=column.median, scale=scale or 1.0, order=order)
+
     @property
     def n_features(self) -> int:
         return 1 + 2 * len(_PERIODS)
@@ -85,7 +94,7 @@ class DateColumn:
         self, table: RawTable, column: str, out: NDArray[np.float64], counts: CellCounts
     ) -> None:
         """Write the features of `table`'s `column` into the zeros `out`, (n_rows, n_features)."""
-        days, _ = days_in(table, column, self.order)
+        days, _ = _days_in(table, column, self.order)
         is_known = ~np.isnan(days)
         counts.add(column, missing=int((~is_known).sum()))
         out[is_known] = self.features_of(days[is_known])
@@ -126,7 +135,7 @@ def may_be_serial_dates(name: str, numbers: NDArray[np.float64]) -> bool:
     return bool(_DATE_NAME.search(name)) and low < numbers.min() and numbers.max() < high
 
 
-def days_in(
+def _days_in(
     table: RawTable, column: str, order: str | None
 ) -> tuple[NDArray[np.float64], str | None]:
     """Each cell in days since 1970, and the order of day and month if one was needed.

@@ -1,4 +1,4 @@
-"""What any fitted estimator says of encoded rows, at its own threshold or at a user's."""
+"""What any fitted estimator says of encoded rows, at any threshold, and which columns say it."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -16,8 +16,11 @@ from sdulearn.backend.blocks import read_rows
 from sdulearn.backend.devices import CPU
 from sdulearn.capabilities import Certifiable, Differentiable, IsSearch, Probabilistic
 from sdulearn.errors import InputError, setting
+from sdulearn.estimation.extent import ignoring_outside_rows
 from sdulearn.estimators.trees import TreeClassifier
+from sdulearn.evaluation import attribution
 from sdulearn.evaluation.certificates import certified_radius, certified_within_limits
+from sdulearn.tabular.encoder import Encoder
 
 Floats = NDArray[np.float64]
 
@@ -116,6 +119,37 @@ class Decider:
                 f"A {type(self.estimator).__name__} has no certificate, so it cannot take "
                 f"{setting('change')}. Fit a kernel model, such as the default."
             )
+
+    def contributions(self, encoder: Encoder, X: Matrix) -> pd.DataFrame:
+        """What each column adds to each row's score, which is the one that `table` gives."""
+        if not self.has_two_classes:
+            return self.support(encoder, X)
+        return pd.DataFrame(self._shapley_values(encoder, X)[:, :, 1], columns=encoder.names)
+
+    def support(self, encoder: Encoder, X: Matrix) -> pd.DataFrame:
+        """What each column adds to the lead of each row's predicted class over the runner-up."""
+        winners, runners_up = np.argsort(-self.class_scores(X), axis=1, kind="stable").T[:2]
+        values = self._shapley_values(encoder, X)
+        rows = np.arange(len(values))
+        support = values[rows, :, winners] - values[rows, :, runners_up]
+        return pd.DataFrame(support, columns=encoder.names)
+
+    @ignoring_outside_rows()
+    def importances(self, encoder: Encoder, X: Matrix) -> pd.Series:
+        """Each column's share of the scores' movement over the rows `X`, the largest first."""
+        encoder.check_can_explain()
+        shares = attribution.permutation_importances(self.class_scores, X, encoder.feature_slices)
+        importances = pd.Series(shares, encoder.names, name="importance")
+        return importances.sort_values(ascending=False, kind="stable")
+
+    def importances_if_few(self, encoder: Encoder, X: Matrix) -> dict[str, float]:
+        """The `importances`, or none if the columns are too many to weigh."""
+        return self.importances(encoder, X).to_dict() if encoder.can_explain else {}
+
+    @ignoring_outside_rows()
+    def _shapley_values(self, encoder: Encoder, X: Matrix) -> Floats:
+        reference = np.array(encoder.reference_rows)
+        return attribution.shapley_values(self.class_scores, X, encoder.feature_slices, reference)
 
 
 def leads(class_scores: Floats) -> Floats:

@@ -1,33 +1,41 @@
-"""Turn a user's table into features. An encoder is plain data, which the model file holds."""
+"""Turn a user's table into features. An `Encoder` is plain data, which the model file holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from sdulearn.backend.arrays import Matrix
 from sdulearn.backend.devices import CPU
 from sdulearn.backend.memory import check_memory
 from sdulearn.embedding.models import find_copy
-from sdulearn.errors import InputError
+from sdulearn.errors import InputError, TooLargeError, warn_data
+from sdulearn.evaluation import attribution
 from sdulearn.io.raw_table import RawTable, positional_names
-from sdulearn.tabular.columns import HOLDS_THE_IDS, infer_types
+from sdulearn.supervision.pairs import Positions
+from sdulearn.tabular.columns import infer_types
 from sdulearn.tabular.dates import DateColumn, check_date_order
 from sdulearn.tabular.embedded import EmbeddedColumn, fit_embedded
-from sdulearn.tabular.features import CategoricalColumn, CellCounts, NumericColumn, VectorColumn
-from sdulearn.tabular.ids import Points
-from sdulearn.tabular.scaling import (
+from sdulearn.tabular.features import (
     SPARSE_UNITS,
     UNITS,
+    CategoricalColumn,
+    CellCounts,
+    NumericColumn,
+    VectorColumn,
     check_scaling,
-    scale_dates,
     scale_dense,
     scale_sparse,
-    scale_vectors,
     total_variance,
 )
+from sdulearn.tabular.ids import Points, as_points
 from sdulearn.tabular.spec import TableSpec
 
 Column = NumericColumn | CategoricalColumn | DateColumn | VectorColumn | EmbeddedColumn
@@ -39,35 +47,12 @@ _LENGTH_OF_CATEGORY_CHANGE = {"l2": "√2", "linf": "1", "l1": "2"}
 _RADII_OF_EMBEDDINGS = "radii hold for the embedding, and prove nothing about edits to {}"
 _ONE_ITEM = {"text": "a text", "image": "a picture"}
 
+_DEFAULT_SPEC = TableSpec()
 
-@dataclass(frozen=True, kw_only=True)
-class InputColumns:
-    """What a fitted encoder asks of a table, and what it made of the fit's."""
-
-    numeric: list[str]
-    categorical: list[str]
-    dates: list[str]
-    vectors: list[str]
-    texts: list[str]
-    pictures: list[str]
-    left_out: list[str]
-    """The fit's columns that were judged to be of no use. The ignored ones are not among them."""
-    id_column: str | None
-    counts_id_column: bool
-    """Whether the ids stayed in the fit's table, and so take up a position in it."""
-    n_positional_columns: int | None
-    """How many columns a table must have if they go by position, the unused ones included."""
-
-    @property
-    def used(self) -> list[str]:
-        """The names of all the columns that become features."""
-        plain = [*self.numeric, *self.categorical, *self.dates, *self.vectors]
-        return [*plain, *self.texts, *self.pictures]
-
-    @property
-    def by_position(self) -> bool:
-        """Whether the fit's table had no header, so that its columns are called 1, 2, and so on."""
-        return self.n_positional_columns is not None
+# About 15 kB of a model file. It shows a hundredth of the training pairs ten times over.
+_SKETCH_SIZE = 1000
+# A hash keeps 48 bits, so that any reader of JSON holds it exactly.
+_N_DROPPED_BITS = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,24 +82,24 @@ class Encoder:
     """Hashes of a sample of the training pairs."""
 
     @property
-    def input_columns(self) -> InputColumns:
-        return InputColumns(
-            numeric=[column.name for column in self.numeric],
-            categorical=[column.name for column in self.categorical],
-            dates=[column.name for column in self.dates],
-            vectors=[column.name for column in self.vectors],
-            texts=[column.name for column in self.embedded if column.model.kind == "text"],
-            pictures=[column.name for column in self.embedded if column.model.kind == "image"],
-            counts_id_column=HOLDS_THE_IDS in self.left_out.values(),
-            left_out=list(self.left_out),
-            id_column=self.id_column,
-            n_positional_columns=self.n_positional_columns,
-        )
-
-    @property
     def columns(self) -> list[Column]:
         """In the order of their features."""
         return [*self.numeric, *self.categorical, *self.dates, *self.vectors, *self.embedded]
+
+    @property
+    def names(self) -> list[str]:
+        """Of `columns`."""
+        return [column.name for column in self.columns]
+
+    @property
+    def texts(self) -> list[str]:
+        """The names of the columns of texts."""
+        return [column.name for column in self.embedded if column.model.kind == "text"]
+
+    @property
+    def pictures(self) -> list[str]:
+        """The names of the columns of pictures."""
+        return [column.name for column in self.embedded if column.model.kind == "image"]
 
     @property
     def feature_slices(self) -> list[slice]:
@@ -189,6 +174,34 @@ class Encoder:
             embedded.append(replace(column, model=model, device=device))
         return replace(self, dates=dates, embedded=embedded)
 
+    @property
+    def can_explain(self) -> bool:
+        """Whether the columns are few enough to weigh each of them."""
+        return len(self.columns) <= attribution.MAX_COLUMNS
+
+    def check_can_explain(self) -> None:
+        if not self.can_explain:
+            raise TooLargeError(
+                f"The model has {len(self.columns):,} columns, and at most "
+                f"{attribution.MAX_COLUMNS:,} can be weighed one by one. Fit it on fewer."
+            )
+
+    def with_reference(self, X: Matrix) -> Self:
+        """With the rows that explanations start from, which are drawn from the features `X`."""
+        rows = attribution.reference_rows(X, self.feature_slices)
+        return replace(self, reference_rows=rows.tolist())
+
+    def ensure_reference(self, X: Matrix) -> Self:
+        """With reference rows from `X`, if this is a bare estimator's or an older file's."""
+        self.check_can_explain()
+        if self.reference_rows:
+            return self
+        warn_data(
+            "This model does not record how its columns were spread, so each row is explained by "
+            "how it differs from the other rows given here. To mend that, fit it anew on a table."
+        )
+        return self.with_reference(X)
+
     def transform(self, table: RawTable) -> Matrix:
         """The features of `table`, with a warning of any missing or unseen cells."""
         counts = CellCounts()
@@ -200,29 +213,20 @@ class Encoder:
         """The features, of shape (n_rows, n_features). `counts` gains the cells that had none."""
         if table.sparse_features is not None:
             return self._encode_sparse(table, counts)
-        names_in_table = self._match_columns(table)
+        names_in_table = self.names_in(table)
         n_features = sum(column.n_features for column in self.columns)
         n_bytes = 8 * len(table) * n_features
         check_memory(n_bytes, CPU, f"A table of {n_features:,} features", "Use fewer rows.")
 
         # It is filled column by column, and then read row by row.
         X = np.zeros((len(table), n_features), order="F")
-        start = 0
-        for column, name in zip(self.columns, names_in_table, strict=True):
-            stop = start + column.n_features
-            column.encode(table, name, X[:, start:stop], counts)
-            start = stop
+        for column, features in zip(self.columns, self.feature_slices, strict=True):
+            column.encode(table, names_in_table[column.name], X[:, features], counts)
         counts.n_rows += len(table)
         return np.ascontiguousarray(X)
 
     def names_in(self, table: RawTable) -> dict[str, str]:
         """What `table` calls each of the columns."""
-        names = [column.name for column in self.columns]
-        return dict(zip(names, self._match_columns(table), strict=True))
-
-    def _match_columns(self, table: RawTable) -> list[str]:
-        """The table's own name for each of `columns`."""
-        needed = [column.name for column in self.columns]
         if self.n_positional_columns is not None:
             present = list(table.cells.columns)
             if len(present) != self.n_positional_columns:
@@ -231,16 +235,16 @@ class Encoder:
                     f"fitted on {self.n_positional_columns} with no names. Give those, in the "
                     "same order."
                 )
-            return [present[int(name) - 1] for name in needed]
+            return {name: present[int(name) - 1] for name in self.names}
 
-        absent = [name for name in needed if table.find_column(name) is None]
+        absent = [name for name in self.names if table.find_column(name) is None]
         if absent:
             listed = ", ".join(repr(name) for name in absent[:_MAX_LISTED_COLUMNS])
             if len(absent) > _MAX_LISTED_COLUMNS:
                 listed += " and more"
             cure = "Add or rename it." if table.has_header else "Add a header."
             raise InputError(f"{table.source} lacks the model's column {listed}. {cure}")
-        return [table.require_column(name) for name in needed]
+        return {name: table.require_column(name) for name in self.names}
 
     def _encode_sparse(self, table: RawTable, counts: CellCounts) -> Matrix:
         """An encoder of unnamed numbers takes a LIBSVM file too, as its columns 1, 2, and so on."""
@@ -269,7 +273,7 @@ def _describe_dates(column: DateColumn) -> str:
     return f"{written} as time, season and weekday"
 
 
-def fit_encoder(points: Points, spec: TableSpec, device: str) -> Encoder:
+def _fit_encoder(points: Points, spec: TableSpec, device: str) -> Encoder:
     """Infer the types of the columns, and learn their categories, medians and scales."""
     check_scaling(spec.scaling)
     check_date_order(spec.date_order)
@@ -291,9 +295,9 @@ def fit_encoder(points: Points, spec: TableSpec, device: str) -> Encoder:
     encoder = Encoder(
         numeric=numeric,
         categorical=[CategoricalColumn(name, words) for name, words in types.categories.items()],
-        dates=[scale_dates(table, name, scaling, spec.date_order) for name in types.dates],
+        dates=[DateColumn.fit(table, name, scaling, spec.date_order) for name in types.dates],
         vectors=[
-            scale_vectors(table, name, scaling, length) for name, length in types.vectors.items()
+            VectorColumn.fit(table, name, scaling, length) for name, length in types.vectors.items()
         ],
         scaling=scaling,
         left_out=types.left_out,
@@ -330,3 +334,93 @@ def identity_encoder(n_features: int, names: list[str] | None) -> Encoder:
         n_positional_columns=n_positional_columns,
         input_names=names,
     )
+
+
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """Turns numbers, categories, dates, vectors, texts and pictures into features.
+
+    Parameters
+    ----------
+    spec : TableSpec
+        Overrules what is inferred about the columns.
+    device : str
+        Where pretrained models embed texts and pictures.
+
+    Attributes
+    ----------
+    encoder_ : Encoder
+        The fitted encoding as plain data, which is what a model file holds.
+    n_missing_cells_ : int
+        How many cells of the fit's table were filled.
+    """
+
+    def __init__(self, spec: TableSpec = _DEFAULT_SPEC, *, device: str = "auto") -> None:
+        self.spec = spec
+        self.device = device
+
+    def fit(self, X: Any, y: ArrayLike | None = None, *, pairs: Positions | None = None) -> Self:
+        """Infer the columns' types, and learn their categories, medians and scales.
+
+        `X` is a DataFrame, an array or `Points`. Of the training `pairs`, which are positions in
+        it, a sample is remembered, so that a later test on them can be noticed.
+        """
+        self.fit_transform(X, pairs=pairs)
+        return self
+
+    def fit_transform(
+        self, X: Any, y: ArrayLike | None = None, *, pairs: Positions | None = None
+    ) -> Matrix:
+        """`fit` and `transform`, with the rows encoded only once."""
+        points = as_points(X, self.spec.id_column)
+        encoder = _fit_encoder(points, self.spec, self.device)
+        counts = CellCounts()
+        features = encoder.encode(points.table, counts)
+        counts.warn(points.table.source)
+        if pairs is not None:
+            encoder = replace(encoder, pair_sketch=_sketch_pairs(features, pairs))
+        self.encoder_: Encoder = (
+            encoder.with_reference(features) if encoder.can_explain else encoder
+        )
+        self.n_missing_cells_ = counts.missing
+        return features
+
+    def transform(self, X: Any) -> Matrix:
+        """The features, of shape (n_rows, n_features). Columns are matched by name."""
+        check_is_fitted(self)
+        return self.encoder_.transform(as_points(X).table)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
+        """A name for each feature, such as Income or Home_rent."""
+        check_is_fitted(self)
+        return np.array(self.encoder_.feature_names, object)
+
+
+def _sketch_pairs(X: Matrix, pairs: Positions) -> list[int]:
+    """A bottom-k sketch of `pairs`, positions in the encoded rows `X`: their smallest hashes.
+
+    A pair is hashed by its two rows' features, so neither ids nor order matter. A duplicated row
+    could turn up again in honest test data, so its pairs are left out.
+    """
+    keys = _row_keys(X)
+    has_twin = pd.Index(keys).duplicated(keep=False)
+    distinctive = pairs[~has_twin[pairs].any(axis=1)]
+    return np.unique(_pair_keys(keys, distinctive))[:_SKETCH_SIZE].tolist()
+
+
+def share_in_sketch(sketch: Sequence[int], X: Matrix, pairs: Positions) -> float:
+    """An estimate of the share of `pairs` that were among the sketched ones."""
+    keys = _pair_keys(_row_keys(X), pairs)
+    if len(sketch) == _SKETCH_SIZE:
+        keys = keys[keys <= sketch[-1]]
+    return float(np.isin(keys, np.array(sketch, np.uint64)).mean()) if len(keys) else 0.0
+
+
+def _row_keys(X: Matrix) -> NDArray[np.uint64]:
+    # Single precision forgets the order in which a machine sums.
+    projection = np.asarray(X @ np.cos(np.arange(X.shape[1])))
+    return np.arcsinh(projection).astype(np.float32).view(np.uint32).astype(np.uint64)
+
+
+def _pair_keys(row_keys: NDArray[np.uint64], pairs: Positions) -> NDArray[np.uint64]:
+    members = np.sort(row_keys[pairs], axis=1)
+    return pd.util.hash_array((members[:, 0] << 32) | members[:, 1]) >> _N_DROPPED_BITS

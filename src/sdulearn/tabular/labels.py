@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sdulearn.errors import InputError, warn_data
+from sdulearn.errors import InputError, setting, warn_data
 from sdulearn.io.cells import MISSING, cell_text, cell_texts, fold, parse_code
-from sdulearn.io.raw_table import RawTable
+from sdulearn.io.raw_table import RawTable, as_raw_table
 from sdulearn.supervision.pairs import Positions
 from sdulearn.tabular.features import markers_that_are_values
 from sdulearn.tabular.ids import NOT_FOUND, RowFinder
@@ -116,3 +116,27 @@ def match_listing(
     if not len(known):
         raise InputError(f"{table.source} names no row of {finder.source}. Add some.")
     return Listing(table.take(known), column, found[id_column][known])
+
+
+def groups_by_position(
+    groups: Any, points: RawTable, finder: RowFinder, *, skip_unknown_ids: bool
+) -> Any:
+    """`groups` for an estimator, from lists or a table that name the rows as `finder` expects.
+
+    A group's name for each of the points names no row, so it is passed on as it is.
+    """
+    if isinstance(groups, dict):
+        groups = pd.Series(groups)
+    if not pd.api.types.is_list_like(groups):
+        raise InputError(f"{setting('groups')} is {groups!r}. Give a table of ids and groups.")
+    if isinstance(groups, pd.DataFrame):
+        frame = groups
+    elif all(map(pd.api.types.is_list_like, groups)):
+        members = [(row, f"group {number}") for number, rows in enumerate(groups) for row in rows]
+        frame = pd.DataFrame(members, columns=["id", "group"])
+    elif isinstance(groups, pd.Series) and not groups.index.equals(points.cells.index):
+        frame = groups.rename_axis("id").reset_index(name="group")
+    else:
+        return groups
+    table = as_raw_table(frame.rename(columns=str), "groups")
+    return match_listing(table, finder, holds="group", skip_unknown_ids=skip_unknown_ids).groups()

@@ -14,7 +14,7 @@ from sdulearn.io.cells import cell_texts, parse_numbers
 from sdulearn.io.raw_table import RawTable
 from sdulearn.supervision.pairs import Positions
 from sdulearn.tabular.columns import is_named_like_ids
-from sdulearn.tabular.ids import NOT_FOUND, Points, RowFinder
+from sdulearn.tabular.ids import NOT_FOUND, Points, RowFinder, finder_by_index
 
 # Most columns show in this many rows that they hold no ids.
 _N_SCREENED_ROWS = 1000
@@ -75,20 +75,38 @@ def finders_of(points: Points, first_row: int | None) -> Finders:
     if first_row is not None:
         return Finders([RowFinder(table, None, first_row=first_row)])
     if points.ids is None:
-        from_zero, from_one = finders_by_number(table)
-        return Finders([from_zero, *finders_by_column(table)], unlikely=[from_one])
+        from_zero, from_one = _finders_by_number(table)
+        return Finders([from_zero, *_finders_by_column(table)], unlikely=[from_one])
     by_ids = RowFinder(table, points.ids, id_column=points.id_column)
     if points.is_presumed:
-        return Finders([by_ids], unlikely=finders_by_number(table) + finders_by_column(table))
+        return Finders([by_ids], unlikely=_finders_by_number(table) + _finders_by_column(table))
     return Finders([by_ids])
 
 
-def finders_by_number(table: RawTable) -> list[RowFinder]:
+def finders_of_frame(points: Points, first_row: int | None) -> Finders:
+    """As for a file, unless the frame has an index of its own and nothing else was named."""
+    table = points.table
+    index = table.cells.index
+    is_default_index = index.name is None and np.array_equal(index, np.arange(len(table)))
+    if first_row is not None or points.ids is not None or is_default_index:
+        return finders_of(points, first_row)
+
+    by_index = finder_by_index(table)
+    by_number = _finders_by_number(table)
+    by_column = _finders_by_column(table)
+    if index.name is not None:
+        return Finders([by_index], unlikely=by_number + by_column)
+    if by_column and not index.is_unique:  # As pd.concat leaves it.
+        return Finders(by_column, unlikely=by_number)
+    return Finders([by_index, *by_column], unlikely=by_number)
+
+
+def _finders_by_number(table: RawTable) -> list[RowFinder]:
     """The finders of row numbers that count from 0, and from 1."""
     return [RowFinder(table, None, first_row=first_row) for first_row in (0, 1)]
 
 
-def finders_by_column(table: RawTable) -> list[RowFinder]:
+def _finders_by_column(table: RawTable) -> list[RowFinder]:
     """A finder for each column that could hold ids: each row has its own word or whole number."""
     finders = []
     for name in table.cells:

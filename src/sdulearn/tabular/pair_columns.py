@@ -1,17 +1,30 @@
-"""Find the header of a table of pairs, and which of its columns hold the ids and the answer."""
+"""Which columns of a table of pairs hold the ids and the answer, and what its words mean."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NoReturn
+from enum import Enum, auto
+from typing import NoReturn, Self
 
 import numpy as np
 
 from sdulearn.errors import InputError, setting, warn_data
-from sdulearn.io.cells import MISSING, cell_texts, fold, is_number
+from sdulearn.io.cells import MISSING, cell_text, cell_texts, fold, is_number, parse_code
 from sdulearn.io.raw_table import CHOSEN, STANDARD_COLUMNS, RawTable, check_names
-from sdulearn.tabular.answer_words import YES_WORDS, Meaning, Vocabulary
 from sdulearn.tabular.ids import NOT_FOUND, RowFinder
+from sdulearn.tabular.spec import TableSpec
+
+_ALIKE_WORDS = {"same", "similar", "alike", "match", "duplicate"}
+_UNLIKE_WORDS = {"different", "dissimilar", "unlike", "distinct", "mismatch"}
+_NEGATED = re.compile(rf"(not|non|no)[-_ ]?(a |the )?({'|'.join(sorted(_ALIKE_WORDS))})")
+_YES_WORDS = {"yes", "y", "true", "t", *_ALIKE_WORDS}
+_NO_WORDS = {"no", "n", "false", "f", *_UNLIKE_WORDS}
+_UNSURE = re.compile(
+    r"(not[-_ ]|un)(sure|certain|clear|known|decided)|(i )?(don['’]?t|do not) know"
+    r"|(can['’]?t|cannot) (tell|say)|maybe|skip(ped)?|u"
+)
+# Under a header that ends in one of these, "yes" would mean that the two are not alike.
+_OPPOSITE_QUESTIONS = ("different", "dissimilar", "differ", "unlike", "distinct")
 
 # Enough rows to see which two words a table answers with.
 _N_ROWS_FOR_HEADER = 200
@@ -28,6 +41,93 @@ _PANDAS_INDEX = "Unnamed: 0"
 _ANSWER_NAME = re.compile(r"(.*[\W_])?(answer|same|similar|alike|match|duplicate|label|y)\??")
 
 
+class Meaning(Enum):
+    """What one cell in a column of answers says."""
+
+    ALIKE = auto()
+    UNLIKE = auto()
+    UNSURE = auto()
+    EMPTY = auto()
+
+
+class Vocabulary:
+    """The user's own two words for alike and not alike, or with none, all the usual ones."""
+
+    def __init__(self, words: Sequence[object] = ()) -> None:
+        keys = [answer_key(cell_text(word)) for word in words]
+        if keys and (isinstance(words, str) or len(keys) != 2 or keys[0] == keys[1]):
+            raise InputError(
+                f"Give two words, the one for alike first, as in {_answers_setting('YES', 'NO')}."
+            )
+        self._own = dict(zip(keys, (Meaning.ALIKE, Meaning.UNLIKE), strict=False))
+
+    @property
+    def is_own(self) -> bool:
+        return bool(self._own)
+
+    def meaning(self, cell: str) -> Meaning | None:
+        """What a cell says, or None if it is no answer."""
+        key = answer_key(cell)
+        if key in self._own:
+            return self._own[key]
+        if key in MISSING or key in ("none", "missing"):
+            return Meaning.EMPTY
+        if _UNSURE.fullmatch(key):
+            return Meaning.UNSURE
+        if self._own:
+            return None
+        if key in _YES_WORDS or key == "1":
+            return Meaning.ALIKE
+        if key in _NO_WORDS or key in ("0", "-1") or _NEGATED.fullmatch(key):
+            return Meaning.UNLIKE
+        return None
+
+
+def answers_in(table: RawTable, column: str, vocabulary: Vocabulary) -> list[Meaning]:
+    """The meaning of each cell of a column. One that has none, or two, is an error."""
+    cells = cell_texts(table.cells[column])
+    meanings = {}
+    for cell in dict.fromkeys(cells):
+        meaning = vocabulary.meaning(cell)
+        if meaning is None:
+            raise InputError(
+                f"{table.locate(cells.index(cell))}: {cell[:40]!r} is not an answer. Write yes, no "
+                f"or not sure, or name your words with {_answers_setting('YES', 'NO')}."
+            )
+        meanings[cell] = meaning
+    if not vocabulary.is_own:
+        _check_unmistakable({answer_key(cell) for cell in meanings}, column, table.source)
+    return [meanings[cell] for cell in cells]
+
+
+def _check_unmistakable(keys: set[str], column: str, source: str) -> None:
+    if {"0", "-1"} <= keys:
+        raise InputError(
+            f"The answers in {source} hold both 0 and -1, and one of them may mean unsure. "
+            "Use one for 'different', and leave unsure answers empty."
+        )
+    question = fold(column).strip("?")
+    asks_the_opposite = question.endswith(_OPPOSITE_QUESTIONS) or _NEGATED.fullmatch(question)
+    if asks_the_opposite and keys.isdisjoint(_ALIKE_WORDS | _UNLIKE_WORDS):
+        raise InputError(
+            f"The answers in {source} stand under {column!r}, but yes and 1 mean alike here. Name "
+            f"the word for alike first, as in {_answers_setting('no', 'yes')}."
+        )
+
+
+def _answers_setting(alike: str, unlike: str) -> str:
+    return setting("answers", (alike, unlike))
+
+
+def answer_key(cell: str) -> str:
+    """One spelling for an answer, so that Yes is yes, and 1.0 is 1."""
+    word = fold(cell)
+    number = parse_code(word)
+    if number is None:
+        return word.removesuffix(".")
+    return cell_text(number) or word
+
+
 @dataclass(frozen=True)
 class PairColumns:
     """Knows a table of pairs by its content: the values that name rows, and the answers."""
@@ -35,6 +135,10 @@ class PairColumns:
     finders: Sequence[RowFinder]
     vocabulary: Vocabulary
     has_answers: bool
+
+    @classmethod
+    def of(cls, finders: Sequence[RowFinder], spec: TableSpec) -> Self:
+        return cls(finders, Vocabulary(spec.answers), has_answers=spec.pairs_are is None)
 
     def apply_header(self, table: RawTable) -> RawTable:
         """Name the columns by the first row, unless they have names or that row is a pair."""
@@ -56,7 +160,7 @@ class PairColumns:
         last_column = cell_texts(table.cells.iloc[1:_N_ROWS_FOR_HEADER, -1])
         words_below = {fold(cell) for cell in last_column} - MISSING
         has_two_words = len(words_below) == 2 and self._has_both_answers(last_column)
-        if has_two_words and fold(first[-1]) in YES_WORDS - words_below:
+        if has_two_words and fold(first[-1]) in _YES_WORDS - words_below:
             return False
         filled = [cell for cell in first if cell]
         ids = [cell for cell in filled if self._is_id(cell) or is_number(cell)]
@@ -223,12 +327,6 @@ def _share_found(cells: list[str], finder: RowFinder) -> float:
 def is_standard(table: RawTable) -> bool:
     """Whether the table has all of `STANDARD_COLUMNS`, in any order and among any others."""
     return all(map(table.find_column, STANDARD_COLUMNS))
-
-
-def chosen_column(table: RawTable, taken: list[str]) -> str | None:
-    """The column that marks the pairs that were not drawn at random, if there is one."""
-    name = table.find_column(CHOSEN)
-    return None if name in taken else name
 
 
 def _doubt_that_chosen_answers(table: RawTable) -> None:

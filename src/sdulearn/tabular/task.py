@@ -16,13 +16,13 @@ from sdulearn.io.raw_table import STANDARD_COLUMNS, RawTable, ReadOptions, posit
 from sdulearn.io.reading import read_chunks, read_table
 from sdulearn.supervision.pairs import Positions, Supervision, check_supervision
 from sdulearn.tabular.answers import Answers, parse_answers
-from sdulearn.tabular.classifier import TableClassifier, input_columns
-from sdulearn.tabular.encoder import InputColumns
+from sdulearn.tabular.classifier import TableClassifier, encoder_of
+from sdulearn.tabular.columns import HOLDS_THE_IDS
+from sdulearn.tabular.encoder import Encoder, TableEncoder
 from sdulearn.tabular.ids import Points, RowFinder
 from sdulearn.tabular.labels import Listing, match_listing, parse_labels
 from sdulearn.tabular.matching import finders_of
 from sdulearn.tabular.spec import TableSpec
-from sdulearn.tabular.table_encoder import TableEncoder
 
 _DEFAULT_ID_COLUMN = "id"
 
@@ -205,42 +205,41 @@ def split_points(
 
 def _options_for(model: TableClassifier, options: ReadOptions) -> ReadOptions:
     """`options`, with the model's columns as the names by which a header is known."""
-    columns = input_columns(model)
-    if columns.by_position:
+    encoder = encoder_of(model)
+    if encoder.n_positional_columns is not None:
         return options
-    return replace(options, known_names=tuple(columns.used))
+    return replace(options, known_names=tuple(encoder.names))
 
 
 def _points_for(
     model: TableClassifier, table: RawTable, id_column: str | None, label_column: str | None = None
 ) -> Points:
     """`table` with the ids that were asked for, or else with the fit's if it has them too."""
-    columns = input_columns(model)
+    encoder = encoder_of(model)
     if table.picture_column is not None:
-        table = _as_pictures_of(columns, table)
+        table = _as_pictures_of(encoder, table)
         return split_points(table, id_column, label_column, model.classes_)
-    fits_column = table.find_column(columns.id_column) if columns.id_column else None
+    fits_column = table.find_column(encoder.id_column) if encoder.id_column else None
     # A column that the model reads, or whose place it counts, has to stay in the table.
-    is_needed = columns.id_column in columns.used or (
-        columns.by_position and columns.counts_id_column
-    )
-    if is_needed and id_column in (None, fits_column):
+    by_position = encoder.n_positional_columns is not None
+    is_counted = by_position and HOLDS_THE_IDS in encoder.left_out.values()
+    if (encoder.id_column in encoder.names or is_counted) and id_column in (None, fits_column):
         return split_points(table, None, label_column, model.classes_).with_ids(fits_column)
 
     # With no header, only a column more than the features shows that the ids are there.
     n_columns = table.cells.shape[1] - int(label_column is not None)
-    if not table.has_header and n_columns == columns.n_positional_columns:
+    if not table.has_header and n_columns == encoder.n_positional_columns:
         fits_column = None
     return split_points(table, id_column or fits_column, label_column, model.classes_)
 
 
-def _as_pictures_of(columns: InputColumns, folder: RawTable) -> RawTable:
+def _as_pictures_of(encoder: Encoder, folder: RawTable) -> RawTable:
     """A folder's table, with its pictures in the column that the model reads."""
-    if len(columns.used) != 1 or not columns.pictures:
+    if len(encoder.columns) != 1 or not encoder.pictures:
         raise InputError(
             f"{folder.source} is a folder, which suits only a model that reads one picture and "
             "nothing else. Give a table like the fit's."
         )
-    (name,) = columns.pictures
+    (name,) = encoder.pictures
     cells = folder.cells.rename(columns={folder.picture_column: name})
     return replace(folder, cells=cells, picture_column=name)

@@ -10,7 +10,7 @@ import pytest
 from sdulearn.errors import InputError, settings_worded
 from sdulearn.pipeline.artifacts.draws import Draw, read_pairs, write_pairs
 from sdulearn.pipeline.artifacts.layout import DatasetFiles
-from sdulearn.pipeline.own_data import split_own_data
+from sdulearn.pipeline.own_data.splitting import split_own_data
 from sdulearn.pipeline.params import load_params
 from sdulearn.pipeline.params.loading import as_key
 

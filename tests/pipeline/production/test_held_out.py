@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from sdulearn.errors import DataWarning, InputError
-from sdulearn.pipeline.own_data import split_own_data
+from sdulearn.pipeline.own_data.splitting import split_own_data
 from sdulearn.pipeline.params import load_params
 
 N_ROWS = 600

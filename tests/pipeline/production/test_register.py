@@ -16,7 +16,7 @@ import sdulearn
 from problems import make_problem
 from project import PATIENCE, Project, free_port, loopback, wait_for
 from sdulearn import cli
-from sdulearn.commands.example import write_example
+from sdulearn.cli.example import write_example
 
 pytestmark = [
     pytest.mark.slow,

@@ -7,7 +7,7 @@ from sdulearn.pipeline.artifacts.arrays import read_arrays
 from sdulearn.pipeline.artifacts.files import read_json
 from sdulearn.pipeline.artifacts.layout import DatasetFiles
 from sdulearn.pipeline.artifacts.results import Result, read_result
-from sdulearn.pipeline.own_data.embeddings import ColumnToEmbed, columns_to_embed, read_item_table
+from sdulearn.pipeline.own_data.entries import ColumnToEmbed, columns_to_embed, read_item_table
 from sdulearn.pipeline.params import OwnData, Params
 from sdulearn.pipeline.sources import files_digest, has_texts_or_pictures
 from sdulearn.pipeline.tracking.lineage import StageRun, logged_stages

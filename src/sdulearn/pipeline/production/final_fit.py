@@ -25,7 +25,7 @@ from sdulearn.errors import (
 from sdulearn.persistence.model_file import load, untrusted_types
 from sdulearn.pipeline.artifacts.results import Result
 from sdulearn.pipeline.job import Job
-from sdulearn.pipeline.own_data.encoding import load_answered
+from sdulearn.pipeline.own_data.entries import load_answered
 from sdulearn.pipeline.params import AnsweredPairs, Params
 from sdulearn.pipeline.params.loading import as_key
 from sdulearn.pipeline.tracking.descriptions import in_words

@@ -6,7 +6,7 @@ from pathlib import Path
 from sdulearn.estimators.trees import TreeClassifier
 from sdulearn.persistence.model_file import load, untrusted_types
 from sdulearn.pipeline.tracking.records import ColumnRecord, ModelRecord
-from sdulearn.tabular.classifier import as_table_model, input_columns
+from sdulearn.tabular.classifier import as_table_model, encoder_of
 
 _EMBEDDING_LIBRARIES = (
     "httpx2",
@@ -20,18 +20,18 @@ _EMBEDDING_LIBRARIES = (
 
 def describe_model(name: str, file: Path, own_code: Sequence[Path] = ()) -> ModelRecord:
     model = as_table_model(load(file, trusted=untrusted_types(file)))
-    columns = input_columns(model)
+    columns = encoder_of(model)
     if columns.n_positional_columns is not None:
         inputs = [ColumnRecord(type="double") for _ in range(columns.n_positional_columns)]
     else:
-        inputs = [ColumnRecord(type="double", name=name) for name in columns.numeric]
-        inputs += [ColumnRecord(type="string", name=name) for name in columns.categorical]
-        inputs += [ColumnRecord(type="string", name=name) for name in columns.dates]
-        inputs += [ColumnRecord(type="array", name=name) for name in columns.vectors]
+        inputs = [ColumnRecord(type="double", name=one.name) for one in columns.numeric]
+        inputs += [ColumnRecord(type="string", name=one.name) for one in columns.categorical]
+        inputs += [ColumnRecord(type="string", name=one.name) for one in columns.dates]
+        inputs += [ColumnRecord(type="array", name=one.name) for one in columns.vectors]
         inputs += [ColumnRecord(type="string", name=name) for name in columns.texts]
         inputs += [ColumnRecord(type="string", name=name) for name in columns.pictures]
     requirements = ["lightgbm"] if isinstance(model.estimator_, TreeClassifier) else []
-    if columns.texts or columns.pictures:
+    if columns.embedded:
         requirements += _EMBEDDING_LIBRARIES
     has_whole_classes = model.classes_.dtype.kind in "iu"
     outputs = [

@@ -5,8 +5,9 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sdulearn.asking.page.pairs_file import PairsFile
-from sdulearn.asking.pool import Answer, AskedPairs, Question
+from sdulearn.asking.items import Question
+from sdulearn.asking.pairs_file import Answer, PairsFile
+from sdulearn.asking.pool import AskedPairs
 
 Suggest = Callable[[AskedPairs, int], list[Question]]
 """Given the pairs so far and a number, at most that many new questions."""

@@ -6,41 +6,62 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
 
-from sdulearn.asking.items import Items
-from sdulearn.asking.page.progress import Checkpoint, Progress, advise
-from sdulearn.asking.page.questions import QuestionQueue
-from sdulearn.asking.page.refits import GroupNames, Refitter
-from sdulearn.asking.page.views import View, Viewer
-from sdulearn.asking.pool import ANSWERS, Answer, AskedPairs
-from sdulearn.commands.fit_request import FitRequest
+from sdulearn.asking.items import FieldComparer, Items, Question
+from sdulearn.asking.pairs_file import ANSWERS, Answer, PairsFile, PairsLayout, is_begun
+from sdulearn.asking.pool import AskedPairs, Pool
+from sdulearn.asking.question_queue import QuestionQueue
+from sdulearn.asking.refits import Checkpoint, Group, GroupNames, Progress, Refit, Refitter, advise
 from sdulearn.errors import InputError
 
-WriteModel = Callable[[FitRequest], str]
-"""Fits and writes a model, and returns the summary to show."""
+WriteModel = Callable[[Path | None], str]
+"""Given any file of labels, it fits and writes a model, and returns the summary to show."""
+
+View = dict[str, Any]
+
+# Nobody reads more than this of an item before answering.
+_MAX_FIELDS = 40
+_MAX_FIELD_LENGTH = 200
+_MAX_TEXT_LENGTH = 5000
+# An example takes two or three lines.
+_MAX_CAPTION_LENGTH = 90
+_N_CAPTION_FIELDS = 2
+_N_WRITTEN_EXAMPLES = 4
+
+
+def files_beside(pairs: Path) -> tuple[Path, Path]:
+    """Where the groups' names and the checkpoints are kept, such as pairs.labels.csv."""
+    return pairs.with_name(f"{pairs.stem}.labels.csv"), pairs.with_name(
+        f"{pairs.stem}.progress.csv"
+    )
 
 
 class AnnotationSession:
-    """Takes the user's actions from any thread. Between `start` and `stop` it learns from them."""
+    """Takes up the asking where the pool's files left it. New answers go to the last of them.
 
-    def __init__(
-        self,
-        request: FitRequest,
-        *,
-        items: Items,
-        queue: QuestionQueue,
-        names: GroupNames,
-        progress: Progress,
-        write_model: WriteModel,
-    ) -> None:
-        self.items = items
-        self._queue = queue
-        self._names = names
-        self._progress = progress
+    It takes the user's actions from any thread. Between `start` and `stop` it learns from them.
+    """
+
+    def __init__(self, pool: Pool, write_model: WriteModel) -> None:
+        path, answers, ids = pool.pairs[-1], pool.answers, pool.items.ids
+        layout = PairsLayout()
+        if is_begun(path):
+            layout = PairsLayout.of(answers.tables[-1], pool.spec.answers)
+        file = PairsFile(path, layout)
+        file.begin()
+        asked = AskedPairs.in_files(answers)
+        names_path, progress_path = files_beside(path)
+
+        self.items = pool.items
+        self._queue = queue = QuestionQueue(file, ids, asked, choose=pool.choose, draw=pool.draw)
+        self._names = GroupNames(names_path, answers.finder, ids)
+        self._progress = Progress(progress_path, asked.n_answered)
+        self._refitter = Refitter(pool, self._names, self._progress)
+        self._viewer = _Viewer(pool.items)
         self._write_model = write_model
-        self._viewer = Viewer(items)
-        self._refitter = Refitter(request, items, names, progress)
         self._naming = threading.Lock()
         # A refit may take a minute, and the questions must not wait for it.
         self._choosing = BackgroundJob(queue.renew_questions)
@@ -82,7 +103,7 @@ class AnnotationSession:
                 raise InputError(f'No answer is "{kind}" yet, so there is no model. Answer more.')
         # Python's warnings are shared by all threads, and the summary must get this fit's own.
         with self._choosing.paused(), self._refitting.paused():
-            return self._write_model(self._refitter.final_request())
+            return self._write_model(self._refitter.labels_file())
 
     def state(self) -> View:
         """All that the page shows."""
@@ -196,3 +217,86 @@ class BackgroundJob:
             self.failure = str(error) or type(error).__name__
         else:
             self.failure = None
+
+
+class _Viewer:
+    """Questions and groups as the page's script takes them, with users' text cut to fit."""
+
+    def __init__(self, items: Items) -> None:
+        self._items = items
+        self._comparer = FieldComparer(items)
+
+    def question(self, question: Question) -> View:
+        """Whether it was chosen is left out, since that could sway the answer."""
+        fields = self._comparer.compare(question.a, question.b)
+        most_different = sorted(fields, key=lambda field: -field.gap)[:_MAX_FIELDS]
+        shown_names = {field.name for field in most_different}
+        shown = [
+            replace(field, values=_cut_both(field.values))
+            for field in fields
+            if field.name in shown_names
+        ]
+        return {
+            "items": [self._item(question.a), self._item(question.b)],
+            "fields": [asdict(field) for field in shown],
+            "n_hidden_fields": len(fields) - len(shown),
+        }
+
+    def pictures(self, row: int) -> list[str]:
+        """The addresses of a row's pictures. They hold numbers, and never a path."""
+        return [
+            f"picture/{row}/{number}"
+            for number, name in enumerate(self._items.names_of("image"))
+            if self._items.picture(row, name) is not None
+        ]
+
+    def groups(self, refit: Refit, names: dict[int, str]) -> list[View]:
+        """`names` are labels of rows. A group goes by those of its own rows."""
+        return [self._group(group, refit, names) for group in refit.groups]
+
+    def _item(self, row: int) -> View:
+        cells = self._cells(row)
+        texts = [
+            {"name": name, "value": _cut(cells[name], _MAX_TEXT_LENGTH)}
+            for name in self._items.names_of("text")
+        ]
+        return {"id": self._id(row), "pictures": self.pictures(row), "texts": texts}
+
+    def _group(self, group: Group, refit: Refit, names: dict[int, str]) -> View:
+        named = [row for row in names if refit.group_of_row[row] == group.number]
+        rows = list(dict.fromkeys([*named, *group.examples]))[: len(group.examples)]
+        if not self._items.names_of("image") and len(rows) > _N_WRITTEN_EXAMPLES:
+            rows = rows[::2]
+        return {
+            "name": " / ".join(dict.fromkeys(names[row] for row in named)),
+            "share": group.share,
+            "examples": [self._example(row, refit.important_columns) for row in rows],
+        }
+
+    def _example(self, row: int, important_columns: list[str]) -> View:
+        cells = self._cells(row)
+        texts = [cells[name] for name in self._items.names_of("text")]
+        fields = self._items.names_of("field")
+        important = [name for name in important_columns if name in cells] or fields
+        parts = texts or [f"{name} {cells[name]}" for name in important[:_N_CAPTION_FIELDS]]
+        return {
+            "row": row,
+            "id": self._id(row),
+            "picture": next(iter(self.pictures(row)), None),
+            "caption": _cut(", ".join(parts), _MAX_CAPTION_LENGTH),
+        }
+
+    def _id(self, row: int) -> str:
+        return _cut(self._items.ids[row], _MAX_FIELD_LENGTH)
+
+    def _cells(self, row: int) -> dict[str, str]:
+        names = [column.name for column in self._items.columns]
+        return dict(zip(names, self._items.cells(row), strict=True))
+
+
+def _cut_both(values: tuple[str, str]) -> tuple[str, str]:
+    return _cut(values[0], _MAX_FIELD_LENGTH), _cut(values[1], _MAX_FIELD_LENGTH)
+
+
+def _cut(text: str, max_length: int) -> str:
+    return text if len(text) <= max_length else f"{text[: max_length - 1]}…"

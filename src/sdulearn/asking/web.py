@@ -1,20 +1,21 @@
 """The page's web application. It answers only to this machine's names, and to its own page."""
 
 import mimetypes
+import socket
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Annotated
 
+import uvicorn
 from fastapi import Body, FastAPI, HTTPException, Request, Response
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from sdulearn.asking.items import thumbnail
-from sdulearn.asking.page.questions import StaleTurnError
-from sdulearn.asking.page.session import AnnotationSession
-from sdulearn.asking.page.views import View
-from sdulearn.asking.pool import Answer
+from sdulearn.asking.pairs_file import Answer
+from sdulearn.asking.question_queue import StaleTurnError
+from sdulearn.asking.session import AnnotationSession, View
 from sdulearn.errors import InputError
 
 HOST = "127.0.0.1"
@@ -33,6 +34,16 @@ _HEADERS = {
 }
 
 Text = Annotated[str, Body(embed=True)]
+
+
+def serve(session: AnnotationSession, listener: socket.socket) -> None:
+    """Serve the page on a socket that is listening, until the model is written."""
+
+    def stop() -> None:
+        server.should_exit = True
+
+    server = uvicorn.Server(uvicorn.Config(build_app(session, on_finish=stop), log_level="warning"))
+    server.run([listener])
 
 
 def build_app(session: AnnotationSession, *, on_finish: Callable[[], None]) -> FastAPI:

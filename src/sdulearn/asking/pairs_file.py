@@ -9,11 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import StringIO
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self, get_args
 
 from filelock import FileLock, Timeout
 
-from sdulearn.asking.pool import Answer
 from sdulearn.errors import InputError, setting
 from sdulearn.io.atomic import atomic_path
 from sdulearn.io.cells import cell_texts
@@ -22,6 +21,9 @@ from sdulearn.io.raw_table import CHOSEN, STANDARD_COLUMNS
 from sdulearn.io.streams import BYTE_ORDER_MARK
 from sdulearn.io.writing import escape_formula
 from sdulearn.tabular.answers import AnswerTable
+
+Answer = Literal["same", "different", "not sure"]
+ANSWERS: tuple[Answer, ...] = get_args(Answer)
 
 _SEPARATORS = ",;\t"
 

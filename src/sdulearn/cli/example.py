@@ -1,13 +1,14 @@
-"""Example files and pictures, made from the data sets that scikit-learn bundles."""
+"""`sdulearn example`: files and pictures, made from the data sets that scikit-learn bundles."""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer, load_digits
+from typer import echo
 
-from sdulearn.embedding.extra import importing_extra
-from sdulearn.errors import InputError
+from sdulearn.cli.options import Example
+from sdulearn.errors import InputError, importing_extra
 from sdulearn.io.writing import write_table
 
 # About three quarters of the 569 cases. The rest are the new ones, to predict and evaluate on.
@@ -21,6 +22,12 @@ _N_PICTURES = 250
 # The digits have 8 pixels a side, and 16 for the darkest ink.
 _SIZE = (128, 128)
 _MAX_INK = 16
+
+
+def example(options: Example) -> None:
+    folder = options.folder
+    paths = [_write_pictures(folder)] if options.pictures else write_example(folder)
+    echo(f"Wrote {', '.join(map(str, paths))}.")
 
 
 def write_example(folder: Path) -> list[Path]:
@@ -54,7 +61,7 @@ def _answered_pairs(cases: pd.DataFrame, n_pairs: int) -> pd.DataFrame:
     return pd.DataFrame({"first": ids[:, 0], "second": ids[:, 1], "answer": answers})
 
 
-def write_example_pictures(folder: Path) -> Path:
+def _write_pictures(folder: Path) -> Path:
     """Write a new folder of pictures into `folder`, and return it. No name tells a digit."""
     with importing_extra():
         from PIL import Image

@@ -15,14 +15,15 @@ from openpyxl.utils.units import pixels_to_EMU, pixels_to_points
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.worksheet import Worksheet
 
-from sdulearn.asking.items import Column, thumbnail
-from sdulearn.asking.pool import ANSWERS
-from sdulearn.asking.sheets.content import (
+from sdulearn.asking.items import (
     FILL_OF_DIFFERENCE,
     SIDES,
+    Column,
     ShownQuestion,
     headings,
+    thumbnail,
 )
+from sdulearn.asking.pairs_file import ANSWERS
 from sdulearn.embedding.pictures import Picture
 
 # Widths are in characters, of which Excel's default font takes 7 pixels for each.

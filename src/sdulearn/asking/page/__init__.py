@@ -1,1 +1,0 @@
-"""The page on which a person answers, and all that goes on behind it."""

@@ -1,1 +1,0 @@
-"""Batches of questions for other people."""

@@ -1,0 +1,302 @@
+"""What `sdulearn fit` prints: what it read, what it learned, and its doubts."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdulearn.capabilities import (
+    Certifiable,
+    EstimatesAccuracy,
+    EstimatesErrors,
+    HasClassShare,
+    HasThreat,
+    LearnsManyClasses,
+    MayUseGraph,
+    WithholdsEstimates,
+)
+from sdulearn.cli.layout import (
+    Line,
+    aligned,
+    column_title,
+    column_units,
+    grid,
+    listed,
+    pair_figures,
+    with_interval,
+)
+from sdulearn.cli.options import Fit
+from sdulearn.errors import ClassCountWarning, WithheldEstimateWarning
+from sdulearn.estimation.reasons import suggests_more_classes
+from sdulearn.tabular.answers import AnswerTable
+from sdulearn.tabular.classifier import TableClassifier
+from sdulearn.tabular.decisions import leads
+from sdulearn.tabular.encoder import Encoder
+from sdulearn.tabular.task import Task
+
+# Enough for a person to recognise a class by.
+_N_TYPICAL_ROWS = 2
+# As many as a person takes in at a glance.
+_N_IMPORTANT_COLUMNS = 5
+# A column below this share would be printed as 0%.
+_MIN_IMPORTANCE = 0.0005
+# No number of pairs shows that there are no mistakes at all.
+_MIN_PRINTED_RATE = 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitSummary:
+    options: Fit
+    task: Task
+    n_labels: int
+    encoder: Encoder
+    n_missing_cells: int
+    method: str
+    agreements: dict[str, float]
+    """If methods were compared: the share of held-out answers that each predicts, or NaN."""
+    model: TableClassifier
+    assessed: Any
+    """What may have estimated the accuracy: the model's estimator, or the search that tuned it."""
+    class_scores: NDArray[np.float64]
+    """(n_rows, n_classes), of the points."""
+    importances: dict[str, float]
+    """Each column's share of the scores' movement, the largest first. Empty for a wide table."""
+
+    def text(self, warnings: list[Warning], *, labels_check: bool) -> str:
+        options = self.options
+        return aligned(
+            [
+                ("Points", self._points()),
+                *self._columns(),
+                *self._pairs(),
+                *self._groups_and_labels(labels_check=labels_check),
+                *self._method(),
+                *self._classes(),
+                ("Accuracy", self._accuracy()),
+                *self._recall_and_precision(),
+                *self._wrong_answers(),
+                *self._important_columns(),
+                ("Units", f"epsilon and radii are {options.norm} distances in {self.model.units_}"),
+                *column_units(self.encoder, model=options.output, first=self.importances),
+                *self._doubts(warnings),
+                (
+                    "Wrote",
+                    " and ".join(str(path) for path in (options.output, options.review) if path),
+                ),
+            ]
+        )
+
+    @property
+    def _class_shares(self) -> NDArray[np.float64]:
+        estimator = self.model.estimator_
+        if isinstance(estimator, LearnsManyClasses):
+            return estimator.class_shares_
+        if isinstance(estimator, HasClassShare):
+            return np.array([1 - estimator.prior_, estimator.prior_])
+        return np.bincount(self.class_scores.argmax(axis=1), minlength=2) / len(self.class_scores)
+
+    @property
+    def _has_two_classes(self) -> bool:
+        return len(self.model.classes_) == 2
+
+    @property
+    def _has_estimate(self) -> bool:
+        return isinstance(self.assessed, EstimatesAccuracy) and not math.isnan(
+            self.assessed.accuracy_
+        )
+
+    def _points(self) -> str:
+        encoder, points = self.encoder, self.task.points
+        n_numeric, n_categorical = len(encoder.numeric), len(encoder.categorical)
+        plain = f"{n_numeric:,} numeric and {n_categorical:,} categorical columns"
+        if n_other := len(encoder.dates) + len(encoder.vectors):
+            plain += f" and {n_other:,} of dates or vectors"
+        embedded = {"texts": encoder.texts, "pictures": encoder.pictures}
+        each = [f"{items} in {listed(names)}" for items, names in embedded.items() if names]
+        columns = ", ".join(each if encoder.columns == encoder.embedded else [plain, *each])
+        if not points.table.has_header:
+            columns += " with no header"
+        return f"{len(points):,} rows, {columns}, {self.n_missing_cells:,} missing cells filled"
+
+    def _columns(self) -> Iterator[Line]:
+        """What became of each column but the numeric ones, which are only counted."""
+        encoder = self.encoder
+        became = [f"{name} ({self.model.columns_[name]})" for name in encoder.names]
+        first_embedded = len(became) - len(encoder.embedded)
+        if encoded := became[len(encoder.numeric) : first_embedded]:
+            yield "Encoded", f"{listed(encoded)}. To overrule: --categorical, --ignore"
+        if encoder.embedded:
+            yield "Embedded", listed(became[first_embedded:])
+        if left_out := dict.fromkeys(self.task.spec.ignore, "as asked") | encoder.left_out:
+            yield "Left out", listed([f"{name} ({reason})" for name, reason in left_out.items()])
+
+    def _pairs(self) -> Iterator[Line]:
+        """What was taken from each pairs file, and the options that overrule the choices."""
+        answers = self.task.answers
+        counts = f"{len(answers.similar):,} similar and {len(answers.dissimilar):,} dissimilar"
+        if answers.chosen.any():
+            counts += f" ({answers.chosen.sum():,} of them chosen)"
+        matched_by = f"row number from {answers.finder.first_row}"
+        if answers.finder.id_column is not None:
+            matched_by = f"the column {answers.finder.id_column}"
+        n_unpaired = len(self.task.points) - len(np.unique(answers.pairs))
+        yield "Pairs", f"{counts}, matched by {matched_by}; {n_unpaired:,} rows are in no pair"
+
+        overrule = "To overrule: --id-column, --first-row, --pair-columns, --answers"
+        if len(answers.tables) == 1:
+            yield "Taken", f"{_taken_columns(answers.tables[0])}. {overrule}"
+            return
+        for position, part in enumerate(answers.tables):
+            yield "" if position else "Taken", f"{part.table.source}: {_taken_from(part)}"
+        yield "", overrule
+
+    def _groups_and_labels(self, *, labels_check: bool) -> Iterator[Line]:
+        if groups := self.task.groups:
+            counts = f"{len(groups):,}, with {sum(map(len, groups)):,} members"
+            yield "Groups", f"{counts}. They teach, and estimate nothing"
+        if self.n_labels:
+            text = f"{self.n_labels:,} known"
+            estimator = self.model.estimator_
+            is_checked = labels_check and isinstance(estimator, LearnsManyClasses)
+            if is_checked and not math.isnan(accuracy := estimator.label_accuracy_):
+                text += f"; held out, {accuracy:.0%} of them were predicted rightly"
+            yield "Labels", text
+
+    def _method(self) -> Iterator[Line]:
+        estimator = self.model.estimator_
+        text = self.method
+        if isinstance(estimator, HasThreat) and estimator.epsilon > 0:
+            text += f", trained for epsilon {estimator.epsilon:g}"
+        if isinstance(estimator, MayUseGraph) and estimator.uses_graph_:
+            text += "; every row taught it, through a neighbour graph"
+        if not isinstance(estimator, Certifiable):
+            text += "; it has no certificate"
+        yield "Method", text
+        if any(map(math.isnan, self.agreements.values())):
+            yield "Compared", "held-out pairs could not judge both methods, so the kernel was kept"
+        elif self.agreements:
+            shares = ", ".join(f"{method} {share:.1%}" for method, share in self.agreements.items())
+            yield "Compared", f"held-out answers that are predicted rightly: {shares}"
+
+    def _classes(self) -> list[Line]:
+        """Each class's share and its most typical rows."""
+        ids = self.task.points.ids
+        first_row = self.options.first_row or 0
+        typical = np.argsort(-leads(self.class_scores), axis=0)[:_N_TYPICAL_ROWS].T
+        entries = []
+        for name, share, rows in zip(self.model.classes_, self._class_shares, typical, strict=True):
+            examples = [ids[row] if ids else f"row {row + first_row}" for row in rows]
+            entries.append([str(name), f"{share:.0%}", " and ".join(examples)])
+
+        remarks = self._naming()
+        if self.options.n_classes == "auto":
+            remarks = f"Held-out pairs show {len(entries)} classes. {remarks}"
+        if not self._has_two_classes:
+            return [("Classes", grid([["class", "rows", "such as"], *entries])), ("", remarks)]
+        each = [
+            f"{name} is about {share} of the rows, such as {rows}" for name, share, rows in entries
+        ]
+        return [("Classes", f"{'; '.join(reversed(each))}. {remarks}")]
+
+    def _naming(self) -> str:
+        if not self.n_labels:
+            return "A few labels in --label-column would name them"
+        if not self._has_two_classes:
+            named = self.model.estimator_.named_classes_
+            if unnamed := [str(name) for name in self.model.classes_ if name not in named]:
+                return f"These have no known label, so their names are arbitrary: {listed(unnamed)}"
+        return "The known labels named them"
+
+    def _accuracy(self) -> str:
+        assessed = self.assessed
+        if isinstance(assessed, WithholdsEstimates) and assessed.withheld_reason_ is not None:
+            return f"not estimated. {assessed.withheld_reason_}"
+        if not self._has_estimate:
+            return (
+                "not estimated, since no pairs were held out. Run evaluate on new pairs or labels."
+            )
+        accuracy = with_interval(assessed.accuracy_, assessed.accuracy_interval_)
+        superlative = "larger" if self._has_two_classes else "largest"
+        return (
+            f"{accuracy}, estimated from held-out pairs; always answering the {superlative} class "
+            f"gets {self._class_shares.max():.1%}"
+        )
+
+    def _recall_and_precision(self) -> Iterator[Line]:
+        """Of the held-out pairs, or with two classes of the smaller, which accuracy hides."""
+        estimator = self.model.estimator_
+        smaller = int(self._class_shares.argmin())
+        if not self._has_two_classes:
+            figures = estimator.pair_precision_, estimator.pair_recall_
+            if not np.isnan(figures).any():
+                yield "Held out", pair_figures(*figures)
+        elif isinstance(estimator, EstimatesErrors) and not math.isnan(estimator.recall_[smaller]):
+            name = self.model.classes_[smaller]
+            text = f"about {estimator.recall_[smaller]:.0%} of the smaller class, {name}, is found"
+            if not math.isnan(precision := estimator.precision_[smaller]):
+                text += f"; its precision is about {precision:.0%}"
+            yield "Recall", text
+
+    def _wrong_answers(self) -> Iterator[Line]:
+        estimator = self.model.estimator_
+        if not isinstance(estimator, EstimatesErrors):
+            return
+        hedge, caveat = "about", "People may err more often on the unclear items"
+        if self._has_two_classes:
+            hedge, caveat = (
+                "at most about",
+                "Overlap between the classes may count as such mistakes",
+            )
+        kinds = ('unlike pairs got a wrong "yes"', 'alike pairs got a wrong "no"')
+        rates = [
+            f"{hedge} {max(rate, _MIN_PRINTED_RATE):.0%} of {kind}"
+            for rate, kind in zip(estimator.noise_rates_, kinds, strict=True)
+            if not math.isnan(rate)
+        ]
+        if rates:
+            yield "Answers", f"{', and '.join(rates)}. {caveat}"
+
+    def _important_columns(self) -> Iterator[Line]:
+        largest = list(self.importances.items())[:_N_IMPORTANT_COLUMNS]
+        entries = [
+            f"{column_title(name)} ({share:.1%})"
+            for name, share in largest
+            if share > _MIN_IMPORTANCE
+        ]
+        if largest:
+            yield "Relies on", listed(entries) or "no column"
+
+    def _doubts(self, warnings: list[Warning]) -> list[Line]:
+        """Each warning of the fit. A model whose accuracy nobody knows is a doubt in itself."""
+        doubts = [str(one) for one in warnings if not isinstance(one, WithheldEstimateWarning)]
+        if not self._has_estimate:
+            doubts.insert(0, "The model's accuracy is not known. See Accuracy above.")
+        has_warned = any(isinstance(one, ClassCountWarning) for one in warnings)
+        reason = getattr(self.assessed, "withheld_code_", None)
+        if self.options.n_classes == 2 and suggests_more_classes(reason) and not has_warned:
+            doubts.append("If there may be more than two classes, fit with --classes auto.")
+        return [("Doubt", doubt) for doubt in doubts] or [("Doubts", "none")]
+
+
+def _taken_from(part: AnswerTable) -> str:
+    counts = {
+        "similar": part.alike.sum(),
+        "dissimilar": (~part.alike).sum(),
+        "not sure": len(part.unsure),
+        "blank": len(part.blank),
+    }
+    entries = [f"{count:,} {kind}" for kind, count in counts.items() if count]
+    return f"{listed(entries)}; {_taken_columns(part)}" if entries else "no pair"
+
+
+def _taken_columns(part: AnswerTable) -> str:
+    first, second, *answer_column = part.table.cells.columns
+    taken = f"the ids from the columns {first} and {second}"
+    if answer_column:
+        taken += f", and the answers from {answer_column[0]}"
+    if part.words_for_alike:
+        taken += f", where {' or '.join(part.words_for_alike)} means alike"
+    return taken

@@ -16,7 +16,7 @@ import pandas as pd
 from sdulearn import PairClassifier
 from sdulearn.datasets.catalog import SOURCES, load_source
 from sdulearn.evaluation.evaluate import AttackPlan, evaluate_model
-from sdulearn.evaluation.naming import matching_names
+from sdulearn.evaluation.metrics import matching_names
 
 # MNIST's own test rows are its last.
 _N_TRAINING_ROWS = 60_000

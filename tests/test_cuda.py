@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import sparse
+from sdulearn.solvers.nystrom import self_training
 from sklearn.datasets import make_blobs
 from sklearn.neighbors import NearestNeighbors
 
@@ -18,8 +19,7 @@ from problems import answer, gaussians, make_problem
 from sdulearn import PairClassifier, QSGClassifier, SDUClassifier
 from sdulearn.attacks import carlini_wagner, fgsm, pgd
 from sdulearn.attacks.limits import ChangeLimits
-from sdulearn.backend.devices import CPU, resolve_device
-from sdulearn.backend.memory import free_bytes
+from sdulearn.backend.devices import CPU, free_bytes, resolve_device
 from sdulearn.errors import InputError, TooLargeError
 from sdulearn.evaluation.evaluate import AttackPlan, evaluate_model
 from sdulearn.expansions.rbf import RBFExpansion
@@ -28,7 +28,6 @@ from sdulearn.methods.method import LabelAccess, accepted_by
 from sdulearn.methods.table import METHODS
 from sdulearn.model_selection import PairSearchCV
 from sdulearn.pipeline.tracking.meter import Meter, hardware
-from sdulearn.solvers.nystrom import self_training
 from simulated_gpu import DEVICE, simulated_gpu
 
 MIB = 1 << 20

@@ -1,4 +1,4 @@
-"""Attacks and certificates of many classes, against exact answers, brute force and ART."""
+"""Attacks and certificates of many classes and of local kernels, against exact answers and ART."""
 
 from dataclasses import replace
 
@@ -8,13 +8,13 @@ import torch
 from art.attacks.evasion import ProjectedGradientDescent
 from art.estimators.classification import PyTorchClassifier
 
-from random_expansions import ManyClassModel, many_classes
+from random_expansions import ManyClassModel, many_classes, random_local
 from sdulearn.attacks import carlini_wagner, fgsm, pgd
 from sdulearn.attacks.limits import ChangeLimits
 from sdulearn.attacks.within_limits import attack_within_limits
 from sdulearn.errors import InputError
 from sdulearn.evaluation.certificates import certified_radius, certified_within_limits
-from sdulearn.expansions.torch_module import ExpansionModule
+from sdulearn.expansions.base import ExpansionModule
 
 DUALS = {"l2": 2, "linf": 1, "l1": np.inf}
 
@@ -117,7 +117,45 @@ def test_within_limits_the_proof_and_the_attack_agree_with_a_grid():
 
 def test_a_threshold_or_a_foreign_label_is_refused():
     model, X = model_and_rows(3, gamma=0.3, n_rows=4)
-    with pytest.raises(InputError, match="A threshold divides two classes, and this model has 6"):
+    with pytest.raises(InputError, match=r"threshold.*has 6"):
         certified_radius(model, X, threshold=0.5)
     with pytest.raises(InputError, match="y holds 'z'"):
         pgd(model, X, ["a", "f", "z", "b"], epsilon=0.1)
+
+
+@pytest.mark.parametrize(
+    ("attack", "options"),
+    [(carlini_wagner, {}), (pgd, {"n_restarts": 0}), (pgd, {"n_restarts": 0, "norm": "linf"})],
+)
+def test_a_jump_is_found_though_no_gradient_leads_there(attack, options):
+    rng = np.random.default_rng(0)
+    expansion = random_local(rng, 3, n_features=20, depth=1)
+    flat = replace(
+        expansion, weights=torch.zeros_like(expansion.weights), biases=torch.eye(2, 3).double()
+    )
+    model = ManyClassModel(flat, n_features=20)
+    X = rng.normal(size=(100, 20))
+    y = model.predict(X)
+    normal = flat.normals[0].numpy()
+    dual_norm = np.linalg.norm(normal, 1 if "norm" in options else 2)
+    distances = np.abs(X @ normal - float(flat.offsets)) / dual_norm
+    epsilon = float(np.median(distances))
+    is_flipped = model.predict(attack(model, X, y, epsilon=epsilon, **options)) != y
+    np.testing.assert_array_equal(is_flipped, distances < epsilon)
+
+
+def test_no_attack_flips_a_certified_row_of_local_kernels():
+    rng = np.random.default_rng(1)
+    model = ManyClassModel(random_local(rng, 3, n_features=3, depth=4), n_features=3)
+    X = rng.normal(size=(150, 3))
+    y = model.predict(X)
+    is_flipped = model.predict(pgd(model, X, y, epsilon=0.1, n_steps=5)) != y
+    is_certified = model.certified_radius(X) >= 0.1
+    assert min(is_flipped.sum(), is_certified.sum()) > 10
+    assert not (is_flipped & is_certified).any()
+
+    limits = ChangeLimits(features=[0, 2], half_widths=0.07)
+    is_flipped = model.predict(attack_within_limits(model, X, y, limits, n_steps=5)) != y
+    is_certified = certified_within_limits(model, X, limits)
+    assert min(is_flipped.sum(), is_certified.sum()) > 10
+    assert not (is_flipped & is_certified).any()

@@ -10,9 +10,7 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 import sdulearn
-from sdulearn.attacks._carlini_wagner import carlini_wagner
-from sdulearn.attacks._fgsm import fgsm
-from sdulearn.attacks._pgd import pgd
+from sdulearn.attacks.gradient import carlini_wagner, fgsm, pgd
 from sdulearn.methods.table import METHODS
 from table_fixtures import figure
 

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sdulearn.objectives.likelihoods import PairLikelihood
+from sdulearn.solvers.nystrom import self_training
+from sdulearn.solvers.nystrom.context import FitContext
 from sklearn.datasets import make_blobs, make_moons
 
 from kernel_fits import training_data
 from sdulearn import DataWarning, PairClassifier
-from sdulearn.objectives.likelihoods import PairLikelihood
-from sdulearn.solvers.nystrom import self_training
-from sdulearn.solvers.nystrom.context import FitContext, Settings
+from sdulearn.models.pair.problem import Settings
 from sdulearn.supervision.folds import make_folds
 from sdulearn.supervision.pairs import Supervision
 

@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import rankdata
+from sdulearn.solvers.trees.schedule import TreeSchedule
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score, confusion_matrix
 
@@ -18,8 +19,7 @@ from sdulearn.capabilities import Certifiable, Differentiable, LearnsManyClasses
 from sdulearn.estimators import trees
 from sdulearn.estimators.trees import SupervisedTreesReference
 from sdulearn.evaluation.evaluate import AttackPlan, evaluate_model
-from sdulearn.solvers.trees.pilot import ranks
-from sdulearn.solvers.trees.schedule import TreeSchedule
+from sdulearn.models.pair.tree_search import ranks
 
 
 def quick(**settings):

@@ -8,7 +8,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from problems import make_problem
 from sdulearn import PairClassifier, QSGClassifier
-from sdulearn.backend import memory
+from sdulearn.backend import devices
 
 PAIR = {"gamma": 0.1, "alpha": 1e-4, "n_components": 20, "random_state": 0}
 MODELS = [PairClassifier(**PAIR), QSGClassifier(n_steps=10, n_passes=0.1, random_state=0)]
@@ -16,13 +16,13 @@ MODELS = [PairClassifier(**PAIR), QSGClassifier(n_steps=10, n_passes=0.1, random
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("sdulearn.backend.blocks._CPU_BLOCK", 1)
+    monkeypatch.setattr("sdulearn.backend.arrays._CPU_BLOCK", 1)
 
 
 @pytest.mark.parametrize("epsilon", [0, 0.3])
 def test_the_memory_budget_changes_no_bit_of_the_result(small_blocks, problem, epsilon):
-    least = memory.solver_bytes(20, len(problem.X))
-    budgets = [None, (least + 1) / memory.GIB, (least + 4 * 20 * 300) / memory.GIB]
+    least = devices.solver_bytes(20, len(problem.X))
+    budgets = [None, (least + 1) / devices.GIB, (least + 4 * 20 * 300) / devices.GIB]
     models = [problem.fit(PairClassifier(**PAIR, epsilon=epsilon, memory_gib=b)) for b in budgets]
     for model in models[1:]:
         np.testing.assert_array_equal(*(m.decision_function(problem.X) for m in (model, models[0])))
@@ -42,11 +42,11 @@ def test_mapped_rows_give_the_same_model(model, problem, tmp_path):
 
 
 def test_mapped_rows_get_a_smaller_budget(monkeypatch, tmp_path):
-    monkeypatch.setattr(memory, "free_bytes", lambda device: 100 * memory.GIB)
+    monkeypatch.setattr(devices, "free_bytes", lambda device: 100 * devices.GIB)
     mapped = np.memmap(tmp_path / "rows", mode="w+", shape=(2, 2))
     cpu = torch.device("cpu")
-    assert memory.default_budget(mapped, cpu) < 2 * memory.GIB
-    assert memory.default_budget(np.array(mapped), cpu) == 8 * memory.GIB
+    assert devices.default_budget(mapped, cpu) < 2 * devices.GIB
+    assert devices.default_budget(np.array(mapped), cpu) == 8 * devices.GIB
 
 
 @pytest.mark.parametrize("model", MODELS, ids=type)
@@ -78,7 +78,7 @@ def test_more_blocks_bring_no_more_waits(monkeypatch, model):
     monkeypatch.setattr("sdulearn.solvers.lbfgs._PATIENCE", 1000)
     problem, counts = make_problem(1500, 500), []
     for size in (1 << 20, 1):
-        monkeypatch.setattr("sdulearn.backend.blocks._CPU_BLOCK", size)
+        monkeypatch.setattr("sdulearn.backend.arrays._CPU_BLOCK", size)
         with Waits() as waits, torch.no_grad():
             problem.fit(model).certified_radius(problem.X)
         counts.append(waits.count)

@@ -10,8 +10,8 @@ from sklearn.kernel_ridge import KernelRidge
 from problems import make_problem
 from sdulearn import SDUClassifier
 from sdulearn.errors import TooLargeError
+from sdulearn.estimation.risks import by_row, paper_risk
 from sdulearn.objectives.losses import LOSSES
-from sdulearn.objectives.risks import by_row, paper_risk
 
 
 def test_the_closed_form_is_weighted_kernel_ridge_regression(problem):

@@ -15,8 +15,7 @@ from sdulearn.attacks.limits import ChangeLimits
 from sdulearn.attacks.within_limits import attack_within_limits
 from sdulearn.errors import InputError
 from sdulearn.evaluation.certificates import certified_radius, certified_within_limits
-from sdulearn.evaluation.evaluate import evaluate_model
-from sdulearn.evaluation.white_box import BrokenCertificateError
+from sdulearn.evaluation.evaluate import BrokenCertificateError, evaluate_model
 
 N_NUMERIC = 12
 GROUPS = [[12, 13, 14], [15, 16]]
@@ -114,7 +113,7 @@ def test_small_blocks_and_sparse_rows_change_nothing(model, table, monkeypatch):
     limits = ChangeLimits(features=[0, 1], half_widths=[0.5, 1.0], categories=GROUPS)
     X = table.X_test
     expected = certified_within_limits(model, X, limits)
-    monkeypatch.setattr("sdulearn.backend.blocks._CPU_BLOCK", 1)
+    monkeypatch.setattr("sdulearn.backend.arrays._CPU_BLOCK", 1)
     rows = sparse.csr_array(X)
     np.testing.assert_array_equal(certified_within_limits(model, rows, limits), expected)
     moved = attack_within_limits(model, rows, model.predict(X), limits)
@@ -151,7 +150,7 @@ def test_evaluate_model_takes_limits_and_checks_the_proofs(table, monkeypatch):
     def certify_all(*arguments, **options):
         return np.ones(len(X), bool)
 
-    monkeypatch.setattr("sdulearn.evaluation.white_box.certified_within_limits", certify_all)
+    monkeypatch.setattr("sdulearn.evaluation.evaluate.certified_within_limits", certify_all)
     with pytest.raises(BrokenCertificateError, match="within the limits"):
         evaluate_model(model, X, y, limits)
 

@@ -7,6 +7,7 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from problems import make_problem
 from sdulearn import SDUClassifier
 from sdulearn.evaluation.evaluate import AttackPlan, evaluate_model
+from sdulearn.evaluation.metrics import class_logits
 from sdulearn.evaluation.scorers import LabelScorer, TwoClassPairScorer
 from sdulearn.supervision.pairs import Supervision
 
@@ -36,21 +37,18 @@ def test_labels_give_scikit_learns_accuracies():
 @pytest.mark.parametrize("counts", [None, (3000, 3000), (6000, 0), (0, 6000)], ids=str)
 def test_pairs_estimate_what_labels_measure(model, counts):
     held = make_problem(6000, 12_000, counts=counts, gap=2.5, seed=1)
-    scorer, true = (
-        TwoClassPairScorer(held.supervision, 0.7),
-        make_problem(15_000, 0, gap=2.5, seed=2),
-    )
+    scorer = TwoClassPairScorer(held.supervision, prior=0.7)
+    true = make_problem(15_000, 0, gap=2.5, seed=2)
     measured = figures(model, true.X, true.y)
     assert measured["certified"] + 0.01 < measured["worst"] < measured["clean"] - 0.1
     assert figures(model, held.X, scorer) == pytest.approx(measured, abs=0.025)
-    low, high = scorer.interval(model.decision_function(held.X))
+    low, high = scorer.interval(held.X, class_logits(model, held.X))
     assert low < measured["clean"] < high < low + 0.15
 
 
 def test_a_perfect_model_is_estimated_exactly():
-    scorer = TwoClassPairScorer(
-        Supervision(np.array([[0, 1]]), np.array([[2, 3]]), np.arange(0)), 0.7
-    )
+    pairs = Supervision(np.array([[0, 1]]), np.array([[2, 3]]), np.arange(0))
+    scorer = TwoClassPairScorer(pairs, prior=0.7)
     assert scorer.clean_metrics(np.array([True, True, True, False])).clean == 1
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from random_expansions import fourier, linear, rbf, scaled, second_order, trained
-from sdulearn.expansions.linear import LinearExpansion
+from sdulearn.expansions.base import LinearExpansion
 from sdulearn.expansions.rbf import RBFExpansion
 from sdulearn.kernels.rbf import rbf_kernel
 
@@ -48,7 +48,7 @@ def test_brute_force_finds_no_flip_inside_a_certified_disc(
 ):
     rng = np.random.default_rng(seed)
     expansion, points = make(rng, 2, gamma, size, bias), torch.tensor(rng.normal(size=(12, 2)))
-    radius = expansion.certified_radius(points, threshold).clamp_max(30)
+    radius = replace(expansion, threshold=threshold).certified_radius(points).clamp_max(30)
     disc = torch.polar(
         *torch.cartesian_prod(torch.linspace(0, 1, 40), torch.linspace(0, 6.28, 120)).T
     )
@@ -78,7 +78,8 @@ def test_a_threshold_acts_as_a_change_of_bias(make):
     rng = np.random.default_rng(0)
     expansion, points = make(rng, 3, 0.3, 10, 0.2), torch.tensor(rng.normal(size=(50, 3)))
     expected = replace(expansion, bias=-0.5).certified_radius(points)
-    np.testing.assert_allclose(expansion.certified_radius(points, 0.7), expected, rtol=1e-6)
+    radius = replace(expansion, threshold=0.7).certified_radius(points)
+    np.testing.assert_allclose(radius, expected, rtol=1e-6)
 
 
 def test_the_second_order_certificate_uses_the_true_curvature_and_is_tighter():
@@ -90,7 +91,7 @@ def test_the_second_order_certificate_uses_the_true_curvature_and_is_tighter():
     first = torch.einsum("nm,nmd->nd", terms, offsets)
     second = torch.einsum("nm,nmd,nme->nde", terms, offsets, offsets)
     np.testing.assert_allclose(
-        expansion._certificate._second_moments.at(rows, terms, terms.sum(dim=1), first), second
+        expansion._second_moments.at(rows, terms, terms.sum(dim=1), first), second
     )
     gain = expansion.certified_radius(points) / replace(expansion, order=1).certified_radius(points)
     assert gain.min() >= 1

@@ -6,16 +6,14 @@ import numpy as np
 import pytest
 import torch
 
-from random_local import random_local
-from sdulearn.expansions.local import LocalExpansion
-from sdulearn.expansions.torch_module import ExpansionModule
+from random_expansions import random_local
+from sdulearn.expansions.base import ExpansionModule
 
 pytestmark = pytest.mark.parametrize("n_classes", [2, 4])
 
 
-def classes_of(expansion, points, threshold=0.0):
-    scores = expansion.value(points)
-    return scores > threshold if scores.ndim == 1 else scores.argmax(dim=1)
+def classes_of(expansion, points):
+    return expansion.logits(points).argmax(dim=1)
 
 
 def near_borders(expansion, rng, count):
@@ -78,13 +76,14 @@ def test_no_flip_lies_within_the_radius_near_borders(n_classes, seed):
     rng = np.random.default_rng(seed)
     expansion = random_local(rng, n_classes, depth=2 + seed)
     points = torch.cat([near_borders(expansion, rng, 100), torch.tensor(rng.normal(size=(50, 2)))])
-    options = {"threshold": 0.3 * (seed % 2)} if isinstance(expansion, LocalExpansion) else {}
-    radii = expansion.certified_radius(points, **options).clamp_max(50)
+    if n_classes == 2:
+        expansion = replace(expansion, threshold=0.3 * (seed % 2))
+    radii = expansion.certified_radius(points).clamp_max(50)
 
     def flips_within(reach):
         moved = (points[:, None] + reach[:, None, None] * disc()).flatten(0, 1)
-        classes = classes_of(expansion, moved, **options).view(len(points), -1)
-        return (classes != classes_of(expansion, points, **options)[:, None]).any(dim=1)
+        classes = classes_of(expansion, moved).view(len(points), -1)
+        return (classes != classes_of(expansion, points)[:, None]).any(dim=1)
 
     assert not flips_within(radii).any()
     # The test can fail: often a flip lies just outside. And radii do reach across borders.

@@ -9,8 +9,8 @@ import torch
 from sklearn.metrics.pairwise import rbf_kernel
 
 from random_expansions import many_classes
-from sdulearn.expansions.multiclass_certificate import MulticlassCertificate
-from sdulearn.expansions.torch_module import ExpansionModule
+from sdulearn.expansions.base import ExpansionModule
+from sdulearn.expansions.multiclass import MulticlassExpansion
 
 
 def near_the_centres(expansion, rng, n_points):
@@ -73,13 +73,13 @@ def test_the_radius_is_the_least_of_the_margins_though_most_get_no_dear_bound(or
             expected[rows] = expected[rows].minimum(radius)
 
     n_dear = []
-    moments = MulticlassCertificate._moments
+    moments = MulticlassExpansion._moments
 
     def counted(self, block, rows, rivals, wanted_order):
         n_dear.append(len(rows) * (wanted_order == order))
         return moments(self, block, rows, rivals, wanted_order)
 
-    monkeypatch.setattr(MulticlassCertificate, "_moments", counted)
+    monkeypatch.setattr(MulticlassExpansion, "_moments", counted)
     assert np.allclose(expansion.certified_radius(points), expected, rtol=1e-4)
     assert sum(n_dear) < 0.5 * 7 * len(points)
 

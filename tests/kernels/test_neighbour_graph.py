@@ -5,7 +5,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import laplacian
 from sklearn.neighbors import NearestNeighbors, kneighbors_graph
 
-from kernel_fits import training_data
+from sdulearn.backend.devices import CPU
+from sdulearn.backend.training_data import TrainingData
 from sdulearn.kernels.neighbour_graph import (
     N_NEIGHBOURS,
     graph_coordinates,
@@ -37,5 +38,6 @@ def test_the_eigenvalues_are_those_of_a_dense_solver_even_with_islands():
 def test_repeated_and_wide_rows_get_unit_vectors():
     rng = np.random.default_rng(0)
     X = np.repeat(rng.normal(size=(8, 70)), 30, axis=0)
-    coordinates = graph_coordinates(training_data(X), np.arange(len(X)), 30, rng)
+    rows = np.arange(len(X))
+    coordinates = graph_coordinates(TrainingData(X, rows, CPU), rows, 30, rng)
     np.testing.assert_allclose(np.linalg.norm(coordinates, axis=1), 1, atol=1e-5)

@@ -6,7 +6,7 @@ from sklearn.datasets import make_blobs
 
 from sdulearn import DataWarning, PairClassifier
 from sdulearn.estimators.references import KMeansReference
-from sdulearn.evaluation.naming import matching_names
+from sdulearn.evaluation.metrics import matching_names
 from sdulearn.evaluation.scorers import LabelScorer, ManyClassPairScorer
 from sdulearn.model_selection import PairSearchCV, cross_val_pair_score
 from sdulearn.supervision.pairs import Supervision

@@ -1,9 +1,9 @@
 import numpy as np
 import torch
+from sdulearn.solvers.nystrom.scores import expansion_of
 
 from kernel_fits import operator_on
-from sdulearn.objectives.certified_margin import certified_margins
-from sdulearn.solvers.nystrom.scores import expansion_of
+from sdulearn.models.pair.certified_risk import certified_margins
 
 
 def test_the_training_margin_is_positive_where_the_certificate_holds():

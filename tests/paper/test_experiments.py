@@ -4,7 +4,7 @@ import torch
 
 from made_up_results import make_params
 from sdulearn import KernelSGDClassifier, QSGClassifier
-from sdulearn.objectives.risks import flatten, paper_risk
+from sdulearn.estimation.risks import flatten, paper_risk
 from sdulearn.objectives.robust_risk import feature_space_radius
 from sdulearn.paper import convergence, grid
 from sdulearn.paper.batched_fits import Variant, scores_of_variants

@@ -2,7 +2,7 @@ import numpy as np
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score
 
-from sdulearn.solvers.clusterings import merge_clusters
+from sdulearn.models.pair.clusterings import merge_clusters
 
 
 def test_without_evidence_merging_is_wards_method():

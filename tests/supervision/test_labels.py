@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from sdulearn.errors import DataWarning
+from sdulearn.errors import LabelConflictWarning
 from sdulearn.supervision.labels import check_labels, labels_confirm
 
 LABELS = check_labels(torch.tensor([1, 1, -1, 0, 0]), 5)
@@ -16,7 +16,7 @@ def test_one_loud_row_does_not_outvote_the_others():
 
 
 def test_a_close_vote_is_a_warning():
-    with pytest.warns(DataWarning, match="4 known labels 2 to 2"):
+    with pytest.warns(LabelConflictWarning, match="2 to 2"):
         labels_confirm(LABELS, np.ones(4))
 
 

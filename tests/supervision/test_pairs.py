@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-import torch
 
-from sdulearn.supervision.pairs import Supervision, check_supervision, pair_worth
+from sdulearn.supervision.pairs import Supervision, Votes, pair_worth, tally
 
 
 def test_pairs_that_share_a_row_are_worth_one_together():
@@ -20,7 +19,13 @@ def test_compact_positions_point_at_the_same_rows():
         np.testing.assert_array_equal(rows[positions], supervision.sets[name])
 
 
-def test_the_rows_in_no_pair_are_unlabeled_and_tensors_are_read():
-    supervision, _ = check_supervision(6, torch.tensor([[0, 4]]), [[4, 2]], None)
-    assert supervision.similar.tolist() == [[0, 4]]
-    assert supervision.unlabeled.tolist() == [1, 3, 5]
+def test_disagreement_gives_the_error_rate():
+    rng = np.random.default_rng(0)
+    is_yes = (rng.random(2000) < 0.6).repeat(3) ^ (rng.random(6000) < 0.2)
+    assert tally(np.arange(2000).repeat(3), is_yes).error_rate == pytest.approx(0.2, abs=0.02)
+
+
+def test_reliability_is_the_posterior_of_the_majority():
+    votes = Votes(n_yes=np.array([1, 1]), n_no=np.array([0, 3]), error_rate=0.2)
+    majority_is_right = np.array([0.8, 0.8**3 * 0.2 / (0.8**3 * 0.2 + 0.2**3 * 0.8)])
+    assert votes.reliability == pytest.approx(2 * majority_is_right - 1)

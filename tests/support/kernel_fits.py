@@ -2,12 +2,13 @@
 
 import numpy as np
 import torch
+from sdulearn.objectives.likelihoods import PairLikelihood
+from sdulearn.solvers.nystrom.context import FitContext
+from sdulearn.solvers.nystrom.schedule import SearchSchedule
 
 from sdulearn.backend.training_data import TrainingData
-from sdulearn.kernels.operator import KernelOperator
-from sdulearn.objectives.likelihoods import PairLikelihood
-from sdulearn.solvers.nystrom.context import FitContext, Settings
-from sdulearn.solvers.nystrom.schedule import SearchSchedule
+from sdulearn.kernels.nystrom import KernelOperator
+from sdulearn.models.pair.problem import Settings
 from sdulearn.supervision.folds import make_folds
 
 

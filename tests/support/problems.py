@@ -24,7 +24,7 @@ class Problem:
     @property
     def supervision(self):
         paired = np.concatenate([self.similar, self.dissimilar])
-        free = np.setdiff1d(np.arange(len(self.X)), paired)
+        free = np.flatnonzero(np.bincount(paired.ravel(), minlength=len(self.X)) == 0)
         return Supervision(self.similar, self.dissimilar, free)
 
     def labels_for(self, model):

@@ -1,4 +1,4 @@
-"""Expansions of every kind with random weights. All are made from the same arguments."""
+"""Expansions of every kind with random weights."""
 
 from dataclasses import replace
 
@@ -7,11 +7,12 @@ import torch
 from sklearn.base import BaseEstimator
 
 from sdulearn.evaluation.certificates import certified_radius
+from sdulearn.expansions.base import LinearExpansion
 from sdulearn.expansions.fourier import FourierExpansion
-from sdulearn.expansions.linear import LinearExpansion
+from sdulearn.expansions.local import LocalExpansion, LocalMulticlassExpansion
 from sdulearn.expansions.multiclass import MulticlassExpansion
 from sdulearn.expansions.rbf import RBFExpansion
-from sdulearn.kernels.fourier import draw_frequencies
+from sdulearn.kernels.rbf import draw_frequencies
 
 
 def rbf(rng, n_features, gamma, size, bias, scaled=False):
@@ -83,3 +84,24 @@ class ManyClassModel(BaseEstimator):
 
     def _placed_expansion(self):
         return self.expansion
+
+
+def random_local(rng, n_classes, *, n_features=2, depth=3, n_centres=5):
+    def normal(*shape):
+        return torch.tensor(rng.normal(size=shape))
+
+    n_cells = 2**depth
+    n_scores = 1 if n_classes == 2 else n_classes
+    fields = {
+        "weights": normal(n_cells, n_centres, n_scores),
+        "biases": 0.5 * normal(n_cells, n_scores),
+        "normals": torch.nn.functional.normalize(normal(n_cells - 1, n_features), dim=1),
+        "offsets": 0.5 * normal(n_cells - 1),
+        "origins": normal(n_cells, n_features),
+        "cell_scales": torch.tensor(rng.uniform(0.5, 2, (n_cells, n_features))),
+        "centres": normal(n_cells, n_centres, n_features).float(),
+        "gamma": 0.3,
+    }
+    if n_classes == 2:
+        return LocalExpansion(**fields, bias=0.2)
+    return LocalMulticlassExpansion(**fields)

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from sdulearn.asking.items import Items, Question
 from sdulearn.asking.pairs_file import Answer, is_begun
+from sdulearn.backend.arrays import Positions
 from sdulearn.errors import InputError
 from sdulearn.questions.suggest import RANDOM_SHARE, suggest_pairs
-from sdulearn.supervision.pairs import Positions
 from sdulearn.tabular.answers import Answers
 from sdulearn.tabular.encoder import Encoder
 from sdulearn.tabular.spec import TableSpec

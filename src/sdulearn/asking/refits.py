@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from sdulearn.asking.pool import AskedPairs, Pool
+from sdulearn.backend.arrays import Indices
 from sdulearn.errors import InputError
-from sdulearn.evaluation.naming import Indices, matching_names
+from sdulearn.evaluation.metrics import matching_names
 from sdulearn.io.cells import MISSING
 from sdulearn.io.writing import escape_formula, write_table
 from sdulearn.tabular.decisions import Decider, leads

@@ -6,8 +6,6 @@ rival. So the scale of the scores does not matter. It returns the moved rows as 
 row moves by more than `epsilon`, and nothing is clipped unless `bounds` is given.
 """
 
-from sdulearn.attacks._carlini_wagner import carlini_wagner
-from sdulearn.attacks._fgsm import fgsm
-from sdulearn.attacks._pgd import pgd
+from sdulearn.attacks.gradient import carlini_wagner, fgsm, pgd
 
 __all__ = ["carlini_wagner", "fgsm", "pgd"]

@@ -7,15 +7,14 @@ from typing import Protocol
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-from sdulearn.attacks._arguments import check_features
-from sdulearn.backend.arrays import Matrix, from_torch
-from sdulearn.backend.blocks import blocks, read_rows
+from sdulearn.attacks.arguments import check_features
+from sdulearn.backend.arrays import Floats, Indices, Mask, Matrix, blocks, from_torch, read_rows
 from sdulearn.backend.devices import CPU
 from sdulearn.errors import InputError, TooLargeError
-from sdulearn.expansions.boxes import Boxes
+from sdulearn.expansions.branch_and_bound import Boxes
 
 # Every combination of categories is tried, so each multiplies the time by itself.
 _MAX_COMBINATIONS = 10_000
@@ -27,7 +26,7 @@ class Edits(Protocol):
     def __len__(self) -> int:
         """How many there are, with leaving the row as it is."""
 
-    def apply(self, points: NDArray[np.float64], choices: NDArray[np.int64]) -> None:
+    def apply(self, points: Floats, choices: Indices) -> None:
         """Make in each of the (n_points, n_features) points the change that has its number."""
 
 
@@ -66,7 +65,7 @@ class ChangeLimits:
         half_widths = self._checked_half_widths(n_rows, len(features))
         return CheckedLimits(features, half_widths, groups, self.edits)
 
-    def _checked_half_widths(self, n_rows: int, n_moving: int) -> NDArray[np.float64]:
+    def _checked_half_widths(self, n_rows: int, n_moving: int) -> Floats:
         try:
             given = np.asarray(from_torch(self.half_widths), np.float64)
             half_widths = np.broadcast_to(given, (n_rows, n_moving))
@@ -84,15 +83,13 @@ class ChangeLimits:
 class CheckedLimits:
     """`ChangeLimits` as arrays. They allow each row one box for each combination of categories."""
 
-    features: NDArray[np.int64]
-    half_widths: NDArray[np.float64]
+    features: Indices
+    half_widths: Floats
     """(n_rows, len(features))."""
-    groups: list[NDArray[np.int64]]
+    groups: list[Indices]
     edits: Sequence[Edits]
 
-    def boxes(
-        self, X: Matrix, classes: Tensor, is_wanted: NDArray[np.bool_]
-    ) -> Iterator[tuple[NDArray[np.int64], Boxes]]:
+    def boxes(self, X: Matrix, classes: Tensor, is_wanted: Mask) -> Iterator[tuple[Indices, Boxes]]:
         """All boxes of the wanted rows, a block at a time, with the row that each belongs to.
 
         The caller may clear entries of `is_wanted` on the way, to skip the rows that it has
@@ -117,7 +114,7 @@ class CheckedLimits:
             )
             yield rows, boxes
 
-    def _count_choices(self, X: Matrix) -> NDArray[np.int64]:
+    def _count_choices(self, X: Matrix) -> Indices:
         """How many values each group can take in each row, as (n_rows, n_groups).
 
         A row with no category, as when its cell was empty, may also stay without one.
@@ -137,9 +134,9 @@ class CheckedLimits:
 
     def _switch(
         self,
-        points: NDArray[np.float64],
-        combinations: NDArray[np.int64],
-        n_choices: NDArray[np.int64],
+        points: Floats,
+        combinations: Indices,
+        n_choices: Indices,
     ) -> None:
         """Write into each point its combination: a number with a digit for each group and edit."""
         for index, group in enumerate(self.groups):

@@ -1,7 +1,8 @@
 """An attack that keeps to `ChangeLimits`: projected gradient descent, then every corner."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,19 +10,19 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from sdulearn.attacks._arguments import check_count, check_inputs, check_labels, check_threshold
-from sdulearn.attacks._margins import N_DESCENDED_RIVALS, Margins, make_margins
+from sdulearn.attacks.arguments import check_arguments, check_classes, check_inputs
 from sdulearn.attacks.limits import ChangeLimits
-from sdulearn.backend.blocks import blocks, read_rows
+from sdulearn.attacks.target import N_DESCENDED_RIVALS, Candidate, Margins, best_of, with_restarts
+from sdulearn.backend.arrays import blocks, read_rows
 from sdulearn.backend.devices import CPU
 from sdulearn.expansions.base import FittedFunction
-from sdulearn.expansions.boxes import Boxes
+from sdulearn.expansions.branch_and_bound import Boxes
 
 # Each further feature doubles the corners. These 1,024 cost about as much as ten descents.
 _MAX_FEATURES_FOR_CORNERS = 10
 
-_Attempt = tuple[Callable[[Boxes, Margins], Tensor], Margins]
-"""A way to find a position in each box, and the margins that it should lower."""
+_Find = Callable[[Boxes, Margins], Tensor]
+"""A way to find the position in each box that lowers the margins most."""
 
 
 def attack_within_limits(
@@ -49,34 +50,28 @@ def attack_within_limits(
         Random starts for the rows that survive the descent from the row itself.
     random_state : int, optional
     """
-    check_count("n_steps", n_steps, minimum=1)
-    check_count("n_restarts", n_restarts, minimum=0)
-    expansion, X = check_inputs(model, X)
+    check_arguments(n_steps=n_steps, n_restarts=n_restarts)
+    function, X = check_inputs(model, X, threshold)
     examples = read_rows(X, slice(None), CPU).numpy()
     n_rows, n_features = examples.shape
     checked = limits.checked(n_rows, n_features)
-    classes = torch.from_numpy(check_labels(y, model.classes_, n_rows)).to(expansion.device)
-    search = _BoxSearch(
-        expansion=expansion,
-        moving=torch.from_numpy(checked.features).to(expansion.device),
-        threshold=check_threshold(threshold, model),
-        n_steps=n_steps,
-        n_restarts=n_restarts,
-        rng=np.random.default_rng(random_state),
-    )
+    margins = Margins.of(function, check_classes(y, model.classes_, n_rows))
+    moving = torch.from_numpy(checked.features).to(function.device)
+    search = _BoxSearch(function, moving, n_steps, n_restarts, np.random.default_rng(random_state))
 
     lowest_margin = np.empty(n_rows)
-    for block in blocks(n_rows, n_features, expansion.device):
-        margins = make_margins(expansion, classes[block], threshold)
-        lowest_margin[block] = margins.value(read_rows(X, block, expansion.device)).cpu().numpy()
-    is_standing = lowest_margin >= 0
-    for rows, boxes in checked.boxes(X, classes, is_standing):
+    for block in blocks(n_rows, n_features, function.device):
+        lowest_margin[block] = (
+            margins[block].value(read_rows(X, block, function.device)).cpu().numpy()
+        )
+    survives_attack = lowest_margin >= 0
+    for rows, boxes in checked.boxes(X, margins.classes, survives_attack):
         points, lowest = (found.cpu().numpy() for found in search.worst_points(boxes))
         # A block may hold several boxes of one row.
         np.minimum.at(lowest_margin, rows, lowest)
         is_best = lowest == lowest_margin[rows]
         examples[rows[is_best]] = points[is_best]
-        is_standing &= lowest_margin >= 0
+        survives_attack &= lowest_margin >= 0
     return examples
 
 
@@ -84,9 +79,8 @@ def attack_within_limits(
 class _BoxSearch:
     """Searches boxes. A "position" is (n_boxes, n_moving) shares of the half-widths, in [−1, 1]."""
 
-    expansion: FittedFunction
+    function: FittedFunction
     moving: Tensor
-    threshold: float
     n_steps: int
     n_restarts: int
     rng: np.random.Generator
@@ -95,55 +89,46 @@ class _BoxSearch:
         """The point of lowest margin that is found in each box, and that margin."""
         points = torch.empty_like(boxes.centres)
         margins = points.new_empty(len(points))
-        for block in blocks(len(points), self.expansion.n_terms, points.device):
+        for block in blocks(len(points), self.function.n_terms, points.device):
             position, margins[block] = self._search(boxes[block])
             points[block] = self._points(boxes[block], position)
         return points, margins
 
-    def _search(self, boxes: Boxes) -> tuple[Tensor, Tensor]:
-        best = torch.zeros_like(boxes.half_widths)
-        lowest_margin = self._margin(boxes, best)
+    def _search(self, boxes: Boxes) -> Candidate:
+        margins = Margins.of(self.function, boxes.classes)
+        unmoved = Candidate(torch.zeros_like(boxes.half_widths), margins.value(boxes.centres))
         if not len(self.moving):
-            return best, lowest_margin
-        for attempt, aimed in self._attempts(boxes):
-            survivors = (lowest_margin >= 0).nonzero()[:, 0]
-            position = attempt(boxes[survivors], aimed[survivors])
-            margin = self._margin(boxes[survivors], position)
-            is_better = margin < lowest_margin[survivors]
-            best[survivors[is_better]] = position[is_better]
-            lowest_margin[survivors[is_better]] = margin[is_better]
-        return best, lowest_margin
+            return unmoved
 
-    def _attempts(self, boxes: Boxes) -> list[_Attempt]:
         def fall(gradient: Tensor) -> Tensor:
             return (gradient[:, self.moving].abs() * boxes.half_widths).sum(dim=1)
 
-        by_distance = self._margins(boxes).nearest_first(boxes.centres, fall)
-        attempts: list[_Attempt] = []
-        attempts += [(self._descend_from_centre, aim) for aim in by_distance[:N_DESCENDED_RIVALS]]
-        attempts += [(self._descend_at_random, by_distance[0])] * self.n_restarts
+        def attempt(find: _Find, aimed: Margins, rows: Tensor) -> Candidate:
+            position = find(boxes[rows], aimed[rows])
+            return Candidate(position, aimed[rows].value(self._points(boxes[rows], position)))
+
+        by_distance = margins.nearest_first(boxes.centres, fall)
+        ways: list[tuple[_Find, Margins]] = []
+        ways += [(self._from_middle, aimed) for aimed in by_distance[:N_DESCENDED_RIVALS]]
+        ways += [(self._from_random_start, by_distance[0])] * self.n_restarts
         if len(self.moving) <= _MAX_FEATURES_FOR_CORNERS:
-            attempts.append((self._worst_corner, by_distance[0]))
-        return attempts
+            ways.append((self._worst_corner, by_distance[0]))
+        return with_restarts(unmoved, [partial(attempt, find, aimed) for find, aimed in ways])
 
-    def _descend_from_centre(self, boxes: Boxes, aimed: Margins) -> Tensor:
-        return self._descend(boxes, aimed, torch.zeros_like(boxes.half_widths))
+    def _from_middle(self, boxes: Boxes, aimed: Margins) -> Tensor:
+        return best_of(self._path(boxes, aimed, torch.zeros_like(boxes.half_widths))).change
 
-    def _descend_at_random(self, boxes: Boxes, aimed: Margins) -> Tensor:
-        start = self.rng.uniform(-1, 1, boxes.half_widths.shape)
-        return self._descend(boxes, aimed, torch.from_numpy(start).to(boxes.half_widths))
+    def _from_random_start(self, boxes: Boxes, aimed: Margins) -> Tensor:
+        start = torch.from_numpy(self.rng.uniform(-1, 1, boxes.half_widths.shape))
+        return best_of(self._path(boxes, aimed, start.to(boxes.half_widths))).change
 
-    def _descend(self, boxes: Boxes, aimed: Margins, position: Tensor) -> Tensor:
-        """The best position on a path of shrinking steps along the gradient's signs."""
-        best = position
-        lowest_margin = position.new_full((len(position),), torch.inf)
+    def _path(self, boxes: Boxes, aimed: Margins, position: Tensor) -> Iterator[Candidate]:
+        """Shrinking steps against the gradient's signs."""
         for step in range(self.n_steps + 1):
             margin, gradient = aimed.value_and_gradient(self._points(boxes, position))
-            best = torch.where((margin < lowest_margin)[:, None], position, best)
-            lowest_margin = torch.minimum(margin, lowest_margin)
+            yield Candidate(position, margin)
             uphill = gradient[:, self.moving].sign().double()
             position = (position - (1 - step / self.n_steps) ** 2 * uphill).clamp(-1, 1)
-        return best
 
     def _worst_corner(self, boxes: Boxes, margins: Margins) -> Tensor:
         n_boxes, n_features = boxes.centres.shape
@@ -157,13 +142,6 @@ class _BoxSearch:
             points = self._points(boxes[owners], corners[trials % len(corners)])
             values[block] = margins[owners].value(points)
         return corners[values.view(n_boxes, len(corners)).argmin(dim=1)]
-
-    def _margin(self, boxes: Boxes, position: Tensor) -> Tensor:
-        """The margin over the worst rival, exactly as prediction computes it."""
-        return self._margins(boxes).value(self._points(boxes, position))
-
-    def _margins(self, boxes: Boxes) -> Margins:
-        return make_margins(self.expansion, boxes.classes, self.threshold)
 
     def _points(self, boxes: Boxes, position: Tensor) -> Tensor:
         middle = boxes.centres[:, self.moving]

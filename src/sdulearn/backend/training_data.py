@@ -3,15 +3,20 @@
 import copy
 from functools import cached_property
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
-from sdulearn.backend.arrays import Matrix
-from sdulearn.backend.blocks import blocks, centre, read_rows, to_device
-from sdulearn.backend.memory import default_budget
+from sdulearn.backend.arrays import (
+    Matrix,
+    Positions,
+    blocks,
+    centre,
+    evenly_spaced,
+    read_rows,
+    to_device,
+)
+from sdulearn.backend.devices import default_budget
 
 # Enough rows for a median, and few enough for the distances between all of them.
 _MAX_SAMPLE_ROWS = 512
@@ -25,7 +30,7 @@ class TrainingData:
     """
 
     def __init__(
-        self, X: Matrix, rows: NDArray[np.int64], device: torch.device, budget: int | None = None
+        self, X: Matrix, rows: Positions, device: torch.device, budget: int | None = None
     ) -> None:
         """Take the origin and the spread from `rows` alone, because others may be held out.
 
@@ -41,9 +46,7 @@ class TrainingData:
             self._resident = _copy_to(device, X)
             self.budget -= self._resident.nbytes
 
-        sample_size = min(len(rows), _MAX_SAMPLE_ROWS)
-        evenly_spaced = np.linspace(0, len(rows) - 1, sample_size).astype(np.int64)
-        self._sample = read_rows(X, rows[evenly_spaced], device)
+        self._sample = read_rows(X, evenly_spaced(rows, _MAX_SAMPLE_ROWS), device)
         # Medians, here and in the distances, so that one far outlier moves neither.
         self.origin = self._sample.median(dim=0).values
         self.scales = torch.ones_like(self.origin)
@@ -66,7 +69,7 @@ class TrainingData:
         """The median squared distance between different rows."""
         return float(self.distances.median()) if len(self.distances) else 1.0
 
-    def __getitem__(self, rows: NDArray[np.int64]) -> Tensor:
+    def __getitem__(self, rows: Positions) -> Tensor:
         out = torch.empty(len(rows), self.n_features, dtype=torch.float32, device=self.device)
         for block in blocks(len(rows), self.n_features, self.device):
             if self._resident is None:

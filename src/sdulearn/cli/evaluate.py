@@ -11,7 +11,7 @@ from sklearn.metrics import confusion_matrix
 from typer import echo
 
 from sdulearn.attacks.limits import ChangeLimits
-from sdulearn.backend.arrays import Matrix
+from sdulearn.backend.arrays import Matrix, Positions
 from sdulearn.capabilities import HasThreat
 from sdulearn.cli.layout import Line, aligned, grid, listed, pair_figures, percent, with_interval
 from sdulearn.cli.options import Evaluate
@@ -24,7 +24,6 @@ from sdulearn.evaluation.evaluate import AttackPlan, Truth, evaluate_model
 from sdulearn.evaluation.metrics import Metrics
 from sdulearn.evaluation.scorers import needed_rows, pair_scorer
 from sdulearn.io.raw_table import RawTable
-from sdulearn.supervision.pairs import Positions
 from sdulearn.tabular.classifier import norm_of
 from sdulearn.tabular.ids import Points
 from sdulearn.tabular.task import Task, load_task, read_points

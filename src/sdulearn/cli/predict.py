@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from typer import echo
 
-from sdulearn.backend.arrays import Matrix
+from sdulearn.backend.arrays import Matrix, Positions
 from sdulearn.capabilities import Certifiable, KnowsItsData, Probabilistic
 from sdulearn.cli.layout import (
     Line,
@@ -27,7 +27,6 @@ from sdulearn.io.writing import check_format, write_table
 from sdulearn.methods.method import accepted_by
 from sdulearn.persistence.model_file import load
 from sdulearn.progress import progress
-from sdulearn.supervision.pairs import Positions
 from sdulearn.tabular.changes import TableLimits
 from sdulearn.tabular.classifier import as_table_model, encoder_of, norm_of
 from sdulearn.tabular.decisions import Decider

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sdulearn.backend.arrays import Matrix
+from sdulearn.backend.arrays import Indices, Matrix, Positions
 from sdulearn.capabilities import HasClassShare, LearnsManyClasses
 from sdulearn.errors import InputError, suggestion, warn_data
 from sdulearn.estimation.class_share import share_from_counts
-from sdulearn.evaluation.naming import Indices, matching_names
-from sdulearn.supervision.pairs import Positions, Supervision
+from sdulearn.evaluation.metrics import matching_names
+from sdulearn.supervision.pairs import Supervision
 from sdulearn.tabular.classifier import TableClassifier, encoder_of
 from sdulearn.tabular.encoder import share_in_sketch
 from sdulearn.tabular.ids import Points

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sdulearn.backend.arrays import Positions
 from sdulearn.errors import InputError
-from sdulearn.supervision.pairs import Positions, Supervision
+from sdulearn.supervision.pairs import Supervision
 
 # The model behind `class_probabilities` only has to be a fair judge, so it is kept quick.
 _MAX_TRAINING_ROWS = 3000

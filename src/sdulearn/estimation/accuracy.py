@@ -3,25 +3,23 @@
 For random pairs, predictions h = ±1 and answers s = ±1, the agreement E[s·h·h′] equals
 trust·(2·accuracy − 1)², where trust is 1 − 2·(share of wrong answers). Selected pairs are first
 weighted back to random ones. The interval comes from a Bayesian bootstrap over the pairs.
+
+Throughout, `scores` are (n_rows,) logits of class 1, by a model that did not see the pairs.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import logit
 
-from sdulearn.estimation.signal import HeldOut, has_signal
+from sdulearn.backend.arrays import Floats, Mask
+from sdulearn.estimation.likeness import MIN_SIGNAL, dyadic_variance
 from sdulearn.supervision.pairs import Supervision, pair_worth
-
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 # Bootstrap draws. Ten of them fall beyond each end of the interval.
 _N_DRAWS = 400
-# The ends of a 95% interval.
-_LOW_QUANTILE = 0.025
-_HIGH_QUANTILE = 0.975
+# The median, between the ends of a 95% interval.
+_QUANTILES = (0.025, 0.5, 0.975)
 # The same pairs chose the settings, which flatters them, so the interval reaches further down.
 _SEARCH_ALLOWANCE = 1.4
 # Jeffreys' prior: half a hit and half a miss more, so that a perfect record still has an interval.
@@ -46,6 +44,8 @@ _RARE_CLASS_SIMILAR_SHARE = 0.82
 _MIN_RARE_PAIRS = 100
 # Keeps weights and covariances, which are divided by, away from 0.
 _TINY = 1e-12
+# Keeps the rounding errors of a constant score from passing for a signal.
+_MIN_VARIANCE = 1e-24
 
 
 @dataclass(frozen=True)
@@ -64,38 +64,50 @@ class Estimate:
     """The share of wrong answers that `accuracy` allows for."""
 
 
-def estimate_accuracy(held_out: HeldOut, is_positive: Mask, rng: np.random.Generator) -> Estimate:
-    """The accuracy of a classifier whose predictions for the members are `is_positive`.
+def estimate_accuracy(
+    held_out: Supervision, scores: Floats, is_positive: Mask, rng: np.random.Generator
+) -> Estimate:
+    """The accuracy of a classifier whose (n_rows,) predictions are `is_positive`.
 
-    `is_positive` is (n_pairs, 2). `held_out.scores` only serve to judge how the pairs were
-    collected and answered, so they may come from a better model than the predictions do. Whether
-    the estimate may be shown is for `assumptions.check_two_classes` to say.
+    `scores` only serve to judge how the pairs were collected and answered, so they may come from a
+    better model than the predictions do.
     """
     worth = pair_worth(held_out.pairs)
     weights = _draw_bootstrap_weights(worth, rng)
+    is_similar = held_out.is_similar
+    pair_scores = scores[held_out.pairs]
+    is_hit = np.equal(*is_positive[held_out.pairs].T) == is_similar
 
-    similar_shares = _random_similar_shares(held_out, weights)
-    collected_share = float(held_out.is_similar.mean())
-    similar_share = _choose_similar_share(collected_share, similar_shares)
-    if _is_lopsided(held_out):
+    similar_shares = _random_similar_shares(is_similar, pair_scores, weights)
+    collected_share = float(is_similar.mean())
+    # The share that was collected stands, unless the draws show that the pairs were selected.
+    low, median, high = np.quantile(similar_shares, _QUANTILES).tolist()
+    similar_share = collected_share if low <= collected_share <= high else median
+    # Dissimilar pairs are both rare and few, as those of a rare class are.
+    is_lopsided = (
+        collected_share > _RARE_CLASS_SIMILAR_SHARE and len(held_out.dissimilar) < _MIN_RARE_PAIRS
+    )
+    if is_lopsided:
         # Rows of a rare class that the model misses would pass for a still rarer class.
         similar_share = min(similar_share, collected_share)
-    agreements = _draw_agreements(held_out, is_positive, weights, similar_shares, rng)
+    agreements = _draw_agreements(is_similar, is_hit, weights, similar_shares, rng)
 
     selection_offset = logit(collected_share) - logit(similar_share)
-    trusts = _draw_trusts(held_out, worth, selection_offset, rng)
-    low, high = _interval(agreements, trusts)
+    trusts = _draw_trusts(held_out.answers, pair_scores, worth, selection_offset, rng)
+    # From the low end if every answer is correct to the high end if some are wrong.
+    low, _ = _interval_around(_accuracy_from(agreements))
+    _, high = _interval_around(_accuracy_from(agreements / trusts))
 
-    trust = max(float(np.median(trusts)), _min_trust(held_out, worth))
+    trust = max(float(np.median(trusts)), _min_trust(held_out.answers, pair_scores, worth))
     if similar_share > _RARE_CLASS_SIMILAR_SHARE:
         # A missed row of a rare class looks just like a wrong "no", and must not be excused as one.
         trust = 1.0
     accuracy = float(np.clip(_accuracy_from(np.median(agreements) / trust), low, high))
 
-    shows_signal = has_signal(held_out)
-    if not shows_signal or _is_lopsided(held_out):
+    shows_signal = has_signal(held_out, scores)
+    if not shows_signal or is_lopsided:
         # The scores hardly tell how to weight these pairs, so they may be random as they are.
-        as_collected = _accuracy_from(_draw_agreements_as_collected(held_out, is_positive, weights))
+        as_collected = _accuracy_from(weights @ np.where(is_hit, 1.0, -1.0) / weights.sum(axis=1))
         low = min(low, _interval_around(as_collected)[0]) if shows_signal else 0.5
         high = max(high, _interval_around(as_collected)[1])
         if not shows_signal or similar_share == collected_share:
@@ -106,10 +118,23 @@ def estimate_accuracy(held_out: HeldOut, is_positive: Mask, rng: np.random.Gener
     )
 
 
-def _is_lopsided(held_out: HeldOut) -> bool:
-    """Whether dissimilar pairs are both rare and few, as those of a rare class are."""
-    is_rare = held_out.is_similar.mean() > _RARE_CLASS_SIMILAR_SHARE
-    return bool(is_rare and np.sum(~held_out.is_similar) < _MIN_RARE_PAIRS)
+def has_signal(held_out: Supervision, scores: Floats) -> bool:
+    """Whether the scores agree more within similar pairs than within dissimilar ones."""
+    return signal_strength(held_out, scores) > MIN_SIGNAL
+
+
+def signal_strength(held_out: Supervision, scores: Floats) -> float:
+    """The scores' agreement in similar pairs less that in dissimilar ones, in standard errors."""
+    agreements = np.tanh(scores[held_out.pairs] / 2).prod(axis=1)
+    difference = 0.0
+    residuals = np.empty(len(agreements))
+    for sign, is_kind in ((1, held_out.is_similar), (-1, ~held_out.is_similar)):
+        terms = sign * agreements[is_kind]
+        if len(terms):
+            difference += terms.mean()
+            residuals[is_kind] = (terms - terms.mean()) / len(terms)
+    (variance,) = dyadic_variance(residuals[:, None], held_out.pairs)
+    return float(difference / np.sqrt(variance + _MIN_VARIANCE))
 
 
 def _accuracy_from(agreement: Floats | np.floating) -> Floats:
@@ -117,16 +142,9 @@ def _accuracy_from(agreement: Floats | np.floating) -> Floats:
     return (1 + np.sqrt(np.clip(agreement, 0, 1))) / 2
 
 
-def _interval(agreements: Floats, trusts: Floats) -> tuple[float, float]:
-    """From the low end if every answer is correct to the high end if some are wrong."""
-    low, _ = _interval_around(_accuracy_from(agreements))
-    _, high = _interval_around(_accuracy_from(agreements / trusts))
-    return low, high
-
-
 def _interval_around(accuracies: Floats) -> tuple[float, float]:
     """The 95% interval of the draws, with the allowance for the search."""
-    low, median, high = np.quantile(accuracies, [_LOW_QUANTILE, 0.5, _HIGH_QUANTILE])
+    low, median, high = np.quantile(accuracies, _QUANTILES)
     low = median - _SEARCH_ALLOWANCE * (median - low)
     return float(max(low, 0.5)), float(high)
 
@@ -140,15 +158,15 @@ def _draw_bootstrap_weights(worth: Floats, rng: np.random.Generator) -> Floats:
     return weights
 
 
-def _random_similar_shares(held_out: HeldOut, weights: Floats) -> Floats:
+def _random_similar_shares(is_similar: Mask, pair_scores: Floats, weights: Floats) -> Floats:
     """For each draw, the share of similar answers that random pairs would have got.
 
     The members of a random pair are independent, so it is the mix of the two kinds of pair in
     which their votes are uncorrelated.
     """
-    votes = np.tanh(held_out.scores / 2)
-    similar_mean, similar_cov = _vote_moments(votes, held_out.is_similar, weights)
-    dissimilar_mean, dissimilar_cov = _vote_moments(votes, ~held_out.is_similar, weights)
+    votes = np.tanh(pair_scores / 2)
+    similar_mean, similar_cov = _vote_moments(votes, is_similar, weights)
+    dissimilar_mean, dissimilar_cov = _vote_moments(votes, ~is_similar, weights)
     similar_cov = similar_cov.clip(min=_TINY)
     dissimilar_cov = dissimilar_cov.clip(max=-_TINY)
 
@@ -167,51 +185,41 @@ def _vote_moments(votes: Floats, kind: Mask, weights: Floats) -> tuple[Floats, F
     return mean, product_sum / total_weight - mean**2
 
 
-def _choose_similar_share(collected_share: float, similar_shares: Floats) -> float:
-    """The share that was collected, unless the draws show that the pairs were selected."""
-    low, median, high = np.quantile(similar_shares, [_LOW_QUANTILE, 0.5, _HIGH_QUANTILE])
-    return collected_share if low <= collected_share <= high else float(median)
-
-
 def _draw_agreements(
-    held_out: HeldOut,
-    is_positive: Mask,
+    is_similar: Mask,
+    is_hit: Mask,
     weights: Floats,
     similar_shares: Floats,
     rng: np.random.Generator,
 ) -> Floats:
     """For each draw, the agreement E[s·h·h′] that random pairs would have shown."""
-    predicts_similar = is_positive[:, 0] == is_positive[:, 1]
-    is_hit = predicts_similar == held_out.is_similar
 
     def agreement_among(kind: Mask) -> Floats:
         hits = weights @ (kind & is_hit) + rng.gamma(_PRIOR_COUNT, size=_N_DRAWS)
         misses = weights @ (kind & ~is_hit) + rng.gamma(_PRIOR_COUNT, size=_N_DRAWS)
         return (hits - misses) / (hits + misses)
 
-    among_similar = agreement_among(held_out.is_similar)
-    among_dissimilar = agreement_among(~held_out.is_similar)
+    among_similar = agreement_among(is_similar)
+    among_dissimilar = agreement_among(~is_similar)
     return similar_shares * among_similar + (1 - similar_shares) * among_dissimilar
 
 
-def _draw_agreements_as_collected(held_out: HeldOut, is_positive: Mask, weights: Floats) -> Floats:
-    """For each draw, the agreement E[s·h·h′] of the pairs, with no weighting by kind."""
-    products = np.where(is_positive[:, 0] == is_positive[:, 1], 1.0, -1.0)
-    return weights @ (held_out.answers * products) / weights.sum(axis=1)
-
-
 def _draw_trusts(
-    held_out: HeldOut, worth: Floats, selection_offset: float, rng: np.random.Generator
+    answers: Floats,
+    pair_scores: Floats,
+    worth: Floats,
+    selection_offset: float,
+    rng: np.random.Generator,
 ) -> Floats:
     """Draw from the posterior of trust. Wrong answers show as misses among confident pairs.
 
     `selection_offset` is what selecting the pairs added to the log-odds of a similar answer.
     """
-    votes = np.tanh(_SCORE_FACTORS[:, None, None] * held_out.scores / 2)
+    votes = np.tanh(_SCORE_FACTORS[:, None, None] * pair_scores / 2)
     expected_answers = votes.prod(axis=2) * _MAX_CERTAINTY
     # These are (n_trusts, n_factors, n_pairs), and are about the answer that was given.
-    probabilities = (1 + _TRUSTS[:, None, None] * (held_out.answers * expected_answers)) / 2
-    odds_against = (1 / probabilities - 1) * np.exp(-held_out.answers * selection_offset)
+    probabilities = (1 + _TRUSTS[:, None, None] * (answers * expected_answers)) / 2
+    odds_against = (1 / probabilities - 1) * np.exp(-answers * selection_offset)
     log_likelihoods = -np.log((1 + odds_against).astype(np.float32)) @ worth
 
     posterior = np.exp(log_likelihoods - log_likelihoods.max()).sum(axis=1)
@@ -220,16 +228,16 @@ def _draw_trusts(
     return rng.choice(_TRUSTS, _N_DRAWS, p=posterior / posterior.sum())
 
 
-def _min_trust(held_out: HeldOut, worth: Floats) -> float:
+def _min_trust(answers: Floats, pair_scores: Floats, worth: Floats) -> float:
     """A floor on trust: wrong answers are no commoner than misses among the most confident pairs.
 
     It is needed because the posterior assumes that the scores are logits, up to a factor, and so
     mistakes a model's misfit for noise.
     """
-    confidence = np.abs(held_out.scores).min(axis=1)
+    confidence = np.abs(pair_scores).min(axis=1)
     n_confident = max(_MIN_CONFIDENT_PAIRS, len(worth) // _PAIRS_PER_CONFIDENT_PAIR)
     confident = np.argsort(-confidence)[:n_confident]
-    is_miss = held_out.answers[confident] * held_out.scores[confident].prod(axis=1) <= 0
+    is_miss = answers[confident] * pair_scores[confident].prod(axis=1) <= 0
     return 1 - 2 * float(np.average(is_miss, weights=worth[confident]))
 
 
@@ -242,7 +250,7 @@ def estimate_confusion(held_out: Supervision, is_positive: Mask, similar_share: 
     """
     weight_of_similar = similar_share / len(held_out.similar)
     weight_of_dissimilar = (1 - similar_share) / len(held_out.dissimilar)
-    weights = np.where(held_out.answers > 0, weight_of_similar, weight_of_dissimilar)
+    weights = np.where(held_out.is_similar, weight_of_similar, weight_of_dissimilar)
     one_hot = np.eye(2)[is_positive[held_out.pairs].astype(np.int64)]  # (n_pairs, 2, 2).
     predicted_shares = weights @ one_hot.mean(axis=1)
 

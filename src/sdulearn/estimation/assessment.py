@@ -5,29 +5,27 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from sdulearn.backend.arrays import Matrix
+from sdulearn.backend.arrays import Floats, Matrix, Positions, evenly_spaced
 from sdulearn.errors import WithheldEstimateWarning, warn_data
 from sdulearn.estimation.accuracy import (
     estimate_accuracy,
     estimate_confusion,
     recall_and_precision,
 )
-from sdulearn.estimation.answer_errors import estimate_error_rates, estimate_many_class_error_rates
 from sdulearn.estimation.assumptions import check_many_classes, check_two_classes
-from sdulearn.estimation.error_rate import accuracy_from_one_kind
 from sdulearn.estimation.matched_accuracy import (
     MIN_ESTIMATE,
     PredictedPairs,
     estimate_matched_accuracy,
 )
+from sdulearn.estimation.noise_rates import estimate_error_rates, estimate_many_class_error_rates
 from sdulearn.estimation.reasons import Reason, Withheld, suggests_more_classes
-from sdulearn.estimation.signal import HeldOut, classes_lack_signal, warn_learned_nothing
-from sdulearn.supervision.pairs import Positions, Supervision, evenly_spaced
+from sdulearn.estimation.risks import accuracy_from_one_kind
+from sdulearn.supervision.pairs import Supervision
 
-Floats = NDArray[np.float64]
 Logits = Callable[[Positions], Floats]
 """From row positions in `X`, perhaps none, to a model's (n_rows, n_classes) logits."""
 
@@ -201,29 +199,29 @@ def class_shares(
 def warn_of_assessment(assessment: Assessment, class_shares: Floats) -> None:
     """Warn of a withheld accuracy, of a model that learned nothing, and of a missed rare class."""
     if assessment.withheld_reason is not None:
-        warn_withheld(assessment.withheld_reason)
-    warn_if_learned_nothing(assessment.has_signal, assessment.accuracy, class_shares)
-    warn_if_rare_class_is_missed(assessment.confusion)
-
-
-def warn_withheld(sentences: str) -> None:
-    warn_data(f"The accuracy is not estimated. {sentences}", WithheldEstimateWarning)
-
-
-def warn_if_learned_nothing(has_signal: bool, accuracy: float, class_shares: Floats) -> None:
-    """Warn of a model that held-out pairs find no better than the constant answer."""
-    if not has_signal:
+        message = f"The accuracy is not estimated. {assessment.withheld_reason}"
+        warn_data(message, WithheldEstimateWarning)
+    if not assessment.has_signal:
         warn_learned_nothing("on held-out pairs, its scores do not tell the two answers apart")
-    elif accuracy <= class_shares.max():
+    elif assessment.accuracy <= class_shares.max():
         largest = "larger" if len(class_shares) == 2 else "largest"
         warn_learned_nothing(
-            f"its estimated accuracy is {accuracy:.1%}, and always answering the {largest} class "
-            f"gets {class_shares.max():.1%}"
+            f"its estimated accuracy is {assessment.accuracy:.1%}, and always answering the "
+            f"{largest} class gets {class_shares.max():.1%}"
         )
+    _warn_if_rare_class_is_missed(assessment.confusion)
 
 
-def warn_if_rare_class_is_missed(confusion: Floats) -> None:
-    """Warn if a high accuracy hides that most of a rare class is not found."""
+def warn_learned_nothing(evidence: str) -> None:
+    """Warn that a model is no better than the constant answer. `evidence` is a clause."""
+    warn_data(
+        f"The model seems to have learned nothing: {evidence}. Check which answer means similar, "
+        "that the features bear on the question, and any settings that you gave. Then answer more "
+        "random pairs."
+    )
+
+
+def _warn_if_rare_class_is_missed(confusion: Floats) -> None:
     shares = confusion.sum(axis=1)
     rare = shares.argmin()
     if shares[rare] < _RARE_SHARE and confusion[rare, rare] < _MIN_RECALL * shares[rare]:
@@ -260,7 +258,10 @@ class _Scored:
 
     @property
     def predicted(self) -> PredictedPairs:
-        return PredictedPairs.of(self.held_out, self.pair_logits)
+        classes = self.pair_logits.argmax(axis=0)
+        return PredictedPairs(
+            self.held_out.pairs, self.held_out.is_similar, classes, self.n_classes
+        )
 
     def scores(self, n_rows: int) -> Floats:
         """(n_rows,): for two classes, the log-odds of class 1 by position in `X`, or else 0."""
@@ -295,7 +296,7 @@ def _assess_two_classes(
         return assessment.withheld(fault or Reason.NOTHING_HELD_OUT)
 
     is_positive = subject.scores(X.shape[0]) > 0
-    estimate = estimate_accuracy(HeldOut.from_rows(sample, scores), is_positive[sample.pairs], rng)
+    estimate = estimate_accuracy(sample, scores, is_positive, rng)
     assessment = replace(assessment, similar_share=estimate.similar_share)
     if fault is not None:
         return assessment.withheld(fault)
@@ -342,7 +343,7 @@ def _assess_many_classes(
     if not model.held_out.has_both_kinds:
         return assessment.withheld(Reason.NOTHING_HELD_OUT)
     predicted = model.predicted
-    assessment = replace(assessment, has_signal=not classes_lack_signal(predicted))
+    assessment = replace(assessment, has_signal=not predicted.lacks_signal())
     fault = check_many_classes(X, predicted)
     if fault is not None or not assessment.has_signal:
         return assessment.withheld(fault or Reason.TOO_MANY_MISSES)
@@ -381,7 +382,7 @@ def _paired_row_weights(
 ) -> Floats:
     """(n_rows,): the mean importance weight of each row's random pairs, or 0 if it is in none."""
     at_random = supervision.drawn_at_random()
-    is_similar = at_random.answers > 0
+    is_similar = at_random.is_similar
     pair_weights = np.ones(len(is_similar))
     if similar_share is not None:
         collected_share = is_similar.mean()

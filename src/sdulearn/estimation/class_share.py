@@ -1,14 +1,12 @@
 """Estimates of the larger class's share, the class prior. Pairs never tell *which* is larger."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.stats import binom
 from scipy.stats import t as student_t
 
-from sdulearn.estimation.signal import HeldOut, signal_strength
+from sdulearn.backend.arrays import Floats
+from sdulearn.estimation.accuracy import signal_strength
 from sdulearn.supervision.pairs import Supervision
-
-Scores = NDArray[np.float64]
 
 # Enough for a standard error that is good to about a tenth.
 _N_BOOTSTRAPS = 64
@@ -39,7 +37,7 @@ def share_from_similar(similar_share: float) -> float:
 
 
 def share_from_scores(
-    supervision: Supervision, scores: Scores, rng: np.random.Generator
+    supervision: Supervision, scores: Floats, rng: np.random.Generator
 ) -> tuple[float, float]:
     """A method-of-moments estimate that ignores the counts of pairs, and its standard error.
 
@@ -59,7 +57,7 @@ def share_from_scores(
 
     is_stable = np.isfinite(replicates).mean(axis=0) > _MIN_SHARE_OF_FINITE_REPLICATES
     usable = np.isfinite(gaps) & is_stable
-    strength = signal_strength(HeldOut.from_rows(supervision, scores - scores.mean()))
+    strength = signal_strength(supervision, scores - scores.mean())
     if not usable.any() or strength <= 0:
         return 0.5, np.inf
     precisions = 1 / (np.nanvar(replicates[:, usable], axis=0) + _MIN_VARIANCE)
@@ -92,12 +90,12 @@ def combined_share(
     return float(mean), float(np.sqrt(variance))
 
 
-def _resample(pairs: Scores, rng: np.random.Generator) -> Scores:
+def _resample(pairs: Floats, rng: np.random.Generator) -> Floats:
     """A bootstrap sample of the (n_pairs, 2) scores."""
     return rng.choice(pairs, len(pairs)) if len(pairs) else pairs
 
 
-def _share_gaps(similar: Scores, dissimilar: Scores, unlabeled: Scores) -> Scores:
+def _share_gaps(similar: Floats, dissimilar: Floats, unlabeled: Floats) -> Floats:
     """|π₊ − π₋| from S and U, from D and U, and from S and D; NaN where there is no estimate.
 
     The shift in mean score between two sets grows with that gap and with the distance between the
@@ -115,7 +113,7 @@ def _share_gaps(similar: Scores, dissimilar: Scores, unlabeled: Scores) -> Score
     return np.array([gap_su, gap_du, gap_sd])
 
 
-def _moments(pairs: Scores) -> tuple[float, float]:
+def _moments(pairs: Floats) -> tuple[float, float]:
     """The mean of the (n_pairs, 2) scores, and the covariance between a pair's members."""
     if len(pairs) < 2:
         return np.nan, np.nan

@@ -6,13 +6,18 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from sdulearn.backend.arrays import Matrix
-from sdulearn.backend.blocks import blocks, read_rows
+from sdulearn.backend.arrays import (
+    Floats,
+    Mask,
+    Matrix,
+    Positions,
+    blocks,
+    evenly_spaced,
+    read_rows,
+)
 from sdulearn.backend.devices import CPU
 from sdulearn.errors import DataWarning
-from sdulearn.supervision.pairs import Positions, evenly_spaced
 
 # The ranges come from this many cells at most, so that a large table is not read once more,
 _MAX_CELLS = 2_000_000
@@ -24,7 +29,7 @@ class OutsideDataWarning(DataWarning):
     """Some rows to predict lie far outside the training data."""
 
 
-def feature_ranges(X: Matrix, rows: Positions) -> NDArray[np.float64]:
+def feature_ranges(X: Matrix, rows: Positions) -> Floats:
     """The least and the greatest value of each feature among `rows`, as (2, n_features)."""
     n_features = X.shape[1]
     rows = evenly_spaced(rows, max(_MIN_ROWS, _MAX_CELLS // n_features))
@@ -35,7 +40,7 @@ def feature_ranges(X: Matrix, rows: Positions) -> NDArray[np.float64]:
     return torch.stack(torch.stack(extremes).aminmax(dim=0)).numpy()
 
 
-def distance_outside(X: Matrix, ranges: NDArray[np.float64]) -> NDArray[np.float64]:
+def distance_outside(X: Matrix, ranges: Floats) -> Floats:
     """Each row's ℓ₂ distance from the box that `feature_ranges` spans, as (n_rows,)."""
     n_rows, n_features = X.shape
     low, high = torch.tensor(ranges)
@@ -46,7 +51,7 @@ def distance_outside(X: Matrix, ranges: NDArray[np.float64]) -> NDArray[np.float
     return distances
 
 
-def warn_if_outside(is_outside: NDArray[np.bool_]) -> None:
+def warn_if_outside(is_outside: Mask) -> None:
     """Give one warning for all the rows that the (n_rows,) mask marks."""
     warn_of_outside_rows(int(is_outside.sum()), len(is_outside))
 

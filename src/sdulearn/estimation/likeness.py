@@ -17,9 +17,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sdulearn.supervision.pairs import Positions, Supervision
+from sdulearn.backend.arrays import Floats, Mask, Positions
+from sdulearn.supervision.pairs import Supervision
 
-Floats = NDArray[np.float64]
+MIN_SIGNAL = 2.5
+"""The z-score that shows a model to have learned. It is above the usual 2, since the same pairs
+chose the model among many."""
 
 # Keeps a measure that is the same for all rows from being divided by 0.
 _MIN_VARIANCE = 1e-24
@@ -68,8 +71,8 @@ class Likeness:
         return self._sum_of_means(signs * (self.within - self._to_own_kind))
 
     @property
-    def _is_similar(self) -> NDArray[np.bool_]:
-        return self.supervision.answers[:, None] > 0
+    def _is_similar(self) -> Mask:
+        return self.supervision.is_similar[:, None]
 
     @property
     def _to_own_kind(self) -> Floats:
@@ -92,7 +95,7 @@ class Likeness:
         return np.sqrt(variance + stray + _MIN_VARIANCE)
 
 
-def likeness_of_traits(supervision: Supervision, traits: NDArray[np.bool_] | Floats) -> Likeness:
+def likeness_of_traits(supervision: Supervision, traits: Mask | Floats) -> Likeness:
     """Two rows are alike in a trait if both have it or neither.
 
     `traits`, of shape (n_rows, n_traits), says whether each row has each, or with what probability.
@@ -101,15 +104,15 @@ def likeness_of_traits(supervision: Supervision, traits: NDArray[np.bool_] | Flo
     second = traits[supervision.pairs[:, 1]].astype(np.float64)
     share_in_pair = (first + second) / 2
 
-    def to_kind(is_kind: NDArray[np.bool_]) -> Floats:
+    def to_kind(is_kind: Mask) -> Floats:
         share = share_in_pair[is_kind].sum(axis=0) / max(is_kind.sum(), 1)
         return share_in_pair * share + (1 - share_in_pair) * (1 - share)
 
     return Likeness(
         supervision,
         within=first * second + (1 - first) * (1 - second),
-        to_similar=to_kind(supervision.answers > 0),
-        to_dissimilar=to_kind(supervision.answers < 0),
+        to_similar=to_kind(supervision.is_similar),
+        to_dissimilar=to_kind(~supervision.is_similar),
         step=1.0,
     )
 

@@ -8,14 +8,13 @@ latent class model, and gives the accuracy under the best one-to-one matching of
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import beta
 
-from sdulearn.estimation.answer_errors import share_or_nan
-from sdulearn.supervision.pairs import Positions, Supervision, pair_worth
-
-Floats = NDArray[np.float64]
+from sdulearn.backend.arrays import Floats, Mask, Positions
+from sdulearn.estimation.likeness import MIN_SIGNAL, z_score_of_sum
+from sdulearn.estimation.noise_rates import share_or_nan
+from sdulearn.supervision.pairs import pair_worth
 
 MIN_ESTIMATE = 0.8
 """Below this, a class that is split or merged can hardly be told from scattered mistakes, nor
@@ -48,19 +47,14 @@ class PredictedPairs:
 
     pairs: Positions
     """(n_pairs, 2): row positions, which tell which pairs share a row."""
-    is_similar: NDArray[np.bool_]
+    is_similar: Mask
     """(n_pairs,)."""
     classes: Positions
     """(n_pairs, 2), from 0 to below `n_classes`."""
     n_classes: int
 
-    @classmethod
-    def of(cls, held_out: Supervision, logits: Floats) -> "PredictedPairs":
-        """The pairs of `held_out`, given their members' (n_classes, n_pairs, 2) logits."""
-        return cls(held_out.pairs, held_out.answers > 0, logits.argmax(axis=0), len(logits))
-
     @property
-    def predicts_similar(self) -> NDArray[np.bool_]:
+    def predicts_similar(self) -> Mask:
         return np.equal(*self.classes.T)
 
     @property
@@ -77,17 +71,14 @@ class PredictedPairs:
         recall = share_or_nan(self.predicts_similar[self.is_similar], _MIN_COUNTED_PAIRS)
         return precision, recall
 
-    def correlation(self) -> float:
-        """Matthews' correlation between being put in one class and being answered "yes"."""
-        if np.ptp(self.predicts_similar.astype(int)) == 0:
-            return 0.0
-        return float(np.corrcoef(self.predicts_similar, self.is_similar)[0, 1])
-
-    def brier_scores(self) -> Floats:
-        """(n_pairs,): each answer's squared distance from the mean of those predicted alike."""
-        kinds = self.predicts_similar.astype(int)
-        yes_shares = np.bincount(kinds, self.is_similar) / np.bincount(kinds).clip(min=1)
-        return np.square(self.is_similar - yes_shares[kinds])
+    def lacks_signal(self) -> bool:
+        """Whether, among enough of both kinds, pairs put in one class are no likelier to be so."""
+        is_similar = self.is_similar
+        if min(is_similar.sum(), (~is_similar).sum()) < MIN_PAIRS_OF_A_KIND:
+            return False
+        predicts_similar = self.predicts_similar
+        products = (is_similar - is_similar.mean()) * (predicts_similar - predicts_similar.mean())
+        return z_score_of_sum(products, self.pairs) < MIN_SIGNAL
 
 
 def estimate_matched_accuracy(
@@ -105,7 +96,7 @@ def estimate_matched_accuracy(
     for the rate `wrong_no`, and rests on a bound: no accuracy exceeds the root of the pairs'
     precision.
     """
-    confusions = draw_confusions(predicted, (wrong_answers, wrong_answers), rng)
+    confusions = draw_confusions(predicted, wrong_answers, rng)
     accuracy = float(np.median(confusions.trace(axis1=1, axis2=2)))
     low = float(np.quantile(_least_accuracies(confusions), _TAIL))
     low = accuracy - _SEARCH_ALLOWANCE * (accuracy - low)
@@ -125,7 +116,7 @@ def estimate_matched_accuracy(
 
 def draw_confusions(
     predicted: PredictedPairs,
-    error_rates: tuple[float, float],
+    wrong_answers: float,
     rng: np.random.Generator,
     n_draws: int = _N_DRAWS,
 ) -> Floats:
@@ -133,17 +124,25 @@ def draw_confusions(
     n_classes = predicted.n_classes
     identity = np.eye(n_classes)
     shares = predicted.shares
-    yes_prior = (1 - identity) * np.outer(shares, shares)
-    yes = _draw_counts(predicted, predicted.is_similar, yes_prior, rng, n_draws)
-    no = _draw_counts(predicted, ~predicted.is_similar, identity * shares, rng, n_draws)
+    worth = pair_worth(predicted.pairs)
 
-    wrong_yes, wrong_no = np.maximum(error_rates, _MIN_ERROR_RATE)
-    trust = 1 - wrong_yes - wrong_no
+    def draw_counts(kind: Mask, prior: Floats) -> Floats:
+        """The pairs of one kind by their two classes, as a symmetric matrix for each draw."""
+        counts = _PRIOR_COUNT * prior / max(prior.sum(), np.finfo(float).tiny)
+        np.add.at(counts, tuple(predicted.classes[kind].T), worth[kind])
+        draws = rng.gamma(counts, size=(n_draws, *counts.shape))
+        return draws + draws.swapaxes(1, 2)
+
+    yes = draw_counts(predicted.is_similar, prior=(1 - identity) * np.outer(shares, shares))
+    no = draw_counts(~predicted.is_similar, prior=identity * shares)
+
+    error_rate = max(wrong_answers, _MIN_ERROR_RATE)
+    trust = 1 - 2 * error_rate
     spread = rng.dirichlet(np.ones(n_classes), size=(n_draws, n_classes))
     mixing = _START_ACCURACY * identity + (1 - _START_ACCURACY) * spread
     for _ in range(_N_ROUNDS):
         # [q, t]: the chance of "yes" for a row of the true class t and a row predicted as q.
-        given_class = wrong_yes + trust * mixing
+        given_class = error_rate + trust * mixing
         chance = mixing @ given_class.swapaxes(1, 2)
         mixing *= (yes / chance) @ given_class + (no / (1 - chance)) @ (1 - given_class)
         mixing += np.finfo(np.float32).tiny
@@ -163,17 +162,3 @@ def _least_accuracies(confusions: Floats) -> Floats:
     shares = confusions.sum(axis=2)
     is_mixed = hits < _MIXED_BELOW * shares
     return np.where(is_mixed, np.minimum(hits, shares / 2), hits).sum(axis=1)
-
-
-def _draw_counts(
-    predicted: PredictedPairs,
-    kind: NDArray[np.bool_],
-    prior: Floats,
-    rng: np.random.Generator,
-    n_draws: int,
-) -> Floats:
-    """(n_draws, n_classes, n_classes): the pairs of one kind by their two classes, symmetric."""
-    counts = _PRIOR_COUNT * prior / max(prior.sum(), np.finfo(float).tiny)
-    np.add.at(counts, tuple(predicted.classes[kind].T), pair_worth(predicted.pairs)[kind])
-    draws = rng.gamma(counts, size=(n_draws, *counts.shape))
-    return draws + draws.swapaxes(1, 2)

@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sdulearn.backend.norms import get_norm
+from sdulearn.backend.linalg import get_norm
+from sdulearn.backend.settings import COUNT, Rule, one_of
 from sdulearn.backend.training_data import TrainingData
-from sdulearn.estimators.settings import COUNT, Rule, one_of
 from sdulearn.estimators.stochastic import StochasticClassifier
 from sdulearn.objectives.losses import LOSSES
 from sdulearn.objectives.robust_risk import RobustRisk

@@ -14,18 +14,17 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sdulearn.backend.arrays import ARRAY_CHECKS, Matrix, from_torch
-from sdulearn.backend.devices import resolve_device
-from sdulearn.backend.memory import GIB, default_budget, refusing_out_of_memory
-from sdulearn.backend.norms import get_norm
+from sdulearn.backend.arrays import ARRAY_CHECKS, Matrix, Positions, evenly_spaced, from_torch
+from sdulearn.backend.devices import GIB, default_budget, refusing_out_of_memory, resolve_device
+from sdulearn.backend.linalg import get_norm
+from sdulearn.backend.settings import COMMON_RULES, Rule, check_settings, make_generator
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.capabilities import HasThreat
 from sdulearn.errors import InputError, PriorConflictWarning, warn_data
+from sdulearn.estimation.assessment import warn_learned_nothing
 from sdulearn.estimation.extent import distance_outside, feature_ranges, warn_if_outside
-from sdulearn.estimation.signal import warn_learned_nothing
-from sdulearn.estimators.settings import COMMON_RULES, Rule, check_settings, make_generator
-from sdulearn.expansions.base import Expansion, FittedFunction
-from sdulearn.expansions.torch_module import ExpansionModule
+from sdulearn.expansions.base import Expansion, ExpansionModule, FittedFunction
+from sdulearn.supervision.arguments import check_supervision
 from sdulearn.supervision.labels import (
     Labels,
     accuracy_on_known,
@@ -34,7 +33,7 @@ from sdulearn.supervision.labels import (
     warn_if_pairs_contradict,
     with_n_classes,
 )
-from sdulearn.supervision.pairs import Positions, Supervision, check_supervision, evenly_spaced
+from sdulearn.supervision.pairs import Supervision
 
 # A gamma is hopeless if the kernel is below e^(−30) even among the closest 1% of the pairs of rows.
 _CLOSE_QUANTILE = 0.01

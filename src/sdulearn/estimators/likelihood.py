@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, softmax
 from sklearn.utils import Tags
 
+from sdulearn.backend.settings import COMMON_RULES, COUNT, POSITIVE, Rule
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.errors import InputError, warn_data
 from sdulearn.estimation.assessment import Assessment, assess, class_shares, warn_of_assessment
+from sdulearn.estimation.assumptions import are_clearly_neighbours
 from sdulearn.estimation.reasons import Reason
-from sdulearn.estimation.sampling import are_clearly_neighbours
 from sdulearn.estimators import pair_checks
 from sdulearn.estimators.base import (
     BinaryClassifier,
@@ -24,10 +25,9 @@ from sdulearn.estimators.base import (
     resolve_gamma,
     warn_unconverged,
 )
-from sdulearn.estimators.settings import COMMON_RULES, COUNT, POSITIVE, Rule
 from sdulearn.expansions.base import FittedFunction
-from sdulearn.expansions.global_kernel import GlobalKernel
-from sdulearn.expansions.local_kernels import LocalKernels
+from sdulearn.expansions.local import LocalKernels
+from sdulearn.expansions.rbf import GlobalKernel
 from sdulearn.models.pair.class_count import prefers_more_classes
 from sdulearn.models.pair.cross_fit import CrossFit, Models, logits_of
 from sdulearn.models.pair.problem import PairProblem, Settings, stratified_ranks

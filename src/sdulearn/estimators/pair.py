@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 from tqdm import tqdm
 
 from sdulearn.backend.arrays import Matrix
-from sdulearn.backend.norms import enclosing_l2_radius
+from sdulearn.backend.linalg import enclosing_l2_radius
+from sdulearn.backend.settings import N_CLASSES, SWITCH, Rule
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.errors import InputError
 from sdulearn.estimators.likelihood import KernelLikelihoodClassifier, PairReport
-from sdulearn.estimators.settings import N_CLASSES, SWITCH, Rule
 from sdulearn.expansions.base import Expansion, FittedFunction
 from sdulearn.models.pair.distillation import make_robust
 from sdulearn.models.pair.engine import GRAPH, run_contest

@@ -9,9 +9,8 @@ from scipy.stats import binom
 
 from sdulearn.errors import ClassCountWarning, InputError, LabelConflictWarning, setting, warn_data
 from sdulearn.estimation.assessment import Assessment
-from sdulearn.supervision.faults import is_mostly_dissimilar
 from sdulearn.supervision.labels import Labels
-from sdulearn.supervision.pairs import Supervision
+from sdulearn.supervision.pairs import Supervision, is_mostly_dissimilar
 
 # A class shows only through similar pairs or labels, and one alone could be a wrong answer.
 _MIN_EXAMPLES_PER_CLASS = 2

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from sdulearn.backend.settings import FRACTION, Rule
 from sdulearn.backend.training_data import TrainingData
-from sdulearn.estimators.settings import FRACTION, Rule
 from sdulearn.estimators.stochastic import StochasticClassifier
 from sdulearn.objectives.robust_risk import RobustRisk
 from sdulearn.solvers.stochastic.descent import DescentSolver, Steps

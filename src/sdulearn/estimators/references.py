@@ -9,13 +9,12 @@ import torch
 from sklearn.cluster import KMeans
 from torch import Tensor
 
+from sdulearn.backend.settings import Rule, number
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.errors import InputError
 from sdulearn.estimators.base import ExpansionClassifier
 from sdulearn.estimators.likelihood import KernelLikelihoodClassifier
-from sdulearn.estimators.settings import Rule, number
-from sdulearn.expansions.base import FittedFunction
-from sdulearn.expansions.linear import LinearExpansion
+from sdulearn.expansions.base import FittedFunction, LinearExpansion
 from sdulearn.expansions.multiclass import MulticlassExpansion
 from sdulearn.models.pair.engine import run_contest
 from sdulearn.supervision.labels import Labels

@@ -8,16 +8,16 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from sdulearn.backend.norms import enclosing_l2_radius
+from sdulearn.backend.linalg import enclosing_l2_radius
+from sdulearn.backend.settings import COMMON_RULES, COUNT, FRACTION, POSITIVE, Rule, one_of
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.errors import InputError
+from sdulearn.estimation import risks
 from sdulearn.estimation.class_share import share_from_similar
-from sdulearn.estimation.noise_rate import contamination_rate, flip_rate, undiluted_share
+from sdulearn.estimation.dilution import contamination_rate, flip_rate, undiluted_share
 from sdulearn.estimators.base import ExpansionClassifier, resolve_gamma, warn_unconverged
 from sdulearn.estimators.pointwise import check_prior, check_sets, resolve_prior, usable_share
-from sdulearn.estimators.settings import COMMON_RULES, COUNT, FRACTION, POSITIVE, Rule, one_of
 from sdulearn.expansions.base import Expansion
-from sdulearn.objectives import risks
 from sdulearn.objectives.losses import LOSSES
 from sdulearn.objectives.robust_risk import feature_space_radius
 from sdulearn.solvers.lbfgs import Stopping

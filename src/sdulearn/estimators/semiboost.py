@@ -14,12 +14,9 @@ from sklearn.svm import SVC
 from sklearn.utils import Tags
 from tqdm import tqdm
 
-from sdulearn.backend.arrays import Matrix
+from sdulearn.backend.arrays import Matrix, Positions
 from sdulearn.backend.devices import CPU
-from sdulearn.backend.training_data import TrainingData
-from sdulearn.errors import InputError
-from sdulearn.estimators.base import BinaryClassifier, check_varied
-from sdulearn.estimators.settings import (
+from sdulearn.backend.settings import (
     COMMON_RULES,
     COUNT,
     NON_NEGATIVE,
@@ -27,11 +24,14 @@ from sdulearn.estimators.settings import (
     make_generator,
     number,
 )
+from sdulearn.backend.training_data import TrainingData
+from sdulearn.errors import InputError
+from sdulearn.estimators.base import BinaryClassifier, check_varied
 from sdulearn.kernels import similarity as similarities
 from sdulearn.solvers.boosting.semiboost import Round, boost
 from sdulearn.solvers.boosting.svc import svc_votes
+from sdulearn.supervision.arguments import check_supervision
 from sdulearn.supervision.labels import check_labels, warn_if_pairs_contradict
-from sdulearn.supervision.pairs import Positions, check_supervision
 
 _BUILT_IN = {"knn": similarities.neighbour_similarity, "rbf": similarities.dense_similarity}
 # The default SVC gets its share of at most this many rows. Its time grows with the square of its

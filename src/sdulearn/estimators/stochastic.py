@@ -6,12 +6,8 @@ from typing import ClassVar
 import numpy as np
 from tqdm import tqdm
 
-from sdulearn.backend.norms import enclosing_l2_radius
-from sdulearn.backend.training_data import TrainingData
-from sdulearn.errors import InputError
-from sdulearn.estimators.base import ExpansionClassifier, resolve_gamma
-from sdulearn.estimators.pointwise import check_prior, check_sets, resolve_prior
-from sdulearn.estimators.settings import (
+from sdulearn.backend.linalg import enclosing_l2_radius
+from sdulearn.backend.settings import (
     COMMON_RULES,
     COUNT,
     FRACTION,
@@ -20,9 +16,13 @@ from sdulearn.estimators.settings import (
     Rule,
     one_of,
 )
+from sdulearn.backend.training_data import TrainingData
+from sdulearn.errors import InputError
+from sdulearn.estimation.risks import paper_risk
+from sdulearn.estimators.base import ExpansionClassifier, resolve_gamma
+from sdulearn.estimators.pointwise import check_prior, check_sets, resolve_prior
 from sdulearn.expansions.base import Expansion
 from sdulearn.objectives.losses import DECREASING, LOSSES
-from sdulearn.objectives.risks import paper_risk
 from sdulearn.objectives.robust_risk import RobustRisk, feature_space_radius
 from sdulearn.solvers.stochastic.batches import draw_batches, fixed_sample
 from sdulearn.solvers.stochastic.descent import DescentProblem, DescentSolver, Steps

@@ -11,11 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
 from sdulearn.backend.devices import CPU
-from sdulearn.backend.training_data import TrainingData
-from sdulearn.errors import setting, warn_data
-from sdulearn.estimators.base import check_varied, rows_taking_part
-from sdulearn.estimators.likelihood import LikelihoodClassifier, PairReport
-from sdulearn.estimators.settings import (
+from sdulearn.backend.settings import (
     COMMON_RULES,
     COUNT,
     N_CLASSES,
@@ -24,6 +20,10 @@ from sdulearn.estimators.settings import (
     make_generator,
     number,
 )
+from sdulearn.backend.training_data import TrainingData
+from sdulearn.errors import setting, warn_data
+from sdulearn.estimators.base import check_varied, rows_taking_part
+from sdulearn.estimators.likelihood import LikelihoodClassifier, PairReport
 from sdulearn.models.pair.class_count import count_classes
 from sdulearn.models.pair.forest import Forest, import_lightgbm
 from sdulearn.models.pair.problem import PairProblem, Settings

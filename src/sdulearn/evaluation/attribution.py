@@ -7,13 +7,10 @@ is only asked for scores, so any model will do.
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sdulearn.backend.arrays import Matrix
-from sdulearn.backend.blocks import blocks, read_rows
+from sdulearn.backend.arrays import Floats, Matrix, blocks, read_rows
 from sdulearn.backend.devices import CPU
 
-Floats = NDArray[np.float64]
 ClassScores = Callable[[Floats], Floats]
 """From rows of shape (n_rows, n_features) to scores of shape (n_rows, n_classes)."""
 

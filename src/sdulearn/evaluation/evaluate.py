@@ -1,27 +1,44 @@
-"""`evaluate_model`, the one function that measures a model."""
+"""`evaluate_model`, the one function that measures a model. Attacks check its certificates."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+import torch
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sdulearn.attacks import carlini_wagner, fgsm, pgd
+from sdulearn.attacks.black_box import black_box_accuracy
+from sdulearn.attacks.gradient import carlini_wagner, fgsm, pgd
 from sdulearn.attacks.limits import ChangeLimits
-from sdulearn.backend.arrays import Matrix
+from sdulearn.attacks.within_limits import attack_within_limits
+from sdulearn.backend.arrays import Floats, Mask, Matrix, Positions
+from sdulearn.backend.linalg import get_norm
 from sdulearn.capabilities import Differentiable
 from sdulearn.estimation.extent import ignoring_outside_rows
-from sdulearn.evaluation.black_box import black_box_accuracy
-from sdulearn.evaluation.certificates import at_threshold
-from sdulearn.evaluation.metrics import CleanMetrics, CurvePoint, Evaluation, Metrics, RobustMetrics
-from sdulearn.evaluation.naming import class_indices
+from sdulearn.evaluation.certificates import at_threshold, certified_within_limits
+from sdulearn.evaluation.metrics import (
+    CleanMetrics,
+    CurvePoint,
+    Evaluation,
+    Metrics,
+    RobustMetrics,
+    class_indices,
+)
 from sdulearn.evaluation.scorers import LabelScorer, PairScorer, Scorer
-from sdulearn.evaluation.white_box import Attack, RobustnessEvaluator, robustness_within_limits
 
 Truth = NDArray[Any] | PairScorer
 """The rows' labels, among the model's classes, or else pairs to estimate every figure from."""
+Attack = Callable[..., Floats]
+
+# Attacking a row in every corner of its box takes far longer than proving it.
+_N_CHECKED_ROWS = 100
+
+
+class BrokenCertificateError(AssertionError):
+    """An attack flipped a prediction that was certified. That is a bug in sdulearn."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,74 +82,51 @@ def evaluate_model(
 
     The threat is the ball of an `AttackPlan`, or else `ChangeLimits`, which give only the figures
     `worst` and `certified`. Of two classes, a row is `classes_[1]` if its score is above
-    `threshold`. Labels are compared with `classes_` as they are: see `naming.matching_names`.
+    `threshold`. Labels are compared with `classes_` as they are: see `metrics.matching_names`.
 
     A model with no gradient has no certificate either. It faces only the black-box attack, which
     needs labels, dense rows and a ball with no fixed feature.
     """
-    scorer: Scorer
-    if isinstance(truth, PairScorer):
-        scorer = truth
-    else:
-        scorer = LabelScorer(class_indices(truth, model.classes_))
+    scorer = (
+        truth
+        if isinstance(truth, PairScorer)
+        else LabelScorer(class_indices(truth, model.classes_))
+    )
     decider = at_threshold(model, threshold)
     clean = scorer.clean_metrics(class_indices(decider.predict(X), model.classes_))
     if isinstance(plan, ChangeLimits) and isinstance(model, Differentiable):
-        robust = robustness_within_limits(model, X, scorer, plan, threshold)
-        return Evaluation(metrics=Metrics(**clean.model_dump(), **robust.model_dump()))
+        robust = _measure_within_limits(model, X, scorer, plan, threshold)
+        return Evaluation(metrics=Metrics(**dict(clean), **dict(robust)))
     if isinstance(plan, AttackPlan):
         if isinstance(model, Differentiable):
-            return _evaluate_white_box(model, X, scorer, clean, plan, threshold=threshold)
+            return _evaluate_white_box(model, X, scorer, plan, threshold, clean)
         suits_black_box = "box" in plan.attacks and not len(plan.fixed) and not sparse.issparse(X)
         if suits_black_box and not isinstance(truth, PairScorer):
             return _evaluate_black_box(decider, X, truth, clean, plan)
-    return Evaluation(metrics=Metrics(**clean.model_dump()))
+    return Evaluation(metrics=Metrics(**dict(clean)))
 
 
 def _evaluate_white_box(
-    model: Any,
-    X: Matrix,
-    scorer: Scorer,
-    clean: CleanMetrics,
-    plan: AttackPlan,
-    *,
-    threshold: float,
+    model: Any, X: Matrix, scorer: Scorer, plan: AttackPlan, threshold: float, clean: CleanMetrics
 ) -> Evaluation:
-    evaluator = RobustnessEvaluator(model, X, scorer, plan.norm, plan.max_rows, threshold=threshold)
+    def evaluator_in(norm: str) -> RobustnessEvaluator:
+        return RobustnessEvaluator(model, X, scorer, norm, plan.max_rows, threshold=threshold)
+
+    evaluator = evaluator_in(plan.norm)
     attacks = _gradient_attacks(plan, plan.norm)
     if plan.paper_step:
         attacks["pgd10"] = partial(
             pgd, n_steps=10, step_size=plan.paper_step, n_restarts=0, fixed=plan.fixed
         )
-    attacked = _run_each(evaluator, attacks, plan.epsilon)
-
-    for epsilon in sorted(set(plan.curve) - {0, plan.epsilon}):
-        for name in ("fgsm", "pgd"):
-            if name in attacks:
-                evaluator.attack_survivors(attacks[name], epsilon)
-
-    other_norms = {
-        norm: _evaluate_other_norm(model, X, scorer, plan, norm, threshold=threshold)
-        for norm in plan.other_norms
-    }
-    point = evaluator.at(plan.epsilon)
+    robust = evaluator.measure(attacks, plan.epsilon, further_budgets=plan.curve)
     return Evaluation(
-        metrics=Metrics(
-            **clean.model_dump(), **attacked, worst=point.worst, certified=point.certified
-        ),
+        metrics=Metrics(**dict(clean), **dict(robust)),
         curve=[evaluator.at(epsilon) for epsilon in plan.budgets],
-        other_norms=other_norms,
+        other_norms={
+            norm: evaluator_in(norm).measure(_gradient_attacks(plan, norm), epsilon)
+            for norm, epsilon in plan.other_norms.items()
+        },
     )
-
-
-def _evaluate_other_norm(
-    model: Any, X: Matrix, scorer: Scorer, plan: AttackPlan, norm: str, *, threshold: float
-) -> RobustMetrics:
-    epsilon = plan.other_norms[norm]
-    evaluator = RobustnessEvaluator(model, X, scorer, norm, plan.max_rows, threshold=threshold)
-    attacked = _run_each(evaluator, _gradient_attacks(plan, norm), epsilon)
-    point = evaluator.at(epsilon)
-    return RobustMetrics(**attacked, worst=point.worst, certified=point.certified)
 
 
 def _gradient_attacks(plan: AttackPlan, norm: str) -> dict[str, Attack]:
@@ -147,16 +141,6 @@ def _gradient_attacks(plan: AttackPlan, norm: str) -> dict[str, Attack]:
         for name, attack in attacks.items()
         if name in plan.attacks
     }
-
-
-def _run_each(
-    evaluator: RobustnessEvaluator, attacks: dict[str, Attack], epsilon: float
-) -> dict[str, float]:
-    """The fields of `RobustMetrics` that belong to these attacks."""
-    figures = {}
-    for name, attack in attacks.items():
-        figures[name], figures[f"{name}_hit"] = evaluator.attack(attack, epsilon)
-    return figures
 
 
 def _evaluate_black_box(
@@ -175,6 +159,130 @@ def _evaluate_black_box(
     worst = by_budget[plan.epsilon]
     hit_rate = 1 - worst / clean.clean if clean.clean else 0.0
     return Evaluation(
-        metrics=Metrics(**clean.model_dump(), box=worst, box_hit=hit_rate, worst=worst),
+        metrics=Metrics(**dict(clean), box=worst, box_hit=hit_rate, worst=worst),
         curve=[CurvePoint(epsilon=epsilon, worst=share) for epsilon, share in by_budget.items()],
     )
+
+
+class RobustnessEvaluator:
+    """A model on held-out rows under one norm. It remembers how near each row was flipped.
+
+    With labels, `max_attacked` limits the attacks to the first rows. Certified rows are proven to
+    survive, so only the survival rate of the correct but uncertified rows is taken from those.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        X: Matrix,
+        scorer: Scorer,
+        norm: str,
+        max_attacked: int | None = None,
+        *,
+        threshold: float = 0.0,
+    ) -> None:
+        self._model = model
+        self._threshold = threshold
+        self._decider = at_threshold(model, threshold)
+        self._X = X
+        self._scorer = scorer
+        self._norm = norm
+        self._predicted = self._decider.predict(X)
+        self._indices = class_indices(self._predicted, model.classes_)
+        self._radius = self._decider.certified_radius(X, norm=norm)
+        self._correct = scorer.countable(self._indices)
+        self._flipped_at = np.where(self._correct, np.inf, 0.0)
+        self._attacked = self._correct.copy()
+        if max_attacked and isinstance(scorer, LabelScorer):
+            self._attacked[max_attacked:] = False
+
+    def measure(
+        self, attacks: Mapping[str, Attack], epsilon: float, further_budgets: Collection[float] = ()
+    ) -> RobustMetrics:
+        """Run each attack. At the further budgets, FGSM and PGD take the rows that still hold."""
+        figures = {}
+        for name, attack in attacks.items():
+            figures[name], figures[f"{name}_hit"] = self.attack(attack, epsilon)
+        for budget in sorted(set(further_budgets) - {0, epsilon}):
+            for name in ("fgsm", "pgd"):
+                if name in attacks:
+                    self._flip(attacks[name], self._attacked & (self._flipped_at > budget), budget)
+        point = self.at(epsilon)
+        return RobustMetrics(**figures, worst=point.worst, certified=point.certified)
+
+    def attack(self, attack: Attack, epsilon: float) -> tuple[float, float]:
+        """The accuracy under this attack alone, and the share of its rows that it flipped."""
+        flipped = self._flip(attack, self._attacked, epsilon)
+        survives_attack = self._correct.copy()
+        survives_attack[flipped] = False
+        hit_rate = len(flipped) / max(int(self._attacked.sum()), 1)
+        return self._attacked_accuracy(survives_attack, epsilon), hit_rate
+
+    def at(self, epsilon: float) -> CurvePoint:
+        """The share of rows that survived every attack so far, and the share proven to."""
+        worst = self._attacked_accuracy(self._flipped_at > epsilon, epsilon)
+        certified = self._scorer.accuracy(self._indices, self._radius >= epsilon)
+        if not isinstance(self._scorer, LabelScorer):
+            # Certified rows are among the survivors, but an estimate for fewer rows may be higher.
+            certified = min(certified, worst)
+        return CurvePoint(epsilon=epsilon, worst=worst, certified=certified)
+
+    def _attacked_accuracy(self, survives_attack: Mask, epsilon: float) -> float:
+        uncertified = self._correct & (self._radius < epsilon)
+        tried = uncertified & self._attacked
+        spared = uncertified & ~self._attacked
+        survival_rate = survives_attack[tried].sum() / max(tried.sum(), 1)
+        measured = self._scorer.accuracy(self._indices, survives_attack & ~spared)
+        return measured + float(survival_rate * spared.mean())
+
+    def _flip(self, attack: Attack, among: Mask, epsilon: float) -> Positions:
+        """Attack some rows, and return those that were flipped."""
+        rows = np.flatnonzero(among)
+        if not len(rows):
+            return rows
+        classes = self._predicted[rows]
+        threat = {"epsilon": epsilon, "norm": self._norm, "threshold": self._threshold}
+        moved = attack(self._model, self._X[rows], classes, **threat)
+        is_flipped = self._decider.predict(moved) != classes
+        rows = rows[is_flipped]
+        change = np.asarray(moved[is_flipped] - self._X[rows])
+        distance = get_norm(self._norm).length(torch.from_numpy(change)).numpy()
+        self._check_certificate(rows, distance)
+        self._flipped_at[rows] = np.minimum(self._flipped_at[rows], distance)
+        return rows
+
+    def _check_certificate(self, rows: Positions, distance: Floats) -> None:
+        inside = distance < self._radius[rows]
+        if inside.any():
+            row = rows[inside][0]
+            raise BrokenCertificateError(
+                f"Row {row} was flipped by an {self._norm} change of {distance[inside][0]:.6g}, "
+                f"inside its certified radius of {self._radius[row]:.6g}. Please report this."
+            )
+
+
+def _measure_within_limits(
+    model: Any, X: Matrix, scorer: Scorer, limits: ChangeLimits, threshold: float
+) -> RobustMetrics:
+    """The share of rows that withstand an attack within `limits`, and the share proven to."""
+    decider = at_threshold(model, threshold)
+    predicted = decider.predict(X)
+    indices = class_indices(predicted, model.classes_)
+    is_certified = certified_within_limits(model, X, limits, threshold=threshold)
+
+    # Certified rows need no attack. The first few get one all the same, to check the proofs.
+    is_attacked = ~is_certified
+    is_attacked[:_N_CHECKED_ROWS] = True
+    rows = np.flatnonzero(is_attacked)
+    their_limits = replace(limits, half_widths=limits.checked(*X.shape).half_widths[rows])
+    moved = attack_within_limits(model, X[rows], predicted[rows], their_limits, threshold=threshold)
+    is_flipped = np.zeros_like(is_certified)
+    is_flipped[rows] = decider.predict(moved) != predicted[rows]
+    if (is_flipped & is_certified).any():
+        raise BrokenCertificateError(
+            f"Row {np.argmax(is_flipped & is_certified)} was flipped by a change within the "
+            "limits for which it was certified. Please report this."
+        )
+    worst = scorer.accuracy(indices, ~is_flipped)
+    # An estimate from pairs may be higher for fewer rows.
+    return RobustMetrics(worst=worst, certified=min(scorer.accuracy(indices, is_certified), worst))

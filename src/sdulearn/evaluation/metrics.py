@@ -1,5 +1,16 @@
-"""What is measured of a model. The fields' names are the released names of the metrics."""
+"""What is measured of a model, and how its classes are matched with the true ones.
 
+The records' fields are the released names of the metrics.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import linear_sum_assignment
+
+from sdulearn.backend.arrays import Floats, Indices
 from sdulearn.records import Record
 
 # A model that gives this share of the rows one class has learned next to nothing.
@@ -65,3 +76,26 @@ class Evaluation(Record):
 def is_one_class(largest_share: float) -> float:
     """`one_class`, given the share of the rows that get the commonest prediction."""
     return float(largest_share >= _ONE_CLASS_SHARE)
+
+
+def class_indices(labels: ArrayLike, classes: NDArray[Any]) -> Indices:
+    """Each label's position in `classes`. Labels that are not among them get further positions."""
+    listed = np.concatenate([classes.astype(object), np.asarray(labels, dtype=object)])
+    return pd.factorize(listed, use_na_sentinel=False)[0][len(classes) :]
+
+
+def class_logits(model: Any, X: ArrayLike) -> Floats:
+    """A model's `decision_function` as (n_rows, n_classes). Of two classes, class 0 scores 0."""
+    scores = model.decision_function(X)
+    return scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
+
+
+def matching_names(predicted: Indices, true: Indices, n_classes: int) -> Indices:
+    """For each of a model's `n_classes` classes, the true class that it stands for.
+
+    It is the one-to-one matching under which most rows are right. If there are fewer true classes,
+    those left over get numbers that no row has.
+    """
+    counts = np.zeros((n_classes, max(n_classes, true.max() + 1)), np.int64)
+    np.add.at(counts, (predicted, true), 1)
+    return linear_sum_assignment(counts, maximize=True)[1]

@@ -9,30 +9,14 @@ from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sdulearn.estimation.accuracy import estimate_accuracy
-from sdulearn.estimation.error_rate import (
-    accuracy_from_one_kind,
-    error_from_agreement,
-    label_free_error,
-    random_pair_weights,
-)
-from sdulearn.estimation.matched_accuracy import (
-    PredictedPairs,
-    draw_confusions,
-    estimate_matched_accuracy,
-)
-from sdulearn.estimation.signal import HeldOut
+from sdulearn.backend.arrays import Floats, Indices, Mask, Matrix, Positions
+from sdulearn.estimation.assessment import assess
+from sdulearn.estimation.matched_accuracy import PredictedPairs, draw_confusions
+from sdulearn.estimation.risks import error_from_agreement, label_free_error, random_pair_weights
 from sdulearn.evaluation.metrics import CleanMetrics, is_one_class
-from sdulearn.evaluation.naming import Indices
-from sdulearn.supervision.pairs import Positions, Supervision
+from sdulearn.supervision.pairs import Supervision
 
-Mask = NDArray[np.bool_]
-Floats = NDArray[np.float64]
-
-# More pairs would only slow the interval's bootstrap down.
-_MAX_INTERVAL_PAIRS = 8000
 # A confusion of many classes averages this many draws, which add at most a fifth of its error.
 _N_DRAWS = 32
 # Fewer similar pairs than this say too little about the number of classes.
@@ -73,6 +57,9 @@ class PairScorer(ABC):
     pairs: Supervision
     """As `needed_rows` gives them, which leaves the chosen ones out."""
     _: KW_ONLY
+    n_classes: int
+    prior: float | None = None
+    """Of two classes, the share of class 1."""
     assessed: float | None = None
     """The model's clean accuracy by `assess`, which allows for wrong answers. If it is given, the
     accuracies under attack are scaled to it."""
@@ -90,16 +77,23 @@ class PairScorer(ABC):
             return attacked
         return self.assessed * (attacked / clean)
 
+    def interval(self, X: Matrix, logits: Floats) -> tuple[float, float] | None:
+        """The 95% interval of the clean accuracy by `assess`, or None if that withholds it."""
+        rng = np.random.default_rng(_SEED)
+        pairs = self.pairs
+        assessment = assess(X, pairs, pairs, lambda rows: logits[rows], rng=rng, prior=self.prior)
+        if assessment.reason is not None:
+            return None
+        low, high = assessment.interval
+        clean = self.clean_metrics(logits.argmax(axis=1)).clean
+        return min(low, clean), max(high, clean)
+
     @abstractmethod
     def clean_metrics(self, predicted: Indices) -> CleanMetrics: ...
 
     @abstractmethod
     def confusion(self, predicted: Indices) -> Floats:
         """The shares of rows by true class and by predicted class."""
-
-    @abstractmethod
-    def interval(self, scores: Floats) -> tuple[float, float]:
-        """A 95% interval of the clean accuracy, given the model's `decision_function`."""
 
     @abstractmethod
     def _estimate(self, predicted: Indices, survives_attack: Mask) -> float: ...
@@ -109,8 +103,9 @@ class PairScorer(ABC):
 class TwoClassPairScorer(PairScorer):
     """It assumes that the answers are right, and that the classes are named correctly."""
 
+    _: KW_ONLY
     prior: float
-    """The share of class 1."""
+    n_classes: int = 2
 
     def clean_metrics(self, predicted: Indices) -> CleanMetrics:
         predicted_share = self._predicted_share(predicted)
@@ -125,17 +120,6 @@ class TwoClassPairScorer(PairScorer):
         of_negatives, of_positives = self._recalls(predicted)
         rates = np.array([[of_negatives, 1 - of_negatives], [1 - of_positives, of_positives]])
         return rates * np.array([[1 - self.prior], [self.prior]])
-
-    def interval(self, scores: Floats) -> tuple[float, float]:
-        rng = np.random.default_rng(_SEED)
-        positive = scores > 0
-        if not self.pairs.has_both_kinds:
-            return accuracy_from_one_kind(self.pairs, self.prior, positive, rng)[1]
-        sample = self.pairs.at_most(_MAX_INTERVAL_PAIRS, rng)
-        held_out = HeldOut.from_rows(sample, scores)
-        low, high = estimate_accuracy(held_out, positive[sample.pairs], rng).interval
-        accuracy = self._clean_accuracy(positive.astype(np.int64))
-        return min(low, accuracy), max(high, accuracy)
 
     def _estimate(self, predicted: Indices, survives_attack: Mask) -> float:
         error_rate = error_from_agreement if self.pairs.has_both_kinds else label_free_error
@@ -164,7 +148,6 @@ class TwoClassPairScorer(PairScorer):
 class ManyClassPairScorer(PairScorer):
     """Its accuracy is that under the best one-to-one matching of the classes."""
 
-    n_classes: int
     wrong_answers: float = 0.0
     """The share of wrong answers, if it is known."""
 
@@ -182,15 +165,6 @@ class ManyClassPairScorer(PairScorer):
     def confusion(self, predicted: Indices) -> Floats:
         return self._confusion(self.pairs, predicted)
 
-    def interval(self, scores: Floats) -> tuple[float, float]:
-        _, interval = estimate_matched_accuracy(
-            self._predicted_pairs(self.pairs, scores.argmax(axis=1)),
-            disagreement=0.0,
-            wrong_no=self.wrong_answers,
-            rng=np.random.default_rng(_SEED),
-        )
-        return interval
-
     def _estimate(self, predicted: Indices, survives_attack: Mask) -> float:
         """The pairs of two survivors are random pairs of those, and tell how many are right."""
         member_survives = survives_attack[self.pairs.pairs]
@@ -200,17 +174,13 @@ class ManyClassPairScorer(PairScorer):
         return float(member_survives.mean() * self._confusion(survivors, predicted).trace())
 
     def _confusion(self, pairs: Supervision, predicted: Indices) -> Floats:
-        error_rates = (self.wrong_answers, self.wrong_answers)
-        rng = np.random.default_rng(_SEED)
-        draws = draw_confusions(self._predicted_pairs(pairs, predicted), error_rates, rng, _N_DRAWS)
-        return draws.mean(axis=0).T
-
-    def _predicted_pairs(self, pairs: Supervision, predicted: Indices) -> PredictedPairs:
         # The fewest classes that give so few similar pairs. A model with less must lose by it.
         n_similar = max(len(self.pairs.similar), _MIN_SIMILAR_PAIRS)
         n_implied_classes = math.ceil(len(self.pairs.pairs) / n_similar)
         n_classes = max(self.n_classes, int(predicted.max()) + 1, n_implied_classes)
-        return PredictedPairs(pairs.pairs, pairs.answers > 0, predicted[pairs.pairs], n_classes)
+        members = PredictedPairs(pairs.pairs, pairs.is_similar, predicted[pairs.pairs], n_classes)
+        rng = np.random.default_rng(_SEED)
+        return draw_confusions(members, self.wrong_answers, rng, _N_DRAWS).mean(axis=0).T
 
 
 Scorer = LabelScorer | PairScorer
@@ -219,23 +189,19 @@ Scorer = LabelScorer | PairScorer
 def pair_scorer(pairs: Supervision, *, n_classes: int, prior: float | None) -> PairScorer:
     """The scorer for this many classes. Only two have a `prior`, which is the share of class 1."""
     if prior is None or n_classes > 2:
-        return ManyClassPairScorer(pairs, n_classes)
-    return TwoClassPairScorer(pairs, prior)
+        return ManyClassPairScorer(pairs, n_classes=n_classes)
+    return TwoClassPairScorer(pairs, prior=prior)
 
 
 def needed_rows(held_out: Supervision) -> tuple[Positions, Supervision]:
     """The rows that an estimate reads, and the pairs as positions among those rows.
 
-    Unlabeled rows are needed only if there is one kind of pair.
+    Chosen pairs are left out, unless the random ones lack a kind: then all can still rank a
+    search's trials. Unlabeled rows are needed only if there is one kind of pair.
     """
-    held_out = _without_chosen(held_out)
+    at_random = held_out.drawn_at_random()
+    if len(at_random.pairs) and at_random.has_both_kinds == held_out.has_both_kinds:
+        held_out = at_random
     if held_out.has_both_kinds:
         held_out = replace(held_out, unlabeled=held_out.unlabeled[:0])
     return held_out.compact()
-
-
-def _without_chosen(pairs: Supervision) -> Supervision:
-    """The random pairs, unless those lack a kind. Then all can still rank a search's trials."""
-    at_random = pairs.drawn_at_random()
-    keeps_kinds = len(at_random.pairs) and at_random.has_both_kinds == pairs.has_both_kinds
-    return at_random if keeps_kinds else pairs

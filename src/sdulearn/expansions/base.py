@@ -2,17 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.nn.functional import one_hot
 
-from sdulearn.backend.arrays import Matrix
-from sdulearn.backend.blocks import blocks, read_rows
-from sdulearn.expansions.boxes import BoxBounder
+from sdulearn.backend.arrays import Floats, Matrix, blocks, read_rows
+from sdulearn.backend.linalg import ROUNDING
 
 # A certificate holds dozens of numbers for each row, however few features there are.
 _MIN_NUMBERS_PER_ROW = 32
@@ -20,7 +21,7 @@ _MIN_NUMBERS_PER_ROW = 32
 
 @dataclass(frozen=True, eq=False)
 class FittedFunction(ABC):
-    """One score for two classes (an `Expansion`), or one for each class (`ClassScores`).
+    """A logit for each class. A point is of the first class that has the highest.
 
     Methods take float64 points of shape (n_points, n_features), in the user's coordinates, and
     return float64. Scores and certificates are computed in float64, so that the one is sound for
@@ -29,13 +30,31 @@ class FittedFunction(ABC):
 
     weights: Tensor
 
+    @property
+    @abstractmethod
+    def n_classes(self) -> int: ...
+
     @abstractmethod
     def value(self, points: Tensor) -> Tensor:
-        """The score at each point as (n_points,), or the scores as (n_points, n_classes)."""
+        """What `decision_function` returns: the logits or, of an `Expansion`, its one score."""
+
+    def logits(self, points: Tensor) -> Tensor:
+        """(n_points, n_classes)."""
+        return self.value(points)
+
+    @abstractmethod
+    def mix_and_gradient(
+        self, points: Tensor, mix: Tensor, dtype: torch.dtype = torch.float32
+    ) -> tuple[Tensor, Tensor]:
+        """Σₖ mixₖ·logitₖ for a (n_points, n_classes) float64 `mix`, and its input gradient."""
 
     @abstractmethod
     def certified_radius(self, points: Tensor) -> Tensor:
         """For each point, an ℓ₂ distance within which its class cannot change."""
+
+    def rival_radii(self, points: Tensor) -> Tensor:
+        """(n_points, n_classes): ℓ₂ distances within which each other class cannot take over."""
+        return self.certified_radius(points)[:, None].expand(-1, self.n_classes)
 
     @abstractmethod
     def reordered(self, classes: ArrayLike) -> Self:
@@ -61,8 +80,8 @@ class FittedFunction(ABC):
         """The fields that are tensors, by name."""
         return {name: value for name, value in self._fields().items() if isinstance(value, Tensor)}
 
-    def over_rows(self, method: Callable[[Tensor], Tensor], X: Matrix) -> NDArray[np.float64]:
-        """Apply `value` or `certified_radius` to every row of `X`, block by block."""
+    def over_rows(self, method: Callable[[Tensor], Tensor], X: Matrix) -> Floats:
+        """Apply one of its methods to every row of `X`, block by block."""
         n_rows, n_features = X.shape
         # With no rows there is one empty block, so that the result has the right shape.
         slices = blocks(max(n_rows, 1), max(n_features, _MIN_NUMBERS_PER_ROW), self.device)
@@ -90,13 +109,15 @@ class FittedFunction(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Expansion(FittedFunction):
-    """A score f(x) = Σⱼ weightⱼ·basisⱼ(x) + bias, whose sign tells two classes apart."""
+    """Two classes by one score, f(x) = Σⱼ weightⱼ·basisⱼ(x) + bias: the logit of class 1."""
 
     bias: float
+    threshold: float = field(default=0.0, kw_only=True)
+    """The logit of class 0, which f must exceed. It is 0 in every fitted estimator."""
 
-    @abstractmethod
-    def value(self, points: Tensor) -> Tensor:
-        """The score f at each point, as (n_points,)."""
+    @property
+    def n_classes(self) -> int:
+        return 2
 
     @abstractmethod
     def value_and_gradient(
@@ -104,32 +125,79 @@ class Expansion(FittedFunction):
     ) -> tuple[Tensor, Tensor]:
         """f as (n_points,), and its gradient by the point as (n_points, n_features)."""
 
-    @abstractmethod
-    def certified_radius(self, points: Tensor, threshold: float = 0.0) -> Tensor:
-        """For each point, an ℓ₂ distance within which f cannot cross `threshold`."""
+    def logits(self, points: Tensor) -> Tensor:
+        value = self.value(points)
+        return torch.stack([torch.full_like(value, self.threshold), value], dim=1)
 
-    def box_bounder(self, moving: Tensor) -> BoxBounder | None:
-        """Bounds of f on boxes in the features with these indices, or None if too many move."""
-        return None
+    def mix_and_gradient(
+        self, points: Tensor, mix: Tensor, dtype: torch.dtype = torch.float32
+    ) -> tuple[Tensor, Tensor]:
+        value, gradient = self.value_and_gradient(points, dtype)
+        return mix[:, 0] * self.threshold + mix[:, 1] * value, mix[:, 1:] * gradient
 
     def negated(self) -> Self:
         """The expansion of −f, which swaps the classes."""
-        return replace(self, weights=-self.weights, bias=-self.bias)
+        return replace(self, weights=-self.weights, bias=-self.bias, threshold=-self.threshold)
 
     def reordered(self, classes: ArrayLike) -> Self:
         return self if np.array_equal(classes, [0, 1]) else self.negated()
 
 
 @dataclass(frozen=True, eq=False)
-class ClassScores(FittedFunction):
-    """One score for each of many classes. A point is of the class with the highest."""
+class LinearExpansion(Expansion):
+    """f(x) = weights·x + bias, for which the attacks and the certificate have exact answers."""
 
-    @property
-    @abstractmethod
-    def n_classes(self) -> int: ...
+    def value(self, points: Tensor) -> Tensor:
+        return points @ self.weights + self.bias
 
-    @abstractmethod
-    def mix_and_gradient(
-        self, points: Tensor, mix: Tensor, dtype: torch.dtype = torch.float32
+    def value_and_gradient(
+        self, points: Tensor, dtype: torch.dtype = torch.float32
     ) -> tuple[Tensor, Tensor]:
-        """Σₖ mixₖ·f_k for a (n_points, n_classes) `mix`, and its gradient by the point."""
+        return self.value(points), self.weights.expand_as(points)
+
+    def certified_radius(self, points: Tensor) -> Tensor:
+        """The distance |f(x) − threshold|/‖weights‖ to the hyperplane, less rounding."""
+        size = points.abs() @ self.weights.abs() + abs(self.threshold)
+        error = ROUNDING * (points.shape[1] + 1) * size
+        margin = (self.value(points) - self.threshold).abs() * (1 - ROUNDING) - error
+        return torch.where(margin > 0, margin / self.weights.norm(), 0.0)
+
+
+def margin_mix(classes: Tensor, rivals: Tensor, n_classes: int) -> Tensor:
+    """The `mix` that stands for the margin of each point's class over its rival."""
+    return (one_hot(classes, n_classes) - one_hot(rivals, n_classes)).double()
+
+
+class ExpansionModule(torch.nn.Module):
+    """A fitted function for other libraries' attacks: from rows, or images, to a logit a class.
+
+    With two classes those are (−f/2, f/2).
+    """
+
+    def __init__(self, expansion: FittedFunction) -> None:
+        super().__init__()
+        self._expansion = expansion
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        self._expansion = self._expansion.to(inputs.device)
+        logits = _Logits.apply(inputs.flatten(1).double(), self._expansion)
+        if self._expansion.n_classes == 2:
+            logits = logits - logits.mean(dim=1, keepdim=True)
+        return logits.to(inputs.dtype)
+
+
+class _Logits(torch.autograd.Function):
+    """The logits for autograd. The backward pass is one gradient, whatever the classes."""
+
+    @staticmethod
+    def forward(context: Any, points: Tensor, expansion: FittedFunction) -> Tensor:
+        context.save_for_backward(points)
+        context.expansion = expansion
+        return expansion.logits(points)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, grad_scores: Tensor) -> tuple[Tensor, None]:
+        (points,) = context.saved_tensors
+        _, gradient = context.expansion.mix_and_gradient(points, grad_scores, torch.float64)
+        return gradient, None

@@ -7,12 +7,10 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from sdulearn.backend.blocks import centre, map_blocks
+from sdulearn.backend.arrays import centre, map_blocks
 from sdulearn.backend.linalg import ROUNDING
 from sdulearn.expansions.base import Expansion
-from sdulearn.expansions.boxes import MAX_PRODUCTS, BoxBounder
-from sdulearn.expansions.fourier_box import FourierBoxBounder
-from sdulearn.kernels.fourier import polar_form, sum_waves
+from sdulearn.kernels.rbf import polar_form, sum_waves
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +38,7 @@ class FourierExpansion(Expansion):
         gradient = phases.sin_().mul_(-amplitudes) @ frequencies
         return value.double() + self.bias, gradient.double()
 
-    def certified_radius(self, points: Tensor, threshold: float = 0.0) -> Tensor:
+    def certified_radius(self, points: Tensor) -> Tensor:
         """The positive root t of the Taylor bound |f(x) − threshold| − t‖∇f(x)‖ − ½t²·curvature.
 
         A sum of waves is not in the kernel's Hilbert space, so no bound in ‖f‖ holds for it.
@@ -48,25 +46,12 @@ class FourierExpansion(Expansion):
         columns = map_blocks(self._value_and_slope, points, 2 * len(self.weights))
         value, slope = columns.unbind(dim=1)
         value_error, slope_error = self._rounding_errors(points)
-        value_error = value_error + ROUNDING * abs(threshold)
-        margin = ((value - threshold).abs() - value_error).clamp_min(0)
+        value_error = value_error + ROUNDING * abs(self.threshold)
+        margin = ((value - self.threshold).abs() - value_error).clamp_min(0)
         slope = slope + slope_error
         # This form of the quadratic formula has no cancellation.
         root = 2 * margin / (slope + (slope.square() + 2 * self._curvature * margin).sqrt())
         return root.nan_to_num(nan=0.0, posinf=math.inf)
-
-    def box_bounder(self, moving: Tensor) -> BoxBounder | None:
-        if len(self.weights) * len(moving) ** 2 > MAX_PRODUCTS:
-            return None
-        amplitudes, shifts = polar_form(self.weights)
-        return FourierBoxBounder(
-            origin=self.origin,
-            frequencies=self._frequencies64,
-            amplitudes=amplitudes,
-            shifts=shifts,
-            bias=self.bias,
-            moving=moving,
-        )
 
     def _value_and_slope(self, points: Tensor) -> Tensor:
         """The columns f(x) and ‖∇f(x)‖."""

@@ -1,4 +1,4 @@
-"""The second moment M₂ of a sum of RBF kernels (see `rbf_moments`), and its lowest eigenvalue."""
+"""The second moment M₂ of a sum of RBF kernels (see `rbf_bound`), and its lowest eigenvalue."""
 
 from dataclasses import dataclass
 

@@ -11,11 +11,10 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from torch import Tensor
 
-from sdulearn.backend.blocks import blocks
+from sdulearn.backend.arrays import Positions, blocks
 from sdulearn.backend.training_data import TrainingData
 
-Positions = NDArray[np.int64]
-Floats = NDArray[np.float32]
+_Float32s = NDArray[np.float32]
 
 N_NEIGHBOURS = 20
 # Distances on this many principal components are cheaper than on all, and less noisy.
@@ -48,7 +47,7 @@ _TINY = 1e-30
 
 def graph_coordinates(
     data: TrainingData, rows: Positions, n_coordinates: int, rng: np.random.Generator
-) -> Floats:
+) -> _Float32s:
     """A unit vector for each of `rows`, as (n_rows, n_coordinates).
 
     The search for neighbours is exact, so it costs the square of the number of rows.
@@ -125,7 +124,7 @@ def nearest_neighbours(points: Tensor) -> tuple[Tensor, Tensor]:
 
 def smoothest_eigenvectors(
     weights: sparse.csr_array, count: int, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
+) -> tuple[_Float32s, _Float32s]:
     """The `count` least eigenvalues of the normalised Laplacian, and its (n_nodes, count) vectors.
 
     It is a subspace iteration with Chebyshev filters. Unlike Lanczos' method, that finds all of a
@@ -146,7 +145,7 @@ def smoothest_eigenvectors(
     return (1 - eigenvalues[::-1][:count]).clip(min=0), vectors[order.argsort(), :count]
 
 
-def _chebyshev_filter(adjacency: sparse.csr_array, vectors: Floats, cutoff: float) -> Floats:
+def _chebyshev_filter(adjacency: sparse.csr_array, vectors: _Float32s, cutoff: float) -> _Float32s:
     """Magnify the parts of `vectors` whose eigenvalues are above `cutoff`, and bound the rest."""
     identity = sparse.eye_array(adjacency.shape[0], dtype=np.float32)
     # This maps the eigenvalues from −1 to `cutoff` onto [−1, 1], and doubles them.

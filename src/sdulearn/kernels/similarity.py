@@ -11,8 +11,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import NearestNeighbors
 
 from sdulearn.backend.arrays import Matrix
-from sdulearn.backend.devices import CPU
-from sdulearn.backend.memory import check_memory
+from sdulearn.backend.devices import CPU, check_memory
 from sdulearn.errors import InputError
 
 # Two entries that differ by less than this share of the largest differ by float32 rounding.

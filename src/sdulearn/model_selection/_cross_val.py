@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from sdulearn.backend.settings import check_settings
 from sdulearn.errors import warn_data
-from sdulearn.estimators.settings import check_settings
 from sdulearn.model_selection._problem import RULES, make_problem
 from sdulearn.model_selection.scoring import Scoring
 

@@ -11,15 +11,16 @@ from sklearn.utils import check_array, get_tags
 
 from sdulearn.backend.arrays import ARRAY_CHECKS, Matrix, from_torch
 from sdulearn.backend.devices import CPU
+from sdulearn.backend.settings import COMMON_RULES, COUNT, FRACTION, make_generator, number
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.capabilities import ChecksSettings
 from sdulearn.errors import without_data_warnings
 from sdulearn.estimators.pointwise import check_sets, resolve_prior
-from sdulearn.estimators.settings import COMMON_RULES, COUNT, FRACTION, make_generator, number
 from sdulearn.methods.method import accepted_by
 from sdulearn.model_selection.validation import CrossValidation
+from sdulearn.supervision.arguments import check_supervision
 from sdulearn.supervision.labels import check_labels
-from sdulearn.supervision.pairs import Supervision, check_supervision
+from sdulearn.supervision.pairs import Supervision
 
 RULES = {
     "n_trials": COUNT,

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clo
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from sdulearn.backend.settings import check_settings
 from sdulearn.capabilities import (
     Certifiable,
     HasClassShare,
@@ -19,8 +20,7 @@ from sdulearn.capabilities import (
 )
 from sdulearn.estimation.assessment import class_shares, warn_of_assessment
 from sdulearn.estimation.extent import ignoring_outside_rows
-from sdulearn.estimators.settings import check_settings
-from sdulearn.evaluation.naming import class_logits
+from sdulearn.evaluation.metrics import class_logits
 from sdulearn.methods.method import accepted_by
 from sdulearn.model_selection._problem import RULES, Problem, make_problem
 from sdulearn.model_selection._space import checked_space, default_space

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from sdulearn.attacks import pgd
-from sdulearn.backend.arrays import Matrix
+from sdulearn.backend.arrays import Indices, Mask, Matrix
 from sdulearn.capabilities import Differentiable
-from sdulearn.estimation.error_rate import label_free_error
 from sdulearn.estimation.extent import ignoring_outside_rows
-from sdulearn.evaluation.naming import Indices, class_indices
-from sdulearn.evaluation.scorers import ManyClassPairScorer, Mask, needed_rows
+from sdulearn.estimation.risks import label_free_error
+from sdulearn.evaluation.metrics import class_indices
+from sdulearn.evaluation.scorers import ManyClassPairScorer, needed_rows
 from sdulearn.supervision.pairs import Supervision
 
 # Every fold of every trial is attacked, so the attack is a short one.
@@ -66,7 +66,9 @@ class Scoring:
         self, pairs: Supervision, predicted: Indices, *, flipped: Mask, n_classes: int
     ) -> float:
         if self.prior is None or n_classes > 2:
-            scorer = ManyClassPairScorer(pairs, n_classes, self.wrong_answers)
+            scorer = ManyClassPairScorer(
+                pairs, n_classes=n_classes, wrong_answers=self.wrong_answers
+            )
             return scorer.accuracy(predicted, survives_attack=~flipped)
         return 1 - label_free_error(pairs, self.prior, predicted == 1, flipped, self.wrong_answers)
 

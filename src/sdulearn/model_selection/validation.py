@@ -14,7 +14,7 @@ from sdulearn.backend.arrays import Matrix
 from sdulearn.errors import InputError, without_data_warnings
 from sdulearn.estimation.assessment import Assessment, assess
 from sdulearn.estimation.extent import ignoring_outside_rows
-from sdulearn.evaluation.naming import class_logits, matching_names
+from sdulearn.evaluation.metrics import class_logits, matching_names
 from sdulearn.model_selection.scoring import FoldEstimate, Scoring
 from sdulearn.supervision.folds import make_folds
 from sdulearn.supervision.labels import check_labels

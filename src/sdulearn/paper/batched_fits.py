@@ -14,9 +14,9 @@ from torch import Tensor
 
 from sdulearn.backend.devices import CPU
 from sdulearn.backend.training_data import TrainingData
-from sdulearn.kernels.fourier import draw_frequencies, fourier_features
+from sdulearn.estimation.risks import Risk, flatten, paper_risk
+from sdulearn.kernels.rbf import draw_frequencies, fourier_features
 from sdulearn.objectives.losses import LOSSES
-from sdulearn.objectives.risks import Risk, flatten, paper_risk
 from sdulearn.objectives.robust_risk import RobustRisk, feature_space_radius
 from sdulearn.solvers.stochastic.batches import draw_batches
 from sdulearn.solvers.stochastic.descent import Steps, shrink_and_norm

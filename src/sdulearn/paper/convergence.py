@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from sdulearn.backend.devices import CPU
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.errors import without_data_warnings
+from sdulearn.estimation.risks import by_row, paper_risk
 from sdulearn.kernels.rbf import rbf_kernel
 from sdulearn.methods.table import METHODS
-from sdulearn.objectives.risks import by_row, paper_risk
 from sdulearn.pipeline.artifacts.records import Convergence
 from sdulearn.pipeline.params import Params
 from sdulearn.pipeline.splits import SplitDataset

@@ -9,7 +9,7 @@ import numpy as np
 import optuna
 
 from sdulearn.errors import without_data_warnings
-from sdulearn.estimation.error_rate import label_free_error
+from sdulearn.estimation.risks import label_free_error
 from sdulearn.evaluation.evaluate import evaluate_model
 from sdulearn.methods.spaces import Range, SearchSpace
 from sdulearn.model_selection.sampler import make_pruner

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from sdulearn.expansions.base import FittedFunction
+from sdulearn.expansions.base import FittedFunction, LinearExpansion
 from sdulearn.expansions.fourier import FourierExpansion
-from sdulearn.expansions.linear import LinearExpansion
 from sdulearn.expansions.local import LocalExpansion, LocalMulticlassExpansion
 from sdulearn.expansions.multiclass import MulticlassExpansion
 from sdulearn.expansions.rbf import RBFExpansion

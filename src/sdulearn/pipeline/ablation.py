@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from sdulearn.backend.norms import enclosing_l2_radius
+from sdulearn.backend.linalg import enclosing_l2_radius
 from sdulearn.datasets.sampling import draw_rows, most_rows
 from sdulearn.errors import RefusalError, without_data_warnings
+from sdulearn.estimation.risks import by_row, paper_risk
 from sdulearn.evaluation.evaluate import AttackPlan, Truth, evaluate_model
 from sdulearn.evaluation.scorers import PairScorer
 from sdulearn.methods.method import accepted_by
 from sdulearn.methods.spaces import Setting
 from sdulearn.objectives.losses import LOSSES
-from sdulearn.objectives.risks import by_row, paper_risk
 from sdulearn.objectives.robust_risk import RobustRisk, feature_space_radius
 from sdulearn.pipeline.artifacts.arrays import read_arrays, read_rows
 from sdulearn.pipeline.artifacts.draws import Draw, draw_pairs, give_labels, read_pairs

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sdulearn.backend.arrays import Positions
 from sdulearn.datasets.sampling import draw_rows, most_rows
 from sdulearn.errors import InputError, RefusalError, without_data_warnings
 from sdulearn.estimators.references import KMeansReference
 from sdulearn.evaluation.evaluate import evaluate_model
-from sdulearn.evaluation.metrics import CleanMetrics
-from sdulearn.evaluation.naming import class_indices, matching_names
+from sdulearn.evaluation.metrics import CleanMetrics, class_indices, matching_names
 from sdulearn.pipeline.artifacts.arrays import read_arrays, read_rows
 from sdulearn.pipeline.artifacts.records import ReplayedSeed, ReplayResults, figures_of
 from sdulearn.pipeline.job import Job
@@ -20,7 +20,6 @@ from sdulearn.pipeline.params import Replay
 from sdulearn.progress import progress
 from sdulearn.questions.replay import simulate_answers
 from sdulearn.questions.suggest import RANDOM_SHARE
-from sdulearn.supervision.pairs import Positions
 
 
 def replay_seeds(job: Job, settings: Replay) -> ReplayResults:

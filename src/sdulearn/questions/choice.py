@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from sdulearn.backend.arrays import Positions
 from sdulearn.questions.committee import Answered
 from sdulearn.questions.unasked import Pair
-from sdulearn.supervision.pairs import Positions
 
 Floats = NDArray[np.float64]
 

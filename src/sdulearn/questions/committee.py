@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from sdulearn.backend.arrays import Positions, evenly_spaced
 from sdulearn.models.pair.clusterings import merge_clusters
 from sdulearn.models.pair.likelihood import PairTerms
 from sdulearn.models.pair.scores import matching_order
 from sdulearn.questions.row_map import RowMap
 from sdulearn.solvers.lbfgs import Stopping, lbfgs
-from sdulearn.supervision.pairs import Positions, evenly_spaced
 
 Floats = NDArray[np.float64]
 

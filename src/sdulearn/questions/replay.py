@@ -9,12 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.metrics import adjusted_rand_score, recall_score
 
-from sdulearn.backend.arrays import Matrix
+from sdulearn.backend.arrays import Matrix, Positions
 from sdulearn.errors import InputError, without_data_warnings
 from sdulearn.estimators.pair import PairClassifier
-from sdulearn.evaluation.naming import matching_names
+from sdulearn.evaluation.metrics import matching_names
 from sdulearn.questions.suggest import RANDOM_SHARE, suggest_pairs
-from sdulearn.supervision.pairs import Positions
 
 Classes = NDArray[Any]
 

@@ -16,12 +16,11 @@ from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from sdulearn.backend.arrays import Matrix
+from sdulearn.backend.arrays import Matrix, Positions
 from sdulearn.backend.devices import CPU
 from sdulearn.backend.training_data import TrainingData
-from sdulearn.kernels.centres import lloyd_round, nearest_centres
 from sdulearn.kernels.neighbour_graph import graph_coordinates
-from sdulearn.supervision.pairs import Positions
+from sdulearn.kernels.nystrom import lloyd_round, nearest_centres
 
 # The search for neighbours costs the square of this. A larger table is sampled.
 _MAX_MAPPED_ROWS = 10_000

@@ -11,9 +11,8 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
-from sdulearn.backend.arrays import ARRAY_CHECKS, Matrix, from_torch
-from sdulearn.errors import InputError
-from sdulearn.estimators.settings import (
+from sdulearn.backend.arrays import ARRAY_CHECKS, Matrix, Positions, from_torch
+from sdulearn.backend.settings import (
     COMMON_RULES,
     FRACTION,
     N_CLASSES,
@@ -21,12 +20,13 @@ from sdulearn.estimators.settings import (
     make_generator,
     number,
 )
+from sdulearn.errors import InputError
 from sdulearn.questions.choice import proposals
 from sdulearn.questions.committee import Answered, class_beliefs, classes_to_look_for
 from sdulearn.questions.row_map import map_rows
 from sdulearn.questions.unasked import Pair, UnaskedPairs
 from sdulearn.supervision.arguments import check_chosen, check_pairs
-from sdulearn.supervision.pairs import Positions, Supervision
+from sdulearn.supervision.pairs import Supervision
 from sdulearn.tabular.encoder import TableEncoder
 
 RANDOM_SHARE = 0.25

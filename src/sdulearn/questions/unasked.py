@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from sdulearn.supervision.pairs import Positions
+from sdulearn.backend.arrays import Positions
 
 Pair = tuple[int, int]
 

@@ -5,17 +5,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sdulearn.backend.blocks import blocks
+from sdulearn.backend.arrays import Positions, blocks
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.errors import InputError, setting, warn_data
 from sdulearn.estimation.assumptions import check_two_classes
 from sdulearn.estimation.class_share import combined_share, share_from_scores
-from sdulearn.estimation.noise_rate import dilution_from_scores
+from sdulearn.estimation.dilution import dilution_from_scores
 from sdulearn.estimation.reasons import Reason, Withheld
-from sdulearn.kernels.fourier import draw_frequencies, fourier_features
+from sdulearn.kernels.rbf import draw_frequencies, fourier_features
 from sdulearn.solvers.spectral import pair_direction
 from sdulearn.supervision.folds import make_folds
-from sdulearn.supervision.pairs import Positions, Supervision
+from sdulearn.supervision.pairs import Supervision
 
 # The pilot model only has to separate the classes roughly, so it is kept small.
 _MAX_PAIRS = 4000

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.linalg import solve_triangular
 
-from sdulearn.kernels.operator import KernelOperator
+from sdulearn.kernels.nystrom import KernelOperator
 
 # A start may be rough, and the eigenproblem costs the cube of this number.
 _MAX_CENTRES = 200
@@ -52,21 +52,6 @@ def pair_directions(
     whitened = solve_triangular(factor, half_whitened.T, upper=False)
     top_eigenvectors = torch.linalg.eigh(whitened).eigenvectors[:, -count:]
     return solve_triangular(factor.T, top_eigenvectors, upper=True).to(features)
-
-
-def spectral_scores(
-    operator: KernelOperator, pairs: Tensor, answers: Tensor, training_masks: Tensor
-) -> Tensor:
-    """First scores (n_models, n_rows), each from the pairs that its training mask marks.
-
-    A likelihood of pairs cannot start from f = 0, which is a saddle point of it.
-    """
-    features = centred_nystrom_features(operator)
-    directions = [
-        pair_direction(features, pairs[mask], answers[mask], ridge=1 / int(mask.sum()))
-        for mask in training_masks
-    ]
-    return _with_start_spread(torch.stack(directions) @ features.T)
 
 
 def unsupervised_scores(operator: KernelOperator, count: int, rng: np.random.Generator) -> Tensor:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from sdulearn.capabilities import HasBaseLearner
 from sdulearn.evaluation.evaluate import AttackPlan, Truth, evaluate_model
+from sdulearn.evaluation.metrics import class_logits
 from sdulearn.evaluation.scorers import PairScorer
 from sdulearn.methods.method import accepted_by
 from sdulearn.pipeline.artifacts.dataset_info import read_dataset_info
@@ -74,7 +75,7 @@ def _attack_plan(params: Params) -> AttackPlan:
 def _attack(model: Any, X: NDArray[Any], truth: Truth, plan: AttackPlan) -> AttackedSeed:
     evaluation = dict(evaluate_model(model, X, truth, plan))
     if isinstance(truth, PairScorer):
-        return AttackedSeed(**evaluation, interval=truth.interval(model.decision_function(X)))
+        return AttackedSeed(**evaluation, interval=truth.interval(X, class_logits(model, X)))
     if isinstance(model, HasBaseLearner):
         base = model.base_estimator_
         return AttackedSeed(**evaluation, base=evaluate_model(base, X, base.classes_[truth], plan))

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from sdulearn.backend.arrays import Mask, Positions
 from sdulearn.errors import InputError
-from sdulearn.supervision.graph import linked_groups
-from sdulearn.supervision.pairs import Positions, Supervision
+from sdulearn.supervision.pairs import Supervision, linked_groups
 
 # A deal of single rows is random, so one that lacks a kind of pair is worth repeating.
 _N_DEALS_OF_SINGLE_ROWS = 5
@@ -24,7 +24,7 @@ class Folds:
     fold_of_row: Positions
     count: int
 
-    def masks(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    def masks(self) -> tuple[Mask, Mask]:
         """Which pairs each fold trains on and which it holds out, both (n_pairs, n_folds)."""
         folds_of_pair = self.fold_of_row[self.supervision.pairs]
         in_fold = folds_of_pair[..., None] == np.arange(self.count)  # (n_pairs, 2, n_folds).
@@ -106,7 +106,7 @@ def _make_folds(
 def _is_usable(folds: Folds) -> bool:
     """Whether every fold holds out each kind of pair, and has enough pairs left to train on."""
     train, held_out = folds.masks()
-    is_similar = folds.supervision.answers > 0
+    is_similar = folds.supervision.is_similar
     for is_kind in (is_similar, ~is_similar):
         if is_kind.any() and not held_out[is_kind].any(axis=0).all():
             return False

@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.metrics import accuracy_score
 
-from sdulearn.backend.arrays import from_torch
+from sdulearn.backend.arrays import Floats, Indices, Positions, from_torch
 from sdulearn.errors import InputError, LabelConflictWarning, setting, warn_data
 from sdulearn.supervision.arguments import RENUMBERING_ADVICE
-from sdulearn.supervision.pairs import Positions, Supervision
+from sdulearn.supervision.pairs import Supervision
 
 # A row with the mean margin then casts 96% of a full vote.
 _VOTE_SHARPNESS = 2
@@ -27,11 +27,11 @@ class Labels:
     """The classes, sorted."""
     rows: Positions
     """(n_labelled,)."""
-    codes: NDArray[np.int64]
+    codes: Indices
     """For each of `rows`, the position of its class in `classes`."""
 
     @property
-    def signs(self) -> NDArray[np.float64]:
+    def signs(self) -> Floats:
         """With two classes: +1 for each row of `classes[1]`, and −1 for each of `classes[0]`."""
         return 2.0 * self.codes - 1
 
@@ -111,7 +111,7 @@ def warn_if_pairs_contradict(labels: Labels, supervision: Supervision, n_rows: i
         )
 
 
-def labels_confirm(labels: Labels, scores: NDArray[np.float64]) -> bool:
+def labels_confirm(labels: Labels, scores: Floats) -> bool:
     """Whether the known labels vote that a positive score means `classes[1]`.
 
     `scores` has one entry for each of `labels.rows`. A close vote gives a warning.
@@ -171,7 +171,7 @@ def _two_classes(seen: NDArray[Any], *, has_minus_one: bool) -> NDArray[Any]:
     )
 
 
-def order_by_size(shares: NDArray[np.float64], labels: Labels) -> NDArray[np.int64]:
+def order_by_size(shares: Floats, labels: Labels) -> Indices:
     """The classes that have no label, from the largest down, around those that have one."""
     order = np.arange(len(shares))
     unnamed = np.setdiff1d(order, labels.codes)

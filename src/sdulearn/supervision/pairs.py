@@ -1,24 +1,54 @@
-"""Similar pairs, dissimilar pairs and unlabeled rows, checked once."""
+"""Similar pairs, dissimilar pairs and unlabeled rows. Pairs are (n_pairs, 2) row positions."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from sdulearn.errors import InputError
-from sdulearn.supervision import faults
-from sdulearn.supervision.arguments import (
-    check_chosen,
-    check_confidence,
-    check_pairs,
-    check_unlabeled,
-)
-from sdulearn.supervision.groups import pairs_from_groups
-from sdulearn.supervision.votes import Votes, tally
+from sdulearn.backend.arrays import Floats, Indices, Mask, Positions, evenly_spaced
 
-Positions = NDArray[np.int64]
-"""Positions of rows in `X`."""
+# Votes that disagree as often as coins do would otherwise make every pair worthless.
+_MAX_ERROR_RATE = 0.4
+# Even balanced classes give so large an excess of dissimilar pairs only about once in 700 times.
+_MAX_STANDARD_DEVIATIONS = 3
+
+
+@dataclass(frozen=True)
+class Votes:
+    """How many votes for "similar" and for "dissimilar" each pair got, both (n_pairs,)."""
+
+    n_yes: NDArray[np.int64]
+    n_no: NDArray[np.int64]
+    error_rate: float
+    """The chance that one vote is wrong, judged by how often two on the same pair disagree."""
+
+    @property
+    def reliability(self) -> Floats:
+        """1 − 2·(the chance that a pair's majority is wrong), as (n_pairs,)."""
+        lead = np.abs(self.n_yes - self.n_no)
+        odds_of_wrong = (self.error_rate / (1 - self.error_rate)) ** lead
+        return (1 - odds_of_wrong) / (1 + odds_of_wrong)
+
+    def select(self, keep: Mask) -> "Votes":
+        """The votes on the pairs that the (n_pairs,) mask marks."""
+        return replace(self, n_yes=self.n_yes[keep], n_no=self.n_no[keep])
+
+
+def tally(pair_index: Indices, is_yes: Mask) -> Votes:
+    """For each answer, all the votes on its pair. `pair_index` numbers the pairs from 0."""
+    n_votes = np.bincount(pair_index)
+    n_yes = np.bincount(pair_index[is_yes], minlength=len(n_votes))
+    n_no = n_votes - n_yes
+
+    # A lone vote counts as one agreement, so that a few disputed pairs do not discredit the rest.
+    n_comparisons = (n_votes * (n_votes - 1) // 2).clip(min=1).sum()
+    disagreement = (n_yes * n_no).sum() / n_comparisons
+    # Two votes on a pair disagree with probability 2e(1 − e), for the error rate e.
+    error_rate = (1 - max(1 - 2 * disagreement, 0) ** 0.5) / 2
+    return Votes(n_yes[pair_index], n_no[pair_index], min(float(error_rate), _MAX_ERROR_RATE))
 
 
 @dataclass(frozen=True)
@@ -31,9 +61,9 @@ class Supervision:
     similar: Positions
     dissimilar: Positions
     unlabeled: Positions
-    confidence: NDArray[np.float64] | None = None
+    confidence: Floats | None = None
     """For each of `pairs`, the probability that it is similar, where that was given."""
-    is_chosen: NDArray[np.bool_] | None = None
+    is_chosen: Mask | None = None
     """Marks those of `pairs` that were not drawn at random. None means that all were."""
     votes: Votes | None = None
     """The votes behind each answer, if those on some pair disagree."""
@@ -62,9 +92,14 @@ class Supervision:
         return np.concatenate([self.similar, self.dissimilar])
 
     @property
-    def answers(self) -> NDArray[np.float64]:
+    def answers(self) -> Floats:
         """+1 for each similar one of `pairs` and -1 for each dissimilar one."""
         return np.repeat([1.0, -1.0], [len(self.similar), len(self.dissimilar)])
+
+    @property
+    def is_similar(self) -> Mask:
+        """Marks the similar ones of `pairs`."""
+        return self.answers > 0
 
     @property
     def has_both_kinds(self) -> bool:
@@ -76,7 +111,7 @@ class Supervision:
         n_uses = np.bincount(np.concatenate([self.pairs.ravel(), self.unlabeled]))
         return np.flatnonzero(n_uses)
 
-    def select(self, keep: NDArray[np.bool_], unlabeled: Positions | None = None) -> "Supervision":
+    def select(self, keep: Mask, unlabeled: Positions | None = None) -> "Supervision":
         """Keep the pairs that the (n_pairs,) mask marks, with the given unlabeled rows or none."""
         keep_similar, keep_dissimilar = np.split(keep, [len(self.similar)])
         return Supervision(
@@ -100,6 +135,14 @@ class Supervision:
         unlabeled = rng.permutation(self.unlabeled)[:count]
         return self.select(keep, unlabeled)
 
+    def thinned(self, max_of_a_kind: int, max_unlabeled: int = 0) -> "Supervision":
+        """Evenly spaced pairs of each kind and unlabeled rows, without their votes and marks."""
+        return Supervision(
+            similar=evenly_spaced(self.similar, max_of_a_kind),
+            dissimilar=evenly_spaced(self.dissimilar, max_of_a_kind),
+            unlabeled=evenly_spaced(self.unlabeled, max_unlabeled),
+        )
+
     def compact(self) -> tuple[Positions, "Supervision"]:
         """The `rows` that take part, and the same supervision as positions in `X[rows]`."""
         rows = self.rows
@@ -113,126 +156,7 @@ class Supervision:
         )
 
 
-def check_supervision(
-    n_rows: int,
-    similar: ArrayLike | None,
-    dissimilar: ArrayLike | None,
-    unlabeled: ArrayLike | None,
-    confidence: ArrayLike | None = None,
-    *,
-    chosen: ArrayLike | None = None,
-    groups: Any = None,
-    pairs_needed: bool = True,
-    has_two_classes: bool = True,
-) -> tuple[Supervision, dict[str, int]]:
-    """Check the arguments of `fit`. Return them, and the count of each fault among the pairs.
-
-    A pair of a row with itself carries nothing, so it is dropped. A pair that is listed several
-    times is kept once, with the answer of the majority. Contradictions between different pairs are
-    wrong answers like any others, so they stay. If `unlabeled` is None, it is every row that is in
-    no pair. `groups` become similar pairs that count as chosen.
-    """
-    similar = check_pairs("similar", similar, n_rows)
-    dissimilar = check_pairs("dissimilar", dissimilar, n_rows)
-    given = Supervision(
-        similar,
-        dissimilar,
-        unlabeled=np.empty(0, np.int64),
-        confidence=check_confidence(confidence, len(similar) + len(dissimilar)),
-        is_chosen=check_chosen(chosen, np.concatenate([similar, dissimilar]), n_rows),
-    )
-
-    first_rows, second_rows = given.pairs.T
-    is_self_pair = first_rows == second_rows
-    answered = given.select(~is_self_pair)
-    is_new = np.concatenate(
-        [
-            faults.is_first_occurrence(answered.similar, n_rows),
-            faults.is_first_occurrence(answered.dissimilar, n_rows),
-        ]
-    )
-    distinct = answered.select(is_new)
-    count_contradictions = (
-        faults.count_contradictory_groups if has_two_classes else faults.count_divided_groups
-    )
-    counts = {
-        "self_pairs": int(is_self_pair.sum()),
-        "repeated": int((~is_new).sum()),
-        "both_answers": faults.count_both_answers(distinct.similar, distinct.dissimilar, n_rows),
-        "contradictory_groups": count_contradictions(distinct.similar, distinct.dissimilar, n_rows),
-    }
-    has_votes = counts["repeated"] or counts["both_answers"]
-    kept = _merge_votes(answered, is_new, n_rows) if has_votes else answered
-    kept = _with_groups(kept, pairs_from_groups(groups, n_rows), n_rows)
-    if pairs_needed and not len(kept.pairs):
-        _refuse_no_pairs(n_ties=counts["both_answers"])
-
-    if unlabeled is None:
-        n_uses = np.bincount(kept.pairs.ravel(), minlength=n_rows)
-        unlabeled = np.flatnonzero(n_uses == 0)
-    else:
-        unlabeled = check_unlabeled(unlabeled, n_rows)
-
-    faults.warn_of_faults(counts)
-    if has_two_classes:
-        at_random = kept.drawn_at_random()
-        faults.warn_if_mostly_dissimilar(len(at_random.similar), len(at_random.dissimilar))
-    return replace(kept, unlabeled=unlabeled), counts
-
-
-def _with_groups(answered: Supervision, grouped: Positions, n_rows: int) -> Supervision:
-    """Add the pairs within groups that have no answer yet, as chosen similar pairs of one vote."""
-    if not len(grouped):
-        return answered
-    is_answered = np.isin(faults.pair_ids(grouped, n_rows), faults.pair_ids(answered.pairs, n_rows))
-    grouped = grouped[~is_answered]
-    is_chosen = answered.is_chosen
-    if is_chosen is None:
-        is_chosen = np.zeros(len(answered.pairs), bool)
-    votes = answered.votes
-    if votes is not None:
-        ones = np.ones(len(grouped), np.int64)
-        votes = replace(votes, n_yes=np.r_[ones, votes.n_yes], n_no=np.r_[0 * ones, votes.n_no])
-    return replace(
-        answered,
-        similar=np.concatenate([grouped, answered.similar]),
-        is_chosen=np.concatenate([np.ones(len(grouped), bool), is_chosen]),
-        votes=votes,
-    )
-
-
-def _merge_votes(answered: Supervision, is_new: NDArray[np.bool_], n_rows: int) -> Supervision:
-    """Each pair once, with its votes. `is_new` marks the first of each answer to each pair."""
-    _, firsts, pair_index = np.unique(
-        faults.pair_ids(answered.pairs, n_rows), return_index=True, return_inverse=True
-    )
-    if answered.confidence is not None:
-        # The confidence is the answer then, whichever list holds the pair.
-        means = np.bincount(pair_index, answered.confidence) / np.bincount(pair_index)
-        is_first = np.isin(np.arange(len(pair_index)), firsts)
-        return replace(answered, confidence=means[pair_index]).select(is_first)
-
-    votes = tally(pair_index, is_yes=answered.answers > 0)
-    is_majority = answered.answers * (votes.n_yes - votes.n_no) > 0
-    if votes.error_rate == 0:
-        # Repeats that never disagree are copies, and no evidence that the answers are right.
-        return answered.select(is_new)
-    return replace(answered, votes=votes).select(is_new & is_majority)
-
-
-def _refuse_no_pairs(*, n_ties: int) -> NoReturn:
-    if n_ties:
-        raise InputError(
-            f"Each of the {n_ties} pairs is called similar as often as dissimilar, so there is "
-            "nothing to learn from. Check that the two sets of pairs are not the same."
-        )
-    raise InputError(
-        "There are no pairs of two different rows to learn from. Call "
-        "fit(X, similar=..., dissimilar=...) with (n, 2) arrays of row positions in X."
-    )
-
-
-def pair_worth(pairs: Positions) -> NDArray[np.float64]:
+def pair_worth(pairs: Positions) -> Floats:
     """What each pair adds to the effective sample size, as (n_pairs,).
 
     Pairs that share a row repeat that row's luck, so together they count as one.
@@ -241,6 +165,19 @@ def pair_worth(pairs: Positions) -> NDArray[np.float64]:
     return 1 / n_uses[pairs].max(axis=1)
 
 
-def evenly_spaced(items: Positions, count: int) -> Positions:
-    """At most `count` of some rows or pairs: a sample that draws from no generator."""
-    return items[np.linspace(0, len(items) - 1, min(count, len(items))).astype(np.int64)]
+def pair_ids(pairs: Positions, n_rows: int) -> Indices:
+    """One number for each pair, which does not depend on the order of its two rows."""
+    return pairs.min(axis=1) * n_rows + pairs.max(axis=1)
+
+
+def is_mostly_dissimilar(n_similar: int, n_dissimilar: int) -> bool:
+    """Whether there are more dissimilar pairs than random pairs from two classes can hold."""
+    excess = n_dissimilar - n_similar
+    return excess > _MAX_STANDARD_DEVIATIONS * (n_similar + n_dissimilar) ** 0.5
+
+
+def linked_groups(pairs: Positions, n_rows: int) -> Indices:
+    """The connected component of each row, as (n_rows,), in the graph whose edges are `pairs`."""
+    graph = sparse.coo_array((np.ones(len(pairs), bool), pairs.T), shape=(n_rows, n_rows))
+    _, group_of_row = connected_components(graph, directed=False)
+    return group_of_row.astype(np.int64)

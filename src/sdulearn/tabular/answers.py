@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sdulearn.backend.arrays import Matrix
+from sdulearn.backend.arrays import Matrix, Positions
 from sdulearn.errors import InputError, setting, warn_data
 from sdulearn.io.cells import cell_texts
 from sdulearn.io.raw_table import CHOSEN, STANDARD_COLUMNS, RawTable, as_raw_table
-from sdulearn.supervision.pairs import Positions
 from sdulearn.tabular.ids import NOT_FOUND, Points, RowFinder
 from sdulearn.tabular.matching import (
     Finders,

@@ -11,8 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sdulearn.attacks.limits import ChangeLimits
-from sdulearn.backend.arrays import Matrix
-from sdulearn.backend.blocks import read_rows
+from sdulearn.backend.arrays import Matrix, read_rows
 from sdulearn.backend.devices import CPU
 from sdulearn.backend.linalg import ROUNDING
 from sdulearn.errors import InputError, setting, suggestion, warn_data

@@ -16,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from sdulearn.backend.arrays import Matrix
-from sdulearn.backend.norms import get_norm
+from sdulearn.backend.linalg import get_norm
 from sdulearn.capabilities import Certifiable, HasThreat, KnowsItsData, Probabilistic
 from sdulearn.embedding.models import ModelName
 from sdulearn.errors import InputError, warn_data

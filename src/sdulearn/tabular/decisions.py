@@ -11,8 +11,7 @@ from scipy.special import expit, logit
 
 from sdulearn.attacks.limits import ChangeLimits
 from sdulearn.attacks.within_limits import attack_within_limits
-from sdulearn.backend.arrays import Matrix
-from sdulearn.backend.blocks import read_rows
+from sdulearn.backend.arrays import Matrix, read_rows
 from sdulearn.backend.devices import CPU
 from sdulearn.capabilities import Certifiable, Differentiable, IsSearch, Probabilistic
 from sdulearn.errors import InputError, setting

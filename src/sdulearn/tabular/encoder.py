@@ -12,14 +12,12 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sdulearn.backend.arrays import Matrix
-from sdulearn.backend.devices import CPU
-from sdulearn.backend.memory import check_memory
+from sdulearn.backend.arrays import Matrix, Positions
+from sdulearn.backend.devices import CPU, check_memory
 from sdulearn.embedding.models import find_copy
 from sdulearn.errors import InputError, TooLargeError, warn_data
 from sdulearn.evaluation import attribution
 from sdulearn.io.raw_table import RawTable, positional_names
-from sdulearn.supervision.pairs import Positions
 from sdulearn.tabular.columns import infer_types
 from sdulearn.tabular.dates import DateColumn, check_date_order
 from sdulearn.tabular.embedded import EmbeddedColumn, fit_embedded

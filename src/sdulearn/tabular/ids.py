@@ -10,10 +10,10 @@ from urllib.parse import quote, unquote
 
 from numpy.typing import NDArray
 
+from sdulearn.backend.arrays import Positions
 from sdulearn.errors import InputError, setting
 from sdulearn.io.cells import cell_text, cell_texts, fold
 from sdulearn.io.raw_table import RawTable, as_raw_table
-from sdulearn.supervision.pairs import Positions
 
 NOT_FOUND = -1
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sdulearn.backend.arrays import Positions
 from sdulearn.errors import InputError, setting, warn_data
 from sdulearn.io.cells import MISSING, cell_text, cell_texts, fold, parse_code
 from sdulearn.io.raw_table import RawTable, as_raw_table
-from sdulearn.supervision.pairs import Positions
 from sdulearn.tabular.features import markers_that_are_values
 from sdulearn.tabular.ids import NOT_FOUND, RowFinder
 

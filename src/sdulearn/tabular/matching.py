@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sdulearn.backend.arrays import Matrix
+from sdulearn.backend.arrays import Matrix, Positions
 from sdulearn.errors import InputError, setting, warn_data
 from sdulearn.io.cells import cell_texts, parse_numbers
 from sdulearn.io.raw_table import RawTable
-from sdulearn.supervision.pairs import Positions
 from sdulearn.tabular.columns import is_named_like_ids
 from sdulearn.tabular.ids import NOT_FOUND, Points, RowFinder, finder_by_index
 

@@ -8,13 +8,14 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from sdulearn.backend.arrays import Matrix
+from sdulearn.backend.arrays import Matrix, Positions
 from sdulearn.errors import InputError, setting, warn_data, without_data_warnings
 from sdulearn.io.cells import cell_texts
 from sdulearn.io.paths import check_distinct
 from sdulearn.io.raw_table import STANDARD_COLUMNS, RawTable, ReadOptions, positional_names
 from sdulearn.io.reading import read_chunks, read_table
-from sdulearn.supervision.pairs import Positions, Supervision, check_supervision
+from sdulearn.supervision.arguments import check_supervision
+from sdulearn.supervision.pairs import Supervision
 from sdulearn.tabular.answers import Answers, parse_answers
 from sdulearn.tabular.classifier import TableClassifier, encoder_of
 from sdulearn.tabular.columns import HOLDS_THE_IDS

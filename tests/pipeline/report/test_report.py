@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from sdulearn.evaluation.white_box import BrokenCertificateError
+from sdulearn.evaluation.evaluate import BrokenCertificateError
 from sdulearn.expansions.fourier import FourierExpansion
 from sdulearn.methods.table import METHODS
 

@@ -6,8 +6,8 @@ import torch
 from scipy.optimize import minimize
 
 from problems import make_problem
+from sdulearn.estimation.risks import by_row, sdu_risk
 from sdulearn.objectives.losses import LOSSES
-from sdulearn.objectives.risks import by_row, sdu_risk
 from sdulearn.solvers.lbfgs import Stopping
 from sdulearn.solvers.linear.base import LinearProblem
 from sdulearn.solvers.linear.box_dual import BoxDualSolver

@@ -3,17 +3,16 @@
 import numpy as np
 import torch
 from scipy.linalg import block_diag, sqrtm
+from sdulearn.objectives.likelihoods import LabelLikelihood
+from sdulearn.solvers.local.likelihood_fit import fit_cells
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 
 from sdulearn.backend.devices import CPU
 from sdulearn.backend.training_data import TrainingData
-from sdulearn.objectives.likelihoods import LabelLikelihood
+from sdulearn.models.pair.cells import Members, cells_of_rows, grow_tree, place_kernels
+from sdulearn.models.pair.local_basis import LocalOperator
 from sdulearn.solvers.lbfgs import Stopping
-from sdulearn.solvers.local.cells import Members, place_kernels
-from sdulearn.solvers.local.likelihood_fit import fit_cells
-from sdulearn.solvers.local.operator import LocalOperator
-from sdulearn.solvers.local.partition import cells_of_rows, grow_tree
 
 
 def test_with_labels_each_cell_is_a_kernel_logistic_regression():

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sdulearn.solvers.nystrom.hill_climb import hill_climb
+from sdulearn.models.pair.selection import hill_climb
 
 
 @pytest.mark.parametrize(("lowest", "found"), [(-3, -3), (7, 7), (40, 9)])

@@ -1,13 +1,13 @@
 import numpy as np
 import torch
+from sdulearn.objectives.label_terms import TeacherLikelihood
+from sdulearn.objectives.likelihoods import LabelLikelihood
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 
 from kernel_fits import operator_on
-from sdulearn.objectives.label_terms import TeacherLikelihood
-from sdulearn.objectives.likelihoods import LabelLikelihood
+from sdulearn.models.pair.solver import fit_likelihood
 from sdulearn.solvers.lbfgs import Stopping
-from sdulearn.solvers.nystrom.likelihood_fit import fit_likelihood
 
 
 def test_a_fit_on_labels_matches_scikit_learn_for_each_penalty_and_subset(problem):

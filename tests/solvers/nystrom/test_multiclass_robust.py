@@ -12,10 +12,9 @@ from sdulearn import PairClassifier
 from sdulearn.attacks import pgd
 from sdulearn.backend.devices import CPU
 from sdulearn.backend.training_data import TrainingData
-from sdulearn.evaluation.naming import matching_names
-from sdulearn.kernels.operator import KernelOperator
-from sdulearn.solvers.nystrom.multiclass_robust_fit import CertifiedRisk
-from sdulearn.solvers.nystrom.slopes import span_coordinates
+from sdulearn.evaluation.metrics import matching_names
+from sdulearn.kernels.nystrom import KernelOperator
+from sdulearn.models.pair.certified_risk import CertifiedRisk, span_coordinates
 
 pytestmark = pytest.mark.filterwarnings("ignore:The accuracy is not estimated")
 

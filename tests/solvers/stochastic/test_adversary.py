@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from sdulearn.backend.norms import NORMS
+from sdulearn.backend.linalg import NORMS
+from sdulearn.estimation.risks import flatten, paper_risk
 from sdulearn.objectives.losses import LOSSES
-from sdulearn.objectives.risks import flatten, paper_risk
 from sdulearn.objectives.robust_risk import RobustRisk
 from sdulearn.solvers.stochastic.adversary import Adversary
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from problems import make_problem
-from sdulearn.objectives.risks import (
+from sdulearn.estimation.risks import (
     flatten,
     paper_risk,
 )

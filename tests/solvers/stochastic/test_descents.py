@@ -8,8 +8,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from problems import make_problem
 from sdulearn import QSGClassifier
 from sdulearn.backend.training_data import TrainingData
+from sdulearn.estimation.risks import flatten, paper_risk
 from sdulearn.objectives.losses import LOSSES
-from sdulearn.objectives.risks import flatten, paper_risk
 from sdulearn.objectives.robust_risk import RobustRisk
 from sdulearn.solvers.stochastic import running_scores
 from sdulearn.solvers.stochastic.descent import DescentProblem, Steps, shrink_and_norm

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sdulearn.backend.arrays import Matrix
+from sdulearn.backend.arrays import Matrix, Positions
 from sdulearn.models.pair._ablation import num
 from sdulearn.models.pair.cross_fit import ALL, CrossFit, Models
 from sdulearn.models.pair.forest import Forest, for_lightgbm, import_lightgbm
@@ -16,7 +16,6 @@ from sdulearn.models.pair.likelihood import fit_answer_params
 from sdulearn.models.pair.problem import PairProblem, Sample
 from sdulearn.models.pair.scores import score_probabilities
 from sdulearn.solvers.lbfgs import Stopping
-from sdulearn.supervision.pairs import Positions
 
 _PARAMS = {
     "objective": "none",

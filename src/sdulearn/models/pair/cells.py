@@ -7,11 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sdulearn.backend.blocks import blocks, centre, read_rows
-from sdulearn.backend.norms import unit
+from sdulearn.backend.arrays import Positions, blocks, centre, read_rows
+from sdulearn.backend.linalg import unit
 from sdulearn.backend.training_data import TrainingData
-from sdulearn.kernels.cell_tree import CellTree
-from sdulearn.supervision.pairs import Positions
+from sdulearn.expansions.local import CellTree
 
 # Any direction of large spread will do, so it is found roughly, and from few rows.
 _MAX_DIRECTION_ROWS = 256

@@ -7,7 +7,7 @@ from sklearn.cluster import kmeans_plusplus
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from sdulearn.kernels.centres import lloyd_round, nearest_centres
+from sdulearn.kernels.nystrom import lloyd_round, nearest_centres
 from sdulearn.models.pair._ablation import off
 from sdulearn.solvers.spectral import pair_directions
 

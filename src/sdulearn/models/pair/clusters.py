@@ -7,7 +7,7 @@ import torch
 from sklearn.cluster import KMeans
 from torch import Tensor
 
-from sdulearn.kernels.operator import KernelOperator
+from sdulearn.kernels.nystrom import KernelOperator
 from sdulearn.models.pair._ablation import num
 from sdulearn.models.pair.cross_fit import CrossFit
 from sdulearn.models.pair.global_basis import GlobalModels

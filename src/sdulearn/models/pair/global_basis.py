@@ -9,13 +9,13 @@ from torch import Tensor
 from torch.linalg import solve_triangular
 from torch.nn.functional import pad
 
+from sdulearn.backend.arrays import Positions
 from sdulearn.backend.linalg import stable_cholesky
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.expansions.multiclass import MulticlassExpansion
 from sdulearn.expansions.rbf import RBFExpansion
-from sdulearn.kernels.operator import KernelOperator
+from sdulearn.kernels.nystrom import KernelOperator
 from sdulearn.models.pair.cross_fit import ALL
-from sdulearn.supervision.pairs import Positions
 
 # A rough covariance will do, since L-BFGS corrects what it misses.
 _SAMPLED_ROWS_PER_CENTRE = 3

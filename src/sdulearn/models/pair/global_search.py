@@ -10,10 +10,9 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor
 
-from sdulearn.backend.memory import check_solver_budget, solver_bytes
+from sdulearn.backend.devices import check_solver_budget, solver_bytes
 from sdulearn.backend.training_data import TrainingData
-from sdulearn.kernels.centres import ROWS_PER_CENTRE, choose_centres
-from sdulearn.kernels.operator import KernelOperator
+from sdulearn.kernels.nystrom import ROWS_PER_CENTRE, KernelOperator, choose_centres
 from sdulearn.models.pair._ablation import num, off
 from sdulearn.models.pair.cross_fit import CrossFit
 from sdulearn.models.pair.global_basis import GlobalBasis, GlobalModels

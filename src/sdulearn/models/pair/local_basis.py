@@ -9,15 +9,13 @@ from torch import Tensor
 from torch.linalg import solve_triangular
 from torch.nn.functional import pad
 
-from sdulearn.backend.blocks import blocks, centre, read_rows, to_device
-from sdulearn.backend.devices import full_float32
-from sdulearn.backend.memory import allocate
+from sdulearn.backend.arrays import Positions, blocks, centre, read_rows, to_device
+from sdulearn.backend.devices import allocate, full_float32
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.expansions.local import LocalExpansion, LocalMulticlassExpansion
 from sdulearn.kernels.rbf import kernel_to
 from sdulearn.models.pair.cells import Cells, Members, cells_of_rows
 from sdulearn.models.pair.cross_fit import ALL
-from sdulearn.supervision.pairs import Positions
 
 _FLOAT32_BYTES = 4
 # The matrices are float32. This share of their diagonal outweighs its rounding.

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import Tensor
 
-from sdulearn.backend.memory import check_solver_budget
+from sdulearn.backend.devices import check_solver_budget
 from sdulearn.models.pair._ablation import num, off
 from sdulearn.models.pair.cells import (
     Cells,

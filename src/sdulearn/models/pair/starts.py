@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from sdulearn.kernels.operator import KernelOperator
+from sdulearn.kernels.nystrom import KernelOperator
 from sdulearn.models.pair._ablation import off
 from sdulearn.models.pair.clusterings import cluster_rows
 from sdulearn.models.pair.global_basis import GlobalBasis

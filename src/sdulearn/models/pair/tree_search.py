@@ -13,7 +13,7 @@ import torch
 from scipy import sparse
 from scipy.stats import rankdata
 
-from sdulearn.backend.arrays import Matrix
+from sdulearn.backend.arrays import Matrix, Positions
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.models.pair._ablation import num
 from sdulearn.models.pair.boosting import Boosting, Forests, Pilot, TreeSample
@@ -21,7 +21,6 @@ from sdulearn.models.pair.cross_fit import CrossFit
 from sdulearn.models.pair.global_search import fit_pilot, search_kernel
 from sdulearn.models.pair.local_search import fit_local
 from sdulearn.models.pair.problem import ENOUGH_HELD_OUT_PAIRS, PairProblem
-from sdulearn.supervision.pairs import Positions
 
 TreeFit = CrossFit[Forests]
 

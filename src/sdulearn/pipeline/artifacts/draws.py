@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sdulearn.backend.arrays import Positions
 from sdulearn.datasets.sampling import class_probabilities, draw_supervision
 from sdulearn.methods.method import LabelAccess
 from sdulearn.pipeline.artifacts.arrays import read_arrays, write_arrays
 from sdulearn.pipeline.artifacts.layout import DatasetFiles
 from sdulearn.pipeline.params import Pairs
-from sdulearn.supervision.pairs import Positions, Supervision
-from sdulearn.supervision.votes import Votes
+from sdulearn.supervision.pairs import Supervision, Votes
 
 GivenLabels = NDArray[np.float32]
 """For each row, its class, or the probability of class 1, if a method is told it. Otherwise NaN."""

@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from sdulearn.evaluation.evaluate import Truth
-from sdulearn.evaluation.naming import class_indices, matching_names
+from sdulearn.evaluation.metrics import class_indices, matching_names
 from sdulearn.evaluation.scorers import pair_scorer
 from sdulearn.methods.method import Method
 from sdulearn.pipeline.artifacts.arrays import read_arrays

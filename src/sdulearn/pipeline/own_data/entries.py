@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sdulearn.backend.devices import CPU
-from sdulearn.backend.memory import check_memory
+from sdulearn.backend.arrays import Positions
+from sdulearn.backend.devices import CPU, check_memory
 from sdulearn.embedding import cache
 from sdulearn.embedding.embed import item_digest
 from sdulearn.embedding.models import DEFAULT_MODELS, Kind, find_model
@@ -20,7 +20,7 @@ from sdulearn.pipeline.artifacts.files import content_digest
 from sdulearn.pipeline.artifacts.layout import project_root
 from sdulearn.pipeline.params.datasets import AnsweredPairs, LabelledTable, OwnData
 from sdulearn.records import Record
-from sdulearn.supervision.pairs import Positions, Supervision
+from sdulearn.supervision.pairs import Supervision
 from sdulearn.tabular.columns import kinds_to_embed
 from sdulearn.tabular.embedded import embed_items, items_in
 from sdulearn.tabular.encoder import TableEncoder

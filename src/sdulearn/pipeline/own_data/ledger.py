@@ -15,11 +15,11 @@ from pydantic import ValidationError
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
+from sdulearn.backend.arrays import Positions
 from sdulearn.errors import InputError, warn_data
 from sdulearn.pipeline.artifacts.files import write_json
 from sdulearn.pipeline.artifacts.layout import project_root
 from sdulearn.records import Record
-from sdulearn.supervision.pairs import Positions
 
 Side = Literal["training", "held-out"]
 Mask = NDArray[np.bool_]

@@ -11,7 +11,7 @@ from sdulearn.errors import InputError
 from sdulearn.estimation.assessment import Assessment, assess
 from sdulearn.estimation.extent import ignoring_outside_rows
 from sdulearn.evaluation.evaluate import AttackPlan, evaluate_model
-from sdulearn.evaluation.naming import class_logits
+from sdulearn.evaluation.metrics import class_logits
 from sdulearn.evaluation.scorers import PairScorer, needed_rows, pair_scorer
 from sdulearn.model_selection.validation import CrossValidation
 from sdulearn.pipeline.artifacts.arrays import read_rows

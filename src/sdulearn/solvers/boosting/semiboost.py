@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sdulearn.backend.arrays import Matrix
-
-Floats = NDArray[np.float64]
+from sdulearn.backend.arrays import Floats, Matrix
 
 # A member that no row contradicts would get an infinite weight.
 _MAX_WEIGHT = 2.0

@@ -6,8 +6,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 from sklearn.utils.extmath import safe_sparse_dot
 
-from sdulearn.backend.arrays import Matrix
-from sdulearn.backend.blocks import blocks
+from sdulearn.backend.arrays import Matrix, blocks
 from sdulearn.backend.devices import CPU
 
 

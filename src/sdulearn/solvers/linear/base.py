@@ -5,7 +5,7 @@ from typing import Protocol
 
 from torch import Tensor
 
-from sdulearn.backend.blocks import blocks
+from sdulearn.backend.arrays import blocks
 from sdulearn.backend.linalg import stable_cholesky
 
 

@@ -5,12 +5,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sdulearn.backend.blocks import blocks
+from sdulearn.backend.arrays import blocks
+from sdulearn.backend.devices import check_memory
 from sdulearn.backend.linalg import stable_cholesky
-from sdulearn.backend.memory import check_memory
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.expansions.rbf import RBFExpansion
-from sdulearn.kernels.centres import choose_centres
+from sdulearn.kernels.nystrom import choose_centres
 from sdulearn.kernels.rbf import rbf_kernel
 
 # The exact kernel's factorisation takes time cubic in the rows, which up to here is seconds.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from sdulearn.backend.norms import unit
+from sdulearn.backend.linalg import unit
 from sdulearn.objectives.losses import Loss
 from sdulearn.objectives.robust_risk import RobustRisk
 from sdulearn.solvers.lbfgs import Stopping, lbfgs

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sdulearn.backend.norms import Norm
-from sdulearn.objectives.risks import Risk
+from sdulearn.backend.linalg import Norm
+from sdulearn.estimation.risks import Risk
 
 # The steps add up to this many times epsilon: enough to cross the ball, with some to spare.
 _PATH_LENGTH = 2.5

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from sdulearn.objectives.risks import Risk, Term
+from sdulearn.estimation.risks import Risk, Term
 
 # The paper makes one pass, which on small data would leave a batch too small to steer by.
 _MIN_BATCH_ROWS = 256

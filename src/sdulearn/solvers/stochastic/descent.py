@@ -7,11 +7,11 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from sdulearn.backend.arrays import Positions
 from sdulearn.backend.training_data import TrainingData
+from sdulearn.estimation.risks import Risk
 from sdulearn.expansions.base import Expansion
-from sdulearn.objectives.risks import Risk
 from sdulearn.objectives.robust_risk import RobustRisk
-from sdulearn.supervision.pairs import Positions
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ from functools import partial
 import numpy as np
 import torch
 
-from sdulearn.backend.memory import check_memory
+from sdulearn.backend.devices import check_memory
+from sdulearn.estimation.risks import flatten
 from sdulearn.expansions.fourier import FourierExpansion
-from sdulearn.kernels.fourier import (
+from sdulearn.kernels.rbf import (
     draw_frequencies,
     fourier_features,
     sum_waves,
     sum_waves_by_group,
     waves_gradient,
 )
-from sdulearn.objectives.risks import flatten
 from sdulearn.solvers.stochastic.adversary import Adversary
 from sdulearn.solvers.stochastic.descent import Descent, DescentProblem, Steps, shrink_and_norm
 from sdulearn.solvers.stochastic.learning_curve import LearningCurve

@@ -7,15 +7,14 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from sdulearn.backend.blocks import blocks, to_device
-from sdulearn.backend.memory import check_memory
+from sdulearn.backend.arrays import Positions, blocks, to_device
+from sdulearn.backend.devices import check_memory
 from sdulearn.backend.training_data import TrainingData
+from sdulearn.estimation.risks import flatten
 from sdulearn.expansions.rbf import RBFExpansion
 from sdulearn.kernels.rbf import rbf_kernel
-from sdulearn.objectives.risks import flatten
 from sdulearn.solvers.stochastic.descent import Descent, DescentProblem, Steps, shrink_and_norm
 from sdulearn.solvers.stochastic.learning_curve import LearningCurve
-from sdulearn.supervision.pairs import Positions
 
 _NOT_A_CENTRE = -1
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from sdulearn.backend.devices import CPU
-from sdulearn.objectives.risks import flatten
+from sdulearn.estimation.risks import flatten
 from sdulearn.solvers.stochastic.descent import DescentProblem, Steps
 
 

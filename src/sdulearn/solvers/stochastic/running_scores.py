@@ -8,10 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sdulearn.backend.blocks import to_device
-from sdulearn.kernels.fourier import sum_waves
+from sdulearn.backend.arrays import Positions, to_device
+from sdulearn.kernels.rbf import sum_waves
 from sdulearn.solvers.stochastic.descent import DescentProblem
-from sdulearn.supervision.pairs import Positions
 
 # Sixteen of the smallest batches, so that updating pays from the 32nd step on.
 _MAX_ROWS = 4096

@@ -8,13 +8,11 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, gammaln, logit, softmax
 
+from sdulearn.backend.arrays import Floats, Mask
 from sdulearn.supervision.pairs import Supervision
-
-Floats = NDArray[np.float64]
 
 # Beyond this, many wrong answers of one kind cannot be told from more than two classes.
 _MAX_ALLOWED_RATE = 0.3
@@ -49,27 +47,27 @@ def estimate_error_rates(
     rates are upper bounds. One is NaN if too few of the pairs that could show it are clear.
     """
     pair_scores = scores[held_out.pairs]
-    selection_offset = logit(np.mean(held_out.answers > 0)) - logit(similar_share)
+    selection_offset = logit(np.mean(held_out.is_similar)) - logit(similar_share)
 
     def chance_of_same(log_factor: float, shift: float) -> Floats:
         first, second = np.tanh((np.exp(log_factor) * pair_scores + shift) / 2).T
         return (1 + first * second) / 2
 
-    return fit_error_rates(held_out, chance_of_same, selection_offset=selection_offset)
+    return _fit_error_rates(held_out, chance_of_same, selection_offset=selection_offset)
 
 
 def estimate_many_class_error_rates(held_out: Supervision, logits: Floats) -> tuple[float, float]:
     """The same by (n_classes, n_pairs, 2) logits: fitted to repeated votes, and else counted."""
-    if not has_many_repeats(held_out):
-        return count_error_rates(held_out, logits)
+    if not _has_many_repeats(held_out):
+        return _count_error_rates(held_out, logits)
 
     def chance_of_same(log_factor: float, _shift: float) -> Floats:
         return softmax(np.exp(log_factor) * logits, axis=0).prod(axis=2).sum(axis=0)
 
-    return fit_error_rates(held_out, chance_of_same, selection_offset=0.0)
+    return _fit_error_rates(held_out, chance_of_same, selection_offset=0.0)
 
 
-def fit_error_rates(
+def _fit_error_rates(
     held_out: Supervision,
     chance_of_same: Callable[[float, float], Floats],
     *,
@@ -96,7 +94,7 @@ def fit_error_rates(
     bounds = [_RATE_BOUNDS, _RATE_BOUNDS, _CALIBRATION_BOUNDS, _CALIBRATION_BOUNDS]
     best = minimize(negative_log_likelihood, _START, bounds=bounds, tol=_TOLERANCE).x
     wrong_yes, wrong_no, log_factor, shift = best.tolist()
-    if not has_many_repeats(held_out):
+    if not _has_many_repeats(held_out):
         same = chance_of_same(log_factor, shift)
         if np.sum(same < _CLEAR_DOUBT) < _MIN_CLEAR_PAIRS:
             wrong_yes = math.nan
@@ -105,31 +103,29 @@ def fit_error_rates(
     return wrong_yes, wrong_no
 
 
-def count_error_rates(held_out: Supervision, logits: Floats) -> tuple[float, float]:
+def _count_error_rates(held_out: Supervision, logits: Floats) -> tuple[float, float]:
     """The two rates among the pairs whose classes are surest, by (n_classes, n_pairs, 2) logits.
 
     People err most on classes that look alike. A fit of the rates takes that for overlap and finds
     few mistakes. A count comes closer, though people also err less on the surest rows. A rate is
     NaN if too few pairs show it.
     """
-    if not len(held_out.pairs):
-        return math.nan, math.nan
     second, first = np.sort(logits, axis=0)[-2:]
     leads = first - second
     is_sure = (leads >= np.quantile(leads, _UNSURE_SHARE)).all(axis=1)
     is_together = np.equal(*logits.argmax(axis=0).T)
-    is_yes = held_out.answers > 0
+    is_yes = held_out.is_similar
     wrong_yes = share_or_nan(is_yes[is_sure & ~is_together], _MIN_CLEAR_PAIRS)
     wrong_no = share_or_nan(~is_yes[is_sure & is_together], _MIN_CLEAR_PAIRS)
     return wrong_yes, wrong_no
 
 
-def share_or_nan(is_hit: NDArray[np.bool_], min_count: int) -> float:
+def share_or_nan(is_hit: Mask, min_count: int) -> float:
     """The share of hits, or NaN if there are fewer than `min_count` trials."""
     return float(is_hit.mean()) if len(is_hit) >= min_count else math.nan
 
 
-def has_many_repeats(held_out: Supervision) -> bool:
+def _has_many_repeats(held_out: Supervision) -> bool:
     """Whether enough pairs have several votes to show both rates without the model's help."""
     votes = held_out.votes
     return votes is not None and bool(np.sum(votes.n_yes + votes.n_no > 1) >= _MIN_REPEATED_PAIRS)
@@ -161,7 +157,7 @@ def max_error_rates(held_out: Supervision, scores: Floats) -> tuple[float, float
     second. The sets that come closest are those that the model is surest of.
     """
     pair_scores = scores[held_out.pairs]
-    is_yes = held_out.answers > 0
+    is_yes = held_out.is_similar
     is_split = (pair_scores > 0).sum(axis=1) == 1
     wrong_yes = max_rate(is_yes[is_split])
 
@@ -172,7 +168,7 @@ def max_error_rates(held_out: Supervision, scores: Floats) -> tuple[float, float
     return wrong_yes, wrong_no
 
 
-def max_rate(is_miss: NDArray[np.bool_]) -> float:
+def max_rate(is_miss: Mask) -> float:
     """The share of misses plus about one standard error, up to the most that is allowed for."""
     n_misses = int(is_miss.sum()) + 1
     return min((n_misses + n_misses**0.5) / (len(is_miss) + 1), _MAX_ALLOWED_RATE)

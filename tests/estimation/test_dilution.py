@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from problems import make_problem
-from sdulearn.estimation.noise_rate import contamination_rate, dilution_from_scores, flip_rate
+from sdulearn.estimation.dilution import contamination_rate, dilution_from_scores, flip_rate
 
 
 @pytest.mark.parametrize("wrong", [0.0, 0.1, 0.3])

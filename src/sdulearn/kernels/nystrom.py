@@ -1,17 +1,21 @@
-"""The kernel between training rows and centres, as a linear operator within a memory budget."""
+"""The Nyström method: centres by k-means, and the kernel to them as a linear operator."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from sdulearn.backend.blocks import blocks
-from sdulearn.backend.memory import allocate, solver_bytes
+from sdulearn.backend.arrays import Positions, blocks
+from sdulearn.backend.devices import allocate, solver_bytes
+from sdulearn.backend.linalg import add_rows
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.kernels.rbf import kernel_to, rbf_kernel
 
+# Enough rows to average into a centre. It keeps the cost of k-means independent of the data's size.
+ROWS_PER_CENTRE = 10
+# Centres only need to cover the rows, and the first rounds of k-means do most of that.
+_N_ROUNDS = 3
 # A product with at most this many vectors is bound by memory, and a CPU's BLAS gives it one thread.
 _MAX_VECTORS_TO_TILE = 8
 # As a batch of products, one for each of this many tiles of rows, it gets more threads.
@@ -19,6 +23,54 @@ _N_TILES = 8
 # Blocks are this many times the usual size, since each product pays a fixed cost for every block.
 _BLOCK_FACTOR = 4
 _FLOAT32_BYTES = 4
+
+
+def choose_centres(
+    data: TrainingData, rows: Positions, count: int, rng: np.random.Generator
+) -> Tensor:
+    """Up to `count` centres, from a few rounds of k-means on a sample of `rows`.
+
+    They are (n_centres, n_features), in the centred and scaled coordinates of `data`. If the sample
+    has no more than `count` distinct rows, those are the centres.
+    """
+    sample = rng.permutation(rows)[: count * ROWS_PER_CENTRE]
+    batches = [sample[block] for block in blocks(len(sample), count + data.n_features, data.device)]
+    distinct_rows = sample[_first_occurrences(data, batches, rng)]
+    centres = data[distinct_rows[:count]]
+    if len(distinct_rows) > count:
+        for _ in range(_N_ROUNDS):
+            centres = lloyd_round((data[batch] for batch in batches), centres)
+    return centres
+
+
+def _first_occurrences(
+    data: TrainingData, batches: list[Positions], rng: np.random.Generator
+) -> Positions:
+    """The indices, through all the batches and in order, of the rows that repeat no earlier one."""
+    # Equal rows have equal random projections, which are far cheaper to compare.
+    direction = torch.from_numpy(rng.standard_normal(data.n_features)).to(data.device)
+    projections = torch.cat([(data[batch] * direction).sum(dim=1) for batch in batches])
+    _, first_indices = np.unique(projections.cpu().numpy(), return_index=True)
+    return np.sort(first_indices)
+
+
+def nearest_centres(points: Tensor, centres: Tensor) -> Tensor:
+    """The index of each point's nearest centre."""
+    # ‖z‖²/2 − x·z ranks the centres z as ‖x − z‖ does.
+    half_squared_norms = centres.square().sum(dim=1) / 2
+    return torch.addmm(half_squared_norms, points, centres.T, alpha=-1).min(dim=1).indices
+
+
+def lloyd_round(batches: Iterable[Tensor], centres: Tensor) -> Tensor:
+    """Move each centre to the mean of the rows nearest to it. One that has none stays."""
+    sums = torch.zeros_like(centres)
+    counts = centres.new_zeros(len(centres))
+    for points in batches:
+        nearest = nearest_centres(points, centres)
+        add_rows(sums, nearest, points)
+        add_rows(counts, nearest, torch.ones_like(points[:, 0]))
+    counts = counts[:, None]
+    return torch.where(counts > 0, sums / counts.clamp_min(1), centres)
 
 
 class KernelOperator:
@@ -33,7 +85,7 @@ class KernelOperator:
     def __init__(
         self,
         data: TrainingData,
-        rows: NDArray[np.int64],
+        rows: Positions,
         centres: Tensor,
         gamma: float,
         *,
@@ -73,7 +125,7 @@ class KernelOperator:
             grad_weights += torch.bmm(grad_by_tile.contiguous(), tiles).sum(dim=0)
         return grad_weights
 
-    def dense(self, indices: NDArray[np.int64]) -> Tensor:
+    def dense(self, indices: Positions) -> Tensor:
         """Some rows of K. They are computed anew, so that they do not depend on the cache."""
         kernel = allocate(len(indices), len(self.centres), self.data.device)
         numbers_per_row = len(self.centres) + self.data.n_features

@@ -1,8 +1,8 @@
 """An attack that only asks for predictions, for models that have no gradient.
 
-It walks along the decision boundary towards each row, steering by the answers to random probes,
-as the HopSkipJump attack does.
-It is weaker than a gradient attack, above all on wide data, so its accuracy is an upper bound.
+It walks along the decision boundary towards each row, steering by the answers to random probes, as
+the HopSkipJump attack does. It is weaker than a gradient attack, above all on wide data, so its
+accuracy is an upper bound.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import pairwise_distances_argmin
 
-from sdulearn.backend.norms import get_norm
+from sdulearn.backend.arrays import Floats, Mask, Positions
+from sdulearn.backend.linalg import get_norm
 
-Floats = NDArray[np.float64]
-Flipped = Callable[[Floats], NDArray[np.bool_]]
+Flipped = Callable[[Floats], Mask]
 """For points (..., rows, features): whether each is classified otherwise than its row."""
 
 _N_ROUNDS = 8
@@ -48,16 +48,16 @@ def black_box_accuracy(
     points = X[rows].astype(np.float64)
     starts = _nearest_of_other_class(X, predicted, rows)
 
-    def flipped(probes: Floats) -> NDArray[np.bool_]:
+    def flipped(probes: Floats) -> Mask:
         answers = model.predict(probes.reshape(-1, X.shape[1]))
         return answers.reshape(probes.shape[:-1]) != y[rows]
 
-    moved = nearest_flips(flipped, points, starts, n_queries, rng)
+    moved = _nearest_flips(flipped, points, starts, n_queries, rng)
     distance = np.linalg.norm(moved - points, get_norm(norm).order, axis=1)
     return [clean_accuracy * float(np.mean(distance > epsilon)) for epsilon in epsilons]
 
 
-def nearest_flips(
+def _nearest_flips(
     flipped: Flipped, points: Floats, starts: Floats, n_queries: int, rng: np.random.Generator
 ) -> Floats:
     """The flipped points nearest to `points` that it finds, from the flipped points `starts`."""
@@ -81,9 +81,7 @@ def nearest_flips(
     return best
 
 
-def _nearest_of_other_class(
-    X: NDArray[Any], predicted: NDArray[Any], rows: NDArray[np.intp]
-) -> Floats:
+def _nearest_of_other_class(X: NDArray[Any], predicted: NDArray[Any], rows: Positions) -> Floats:
     nearest = np.empty((len(rows), X.shape[1]))
     for label in set(predicted[rows]):
         others = X[predicted != label]

@@ -1,7 +1,6 @@
-"""Check the arguments that all attacks share, and make a `Target` of them."""
+"""Check the arguments that the attacks and the certificates share."""
 
-import math
-from numbers import Integral, Real
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,17 +10,29 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
-from sdulearn.attacks._margins import make_margins
-from sdulearn.attacks._target import Box, Target
-from sdulearn.backend.arrays import ARRAY_CHECKS, Matrix, from_torch
-from sdulearn.backend.blocks import read_rows
-from sdulearn.backend.norms import get_norm
+from sdulearn.attacks.target import Box, Margins, Target
+from sdulearn.backend.arrays import ARRAY_CHECKS, Indices, Matrix, from_torch, read_rows
+from sdulearn.backend.linalg import get_norm
+from sdulearn.backend.settings import COMMON_RULES, COUNT, POSITIVE, WHOLE, check_settings, number
 from sdulearn.capabilities import Differentiable
 from sdulearn.errors import InputError
-from sdulearn.expansions.base import FittedFunction
-from sdulearn.expansions.linear import LinearExpansion
+from sdulearn.expansions.base import Expansion, FittedFunction, LinearExpansion
 
 Bounds = tuple[ArrayLike, ArrayLike]
+
+_RULES = COMMON_RULES | {
+    "threshold": number("a finite number", lambda _: True),
+    "n_steps": COUNT,
+    "n_searches": COUNT,
+    "n_restarts": WHOLE,
+    "max_parts": COUNT,
+    "step_size": POSITIVE.or_none(),
+}
+
+
+def check_arguments(**arguments: Any) -> None:
+    """Refuse the first of these numbers that is out of its range."""
+    check_settings(arguments, _RULES)
 
 
 def make_target(
@@ -36,14 +47,12 @@ def make_target(
     threshold: float,
 ) -> Target:
     """Check an attack's arguments, which `fgsm` describes."""
-    if not isinstance(epsilon, Real) or not 0 <= epsilon < math.inf:
-        raise InputError(f"epsilon is {epsilon!r}. It must be a number from 0 up.")
-    expansion, X = check_inputs(model, X)
-    points = read_rows(X, slice(None), expansion.device)
-    classes = torch.from_numpy(check_labels(y, model.classes_, len(points))).to(points.device)
+    check_arguments(epsilon=epsilon)
+    function, X = check_inputs(model, X, threshold)
+    points = read_rows(X, slice(None), function.device)
     return Target(
         points=points,
-        margins=make_margins(expansion, classes, check_threshold(threshold, model)),
+        margins=Margins.of(function, check_classes(y, model.classes_, len(points))),
         epsilon=float(epsilon),
         norm=get_norm(norm),
         box=None if bounds is None else _check_bounds(bounds, points),
@@ -51,16 +60,18 @@ def make_target(
     )
 
 
-def check_inputs(model: Any, X: ArrayLike) -> tuple[FittedFunction, Matrix]:
-    """The model's score as an expansion, and `X` checked against the features of its fit."""
-    expansion = _expansion_of(model)
-    return expansion, validate_data(model, from_torch(X), reset=False, **ARRAY_CHECKS)
+def check_inputs(model: Any, X: ArrayLike, threshold: float) -> tuple[FittedFunction, Matrix]:
+    """The model's function, deciding at `threshold`, and `X` checked against its features."""
+    function = _function_of(model)
+    if check_threshold(threshold, model):
+        assert isinstance(function, Expansion)
+        function = replace(function, threshold=float(threshold))
+    return function, validate_data(model, from_torch(X), reset=False, **ARRAY_CHECKS)
 
 
 def check_threshold(threshold: float, model: Any) -> float:
     """Refuse a threshold that is not a finite number, or that the model has no one score for."""
-    if not isinstance(threshold, Real) or not math.isfinite(threshold):
-        raise InputError(f"threshold is {threshold!r}. It must be a finite number.")
+    check_arguments(threshold=threshold)
     if threshold != 0 and len(model.classes_) > 2:
         raise InputError(
             f"A threshold divides two classes, and this model has {len(model.classes_)}. Leave it "
@@ -69,7 +80,7 @@ def check_threshold(threshold: float, model: Any) -> float:
     return float(threshold)
 
 
-def check_features(name: str, values: ArrayLike, n_features: int) -> NDArray[np.int64]:
+def check_features(name: str, values: ArrayLike, n_features: int) -> Indices:
     """The argument `name` as a flat array of indices of features."""
     indices = np.asarray(from_torch(values))
     is_whole = indices.dtype.kind in "iu" or not indices.size
@@ -81,33 +92,7 @@ def check_features(name: str, values: ArrayLike, n_features: int) -> NDArray[np.
     return indices.astype(np.int64)
 
 
-def check_count(name: str, value: int, *, minimum: int) -> None:
-    """Refuse an argument that is not a whole number of at least `minimum`."""
-    if not isinstance(value, Integral) or value < minimum:
-        raise InputError(f"{name} is {value!r}. It must be a whole number from {minimum} up.")
-
-
-def _expansion_of(model: Any) -> FittedFunction:
-    check_is_fitted(model)
-    if isinstance(model, Differentiable):
-        return model._placed_expansion()
-    if _is_binary_linear(model):
-        coefficients = model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_
-        weights = torch.tensor(np.ravel(coefficients), dtype=torch.float64)
-        return LinearExpansion(weights, bias=float(np.ravel(model.intercept_)[0]))
-    raise InputError(
-        f"A {type(model).__name__} has no gradient to follow. Attack an sdulearn kernel model or a "
-        "binary linear model; of a Pipeline or a TableClassifier, attack the estimator inside "
-        "with the transformed rows."
-    )
-
-
-def _is_binary_linear(model: Any) -> bool:
-    # No Protocol can tell: every SVC has the property `coef_`, which raises unless it is linear.
-    return hasattr(model, "coef_") and len(getattr(model, "classes_", ())) == 2
-
-
-def check_labels(y: ArrayLike, classes: NDArray[Any], n_rows: int) -> NDArray[np.int64]:
+def check_classes(y: ArrayLike, classes: NDArray[Any], n_rows: int) -> Indices:
     """The class of each row, as its index in `classes`."""
     labels = np.asarray(from_torch(y))
     if labels.shape != (n_rows,):
@@ -120,6 +105,22 @@ def check_labels(y: ArrayLike, classes: NDArray[Any], n_rows: int) -> NDArray[np
             f"{classes.tolist()}. Give each row's true class."
         )
     return is_of_class.argmax(axis=1)
+
+
+def _function_of(model: Any) -> FittedFunction:
+    check_is_fitted(model)
+    if isinstance(model, Differentiable):
+        return model._placed_expansion()
+    # No Protocol can tell: every SVC has the property `coef_`, which raises unless it is linear.
+    if hasattr(model, "coef_") and len(getattr(model, "classes_", ())) == 2:
+        coefficients = model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_
+        weights = torch.tensor(np.ravel(coefficients), dtype=torch.float64)
+        return LinearExpansion(weights, bias=float(np.ravel(model.intercept_)[0]))
+    raise InputError(
+        f"A {type(model).__name__} has no gradient to follow. Attack an sdulearn kernel model or a "
+        "binary linear model; of a Pipeline or a TableClassifier, attack the estimator inside "
+        "with the transformed rows."
+    )
 
 
 def _free_features(fixed: ArrayLike, points: Tensor) -> Tensor:

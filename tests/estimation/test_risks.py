@@ -1,4 +1,4 @@
-"""Each pointwise risk against the labelled risk that it estimates."""
+"""Each pointwise risk and the error rate from pairs, against those from labels."""
 
 from dataclasses import replace
 
@@ -7,8 +7,9 @@ import pytest
 from scipy.special import expit
 
 from problems import make_problem
-from sdulearn.objectives.risks import (
+from sdulearn.estimation.risks import (
     flatten,
+    label_free_error,
     noisy_sd_risk,
     nsu_risk,
     paper_risk,
@@ -72,3 +73,15 @@ def test_weights_are_those_of_the_papers_equation_2(problem):
     }
     for name, weights in expected.items():
         np.testing.assert_allclose(risk[name].weights[0], weights)
+
+
+@pytest.mark.parametrize(("attacked", "wrong"), [(False, 0), (True, 0), (True, 0.15)])
+@pytest.mark.parametrize("prior", [0.3, 0.5, 0.7])
+@pytest.mark.slow
+def test_label_free_error_matches_the_labelled_error(prior, attacked, wrong):
+    problem = make_problem(300_000, 0, prior=prior, wrong=wrong, gap=2.0, width=1)
+    score = problem.X[:, 0] - 0.2
+    flipped = np.abs(score) < 0.3 * attacked
+    labelled = (((score > 0) != problem.y) | flipped).mean()
+    estimate = label_free_error(problem.supervision, prior, score > 0, flipped, wrong)
+    assert estimate == pytest.approx(labelled, abs=0.01)

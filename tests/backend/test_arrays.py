@@ -1,12 +1,22 @@
-"""Centred points and their distances, on rows small enough to check by eye."""
+"""Rows in blocks and as centred points, on cases small enough to check by eye."""
 
 import numpy as np
+import pytest
 import torch
 
+from sdulearn.backend.arrays import blocks, map_blocks
 from sdulearn.backend.devices import CPU
 from sdulearn.backend.training_data import TrainingData
 
 X = 1e9 + np.array([[0.0], [1.0], [3.0], [500.0], [600.0]])
+
+
+@pytest.mark.parametrize(("n_rows", "n_blocks"), [(0, 0), (1, 1), (256, 1), (700, 3)])
+def test_blocks_hold_every_row_once_and_in_order(n_rows, n_blocks):
+    numbers_per_row = 10**6
+    assert len(list(blocks(n_rows, numbers_per_row, CPU))) == n_blocks
+    points = torch.arange(2.0 * n_rows).view(n_rows, 2)
+    assert torch.equal(map_blocks(torch.neg, points, numbers_per_row), -points)
 
 
 def test_the_origin_is_the_median_of_the_given_rows_and_costs_no_digits():

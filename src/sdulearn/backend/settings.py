@@ -1,4 +1,4 @@
-"""What each constructor parameter may be. A name means the same in every estimator."""
+"""What each setting may be. A name means the same in every estimator and every attack."""
 
 import math
 from collections.abc import Callable, Collection
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sdulearn.backend.norms import NORMS
+from sdulearn.backend.linalg import NORMS
 from sdulearn.errors import InputError
 
 
@@ -44,11 +44,11 @@ POSITIVE = number("a number above 0", lambda value: value > 0)
 NON_NEGATIVE = number("a number from 0 up", lambda value: value >= 0)
 FRACTION = number("a number from 0 to 1", lambda value: 0 <= value <= 1)
 COUNT = number("a whole number above 0", lambda value: value > 0, Integral)
-_SEED = number("a whole number from 0 up", lambda value: value >= 0, Integral)
+WHOLE = number("a whole number from 0 up", lambda value: value >= 0, Integral)
 
 
 def _is_random_state(value: Any) -> bool:
-    return _SEED.allows(value) or isinstance(value, np.random.Generator | np.random.RandomState)
+    return WHOLE.allows(value) or isinstance(value, np.random.Generator | np.random.RandomState)
 
 
 def _is_n_classes(value: Any) -> bool:
@@ -66,7 +66,7 @@ COMMON_RULES = {
     "epsilon": NON_NEGATIVE,
     "norm": one_of(NORMS),
     "prior": number("a number between 0 and 1", lambda value: 0 < value < 1).or_none(),
-    "random_state": Rule(f"{_SEED.wording}, a NumPy generator", _is_random_state).or_none(),
+    "random_state": Rule(f"{WHOLE.wording}, a NumPy generator", _is_random_state).or_none(),
 }
 
 

@@ -11,13 +11,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from sdulearn.objectives.risks import dissimilar_share
+from sdulearn.backend.arrays import Floats
+from sdulearn.estimation.risks import dissimilar_share
 from sdulearn.supervision.pairs import Supervision
-
-Floats = NDArray[np.float64]
 
 # With no noise, the likelihood-ratio statistic exceeds this in about one sample of a hundred.
 _CRITICAL_VALUE = 7.3

@@ -11,7 +11,7 @@ from problems import make_problem
 from sdulearn import SDUClassifier
 from sdulearn.errors import TooLargeError
 from sdulearn.estimation.risks import by_row, paper_risk
-from sdulearn.objectives.losses import LOSSES
+from sdulearn.objectives.objectives import LOSSES
 
 
 def test_the_closed_form_is_weighted_kernel_ridge_regression(problem):
@@ -123,13 +123,13 @@ def test_confidences_alone_are_enough_and_stay_with_their_pairs():
 @pytest.mark.parametrize(
     ("settings", "sets", "message"),
     [
-        ({"risk": "su"}, {"unlabeled": []}, "needs unlabeled rows.*risk='sdu'"),
-        ({"risk": "sd"}, {"dissimilar": None}, "needs dissimilar pairs"),
-        ({"risk": "sconf"}, {"confidence": [0.5]}, "one number from 0 to 1 for each of the 300"),
-        ({}, {"confidence": [0.5]}, "would ignore confidence"),
+        ({"risk": "su"}, {"unlabeled": []}, "unlabeled.*risk='sdu'"),
+        ({"risk": "sd"}, {"dissimilar": None}, "dissimilar"),
+        ({"risk": "sconf"}, {"confidence": [0.5]}, "confidence.*300"),
+        ({}, {"confidence": [0.5]}, "confidence.*sconf"),
         ({"epsilon": 0.1}, {}, "needs loss='logistic'"),
-        ({"noise_rate": 0.1}, {}, "would ignore noise_rate"),
-        ({"risk": "nsu", "noise_rate": 0.45, "prior": 0.7}, {}, "only 0.42 of random pairs"),
+        ({"noise_rate": 0.1}, {}, "noise_rate.*nsu"),
+        ({"risk": "nsu", "noise_rate": 0.45, "prior": 0.7}, {}, "0.42"),
     ],
 )
 def test_what_a_risk_cannot_use_is_explained(problem, settings, sets, message):

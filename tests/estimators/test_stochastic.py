@@ -7,7 +7,7 @@ from problems import make_problem
 from sdulearn import AdversarialSDUClassifier, KernelSGDClassifier, QSGClassifier
 from sdulearn.attacks import pgd
 from sdulearn.estimation.risks import flatten, paper_risk
-from sdulearn.objectives.losses import DECREASING
+from sdulearn.objectives.objectives import DECREASING
 
 
 def test_qsg_approaches_kernel_sgd_as_its_features_grow(problem):

@@ -72,7 +72,7 @@ def test_the_figures_are_those_of_the_attacks_and_the_certificate_themselves(cur
 def test_a_broken_certificate_fails_loudly(curved, rows, monkeypatch):
     honest = QSGClassifier.certified_radius
     monkeypatch.setattr(QSGClassifier, "certified_radius", lambda *a, **k: 10 * honest(*a, **k))
-    with pytest.raises(BrokenCertificateError, match="inside its certified radius"):
+    with pytest.raises(BrokenCertificateError, match="radius"):
         evaluate_model(curved, *rows, AttackPlan(epsilon=1.0, steps=5))
 
 

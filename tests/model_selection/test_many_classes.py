@@ -11,7 +11,7 @@ from sdulearn.evaluation.scorers import LabelScorer, ManyClassPairScorer
 from sdulearn.model_selection import PairSearchCV, cross_val_pair_score
 from sdulearn.supervision.pairs import Supervision
 
-pytestmark = pytest.mark.filterwarnings("ignore:The accuracy is not estimated")
+pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.errors.WithheldEstimateWarning")
 
 SHARES = np.array([0.35, 0.25, 0.2, 0.12, 0.08])
 
@@ -63,7 +63,7 @@ def test_pairs_that_were_selected_by_their_answer_get_a_warning():
     X, y = make_blobs(2000, centers=4 * np.eye(5), random_state=0)
     pairs = answered(y, 1000)
     pairs["dissimilar"] = pairs["dissimilar"][: len(pairs["similar"])]
-    with pytest.warns(DataWarning, match="must not even be selected by their answer"):
+    with pytest.warns(DataWarning, match="selected"):
         cross_val_pair_score(KMeansReference(n_classes=5), X, **pairs, cv=2, random_state=0)
 
 

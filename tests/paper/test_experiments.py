@@ -5,7 +5,7 @@ import torch
 from made_up_results import make_params
 from sdulearn import KernelSGDClassifier, QSGClassifier
 from sdulearn.estimation.risks import flatten, paper_risk
-from sdulearn.objectives.robust_risk import feature_space_radius
+from sdulearn.objectives.objectives import feature_space_radius
 from sdulearn.paper import convergence, grid
 from sdulearn.paper.batched_fits import Variant, scores_of_variants
 from sdulearn.stages.experiment import split_digits

@@ -99,6 +99,6 @@ def test_a_users_estimator_is_followed_into_the_projects_modules(tmp_path, monke
     before = stage_digest("train", method)
     (tmp_path / "my_tools/numbers.py").write_text("GAMMA = 2\n")
     assert stage_digest("train", method) != before
-    assert "sdulearn.estimators.qsg" in stage_modules("train", method)
+    assert "sdulearn.estimators.stochastic" in stage_modules("train", method)
     assert own_code(method) == [Path("my_model.py"), Path("my_tools")]
     assert own_code(METHODS["pair"]) == []

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sdulearn import InputError
+from sdulearn.errors import DataWarning
 from sdulearn.supervision.arguments import check_supervision, pairs_from_groups
 from sdulearn.supervision.pairs import linked_groups
 
@@ -46,13 +47,13 @@ def test_the_confidences_of_a_repeated_pair_are_averaged():
 
 
 def test_nothing_but_ties_is_explained():
-    with pytest.raises(ValueError, match="as often as dissimilar"):
+    with pytest.raises(ValueError, match="as often"):
         check_supervision(4, [[0, 1]], [[1, 0]], None)
 
 
 def test_one_disputed_pair_does_not_discredit_the_others():
     pairs = np.arange(400).reshape(-1, 2)
-    with pytest.warns(UserWarning, match="1 had both answers"):
+    with pytest.warns(DataWarning, match="both answers"):
         supervision, _ = check_supervision(400, pairs[:120], pairs[119:], None)
     assert len(supervision.pairs) == 199
     assert supervision.votes.reliability.min() > 0.99

@@ -53,14 +53,14 @@ def test_no_pair_is_lost_where_none_need_be(design):
 
 def test_the_short_set_is_named():
     pairs = np.arange(100).reshape(-1, 2)
-    with pytest.raises(InputError, match="3 dissimilar pairs are too few for 5 folds"):
+    with pytest.raises(InputError, match=r"3 dissimilar.*5 folds"):
         make_folds(Supervision(pairs[3:], pairs[:3], pairs[:0, 0]), 5, np.random.default_rng(0))
 
 
 def test_a_single_hub_is_named():
     rng = np.random.default_rng(0)
     star = np.c_[np.full(99, 7), np.arange(100, 199)]
-    with pytest.raises(InputError, match="row 7 alone is in 99 of the 99 pairs"):
+    with pytest.raises(InputError, match=r"row 7 .* 99"):
         make_folds(supervision_of(star, rng), 3, rng)
 
 

@@ -16,7 +16,7 @@ from sklearn.utils import estimator_checks
 
 import sdulearn
 from sdulearn import DataWarning, InputError, PairClassifier, TableClassifier
-from sdulearn.model_selection._search_cv import PairSearchCV
+from sdulearn.model_selection.search_cv import PairSearchCV
 from sdulearn.tabular.classifier import encoder_of, table_model
 from sdulearn.tabular.spec import TableSpec
 

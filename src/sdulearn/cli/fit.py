@@ -250,7 +250,7 @@ def _train(
     # A method that learns from a few labels cannot spare any for folds.
     if row.search and row.labels is not LabelAccess.FEW_LABELS:
         # Imported late, because the default method has no use for Optuna.
-        from sdulearn.model_selection._search_cv import PairSearchCV
+        from sdulearn.model_selection.search_cv import PairSearchCV
         from sdulearn.model_selection.validation import NoFoldsError
 
         search = PairSearchCV(

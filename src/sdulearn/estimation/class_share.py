@@ -5,8 +5,18 @@ from scipy.stats import binom
 from scipy.stats import t as student_t
 
 from sdulearn.backend.arrays import Floats
+from sdulearn.backend.training_data import TrainingData
+from sdulearn.errors import InputError, setting, warn_data
 from sdulearn.estimation.accuracy import signal_strength
+from sdulearn.estimation.pilot import pilot_scores
 from sdulearn.supervision.pairs import Supervision
+
+# The risks divide by π₊ − π₋, so a noisy estimate is kept this far from ½.
+_MIN_ESTIMATE = 0.55
+# At a share of 1 no pair would be dissimilar.
+_MAX_ESTIMATE = 0.99
+# A share with a larger standard deviation is little more than a guess.
+_MAX_SHARE_ERROR = 0.1
 
 # Enough for a standard error that is good to about a tenth.
 _N_BOOTSTRAPS = 64
@@ -23,6 +33,47 @@ _SHARES = np.linspace(0.5, 0.995, 199)
 _DEGREES_OF_FREEDOM = 4
 # Before the evidence, pairs are taken to be random nine times in ten.
 _CHANCE_OF_RANDOM = 0.9
+
+
+def resolve_prior(
+    prior: float | None, data: TrainingData, supervision: Supervision, rng: np.random.Generator
+) -> float:
+    """The given prior, or else an estimate of the larger class's share."""
+    if prior is not None:
+        return float(prior)
+    return usable_share(estimate_share(data, supervision, rng))
+
+
+def usable_share(share: float) -> float:
+    """An estimated share, kept away from ½ and from 1."""
+    if share < _MIN_ESTIMATE:
+        warn_data(
+            "The pairs show no clearly larger class, and this risk is unstable for balanced "
+            f"classes. It was fitted with a share of {_MIN_ESTIMATE}. Give {setting('prior')} "
+            f"if you know it, or use {setting('method', 'pair')}, which needs none."
+        )
+    return min(max(share, _MIN_ESTIMATE), _MAX_ESTIMATE)
+
+
+def estimate_share(
+    data: TrainingData, supervision: Supervision, rng: np.random.Generator, *, quiet: bool = False
+) -> float:
+    """The larger class's share. Unless `quiet`, it warns if the pairs leave that uncertain."""
+    supervision = supervision.drawn_at_random()
+    try:
+        sample, scores = pilot_scores(data, supervision, rng)
+    except InputError:  # No pairs can be held out, so only their counts are left.
+        share, error = _combined_share(supervision, from_scores=0.5, error=np.inf)
+    else:
+        estimate = share_from_scores(sample, np.tanh(scores), rng)
+        share, error = _combined_share(supervision, *estimate)
+    if error > _MAX_SHARE_ERROR and not quiet:
+        warn_data(
+            f"The pairs hardly show the larger class's share: {share:.0%}, give or take "
+            f"{100 * error:.0f} points. Give {setting('prior')} if you know it, or answer more "
+            "random pairs."
+        )
+    return share
 
 
 def share_from_counts(n_similar: int, n_dissimilar: int) -> float:
@@ -68,7 +119,7 @@ def share_from_scores(
     return float(1 + gap) / 2, float(error)
 
 
-def combined_share(
+def _combined_share(
     supervision: Supervision, from_scores: float, error: float
 ) -> tuple[float, float]:
     """The posterior mean of the share and its standard deviation, from the counts and the scores.

@@ -14,9 +14,14 @@ import numpy as np
 from scipy.optimize import minimize
 
 from sdulearn.backend.arrays import Floats
+from sdulearn.backend.training_data import TrainingData
+from sdulearn.errors import InputError, warn_data
+from sdulearn.estimation.pilot import pilot_scores
 from sdulearn.estimation.risks import dissimilar_share
 from sdulearn.supervision.pairs import Supervision
 
+# Wrong answers blunt the pilot model too, so telling them from overlap takes many pairs.
+_MAX_PAIRS = 20_000
 # With no noise, the likelihood-ratio statistic exceeds this in about one sample of a hundred.
 _CRITICAL_VALUE = 7.3
 # The log-odds of the class are slope·(z − threshold), for the standardised score z. The slope runs
@@ -31,6 +36,19 @@ _START_LOG_SLOPE = 1.0
 _START_DILUTION = 0.2
 # Keeps the share of dissimilar pairs above 0 where a threshold leaves one class empty.
 _MIN_SHARE = 1e-9
+
+
+def estimate_dilution(
+    data: TrainingData, supervision: Supervision, rng: np.random.Generator
+) -> float:
+    """The κ of `dilution_from_scores`, or 0 with a warning if no pairs can be held out."""
+    at_random = supervision.drawn_at_random()
+    try:
+        sample, scores = pilot_scores(data, at_random, rng, ridge_factor=1.0, max_pairs=_MAX_PAIRS)
+    except InputError as error:
+        warn_data(f"{error} The noise could not be estimated and was taken for 0. Give noise_rate.")
+        return 0.0
+    return dilution_from_scores(sample, scores)
 
 
 def dilution_from_scores(supervision: Supervision, scores: Floats) -> float:

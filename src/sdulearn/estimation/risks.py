@@ -12,11 +12,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdulearn.backend.arrays import Floats, Mask, Positions
-from sdulearn.errors import InputError
-from sdulearn.supervision.pairs import Supervision
+from sdulearn.errors import InputError, setting, warn_data
+from sdulearn.supervision.pairs import Supervision, pair_worth
 
 # Closer than this to ½, dividing by π₊ − π₋ leaves mostly noise.
 _MIN_DISTANCE_FROM_HALF = 0.0501
+# A given prior closer to ½ than this is refused.
+_MIN_PRIOR_FROM_HALF = 0.005
+# Below this, a typical pair shares a row with about ten others.
+_MIN_MEAN_PAIR_WORTH = 0.1
 # Five of them fall beyond each end of a 95% interval.
 _N_BOOTSTRAP_DRAWS = 200
 
@@ -238,3 +242,30 @@ def random_pair_weights(supervision: Supervision, prior: float) -> Floats:
     counts = [len(supervision.similar), len(supervision.dissimilar)]
     weight_of_kind = np.divide([1 - pi_d, pi_d], counts)
     return np.repeat(weight_of_kind, counts)
+
+
+def check_prior(prior: float | None) -> None:
+    """Refuse balanced classes, for which no pointwise risk exists."""
+    if prior is not None and abs(prior - 0.5) < _MIN_PRIOR_FROM_HALF:
+        raise InputError(
+            f"prior is {prior}, but this risk divides by the difference between the class shares, "
+            f"so it does not exist for balanced classes. Use {setting('method', 'pair')}, which "
+            "does."
+        )
+
+
+def check_sets(supervision: Supervision) -> None:
+    """Refuse fewer than the two sets that a pointwise risk needs, and warn of hub rows."""
+    n_sets = sum(len(rows) > 0 for rows in supervision.sets.values())
+    if supervision.confidence is None and n_sets < 2:
+        raise InputError(
+            "There are pairs of one kind only, and no unlabeled rows. Add pairs of the other "
+            "kind, or rows that are in no pair."
+        )
+    if pair_worth(supervision.pairs).mean() < _MIN_MEAN_PAIR_WORTH:
+        n_uses = np.bincount(supervision.pairs.ravel())
+        warn_data(
+            f"Row {n_uses.argmax()} is in {n_uses.max()} of the {len(supervision.pairs)} pairs, "
+            "but this risk assumes that the members of pairs are independent draws, so it is "
+            f"biased. Use {setting('method', 'pair')}, which does not."
+        )

@@ -42,7 +42,7 @@ _MAX_EXPONENT = 30
 _N_CHECKED_ROWS = 256
 
 
-class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
+class BasePairClassifier(ClassifierMixin, BaseEstimator, ABC):
     """Checks of settings and rows, and prediction from a score."""
 
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES
@@ -153,7 +153,7 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
         return tags
 
 
-class ExpansionClassifier(BinaryClassifier):
+class ExpansionClassifier(BasePairClassifier):
     """A classifier whose fitted state is an expansion. A subclass supplies `_fit`."""
 
     _expansion: FittedFunction

@@ -19,7 +19,7 @@ from sdulearn.estimation.assumptions import are_clearly_neighbours
 from sdulearn.estimation.reasons import Reason
 from sdulearn.estimators import pair_checks
 from sdulearn.estimators.base import (
-    BinaryClassifier,
+    BasePairClassifier,
     ExpansionClassifier,
     labels_swap_classes,
     resolve_gamma,
@@ -36,7 +36,7 @@ from sdulearn.supervision.labels import Labels, order_by_size
 from sdulearn.supervision.pairs import Supervision
 
 
-class LikelihoodClassifier(BinaryClassifier):
+class LikelihoodClassifier(BasePairClassifier):
     """A classifier whose scores are logits, of two classes or more. It is kernels or trees."""
 
     n_classes: int | str

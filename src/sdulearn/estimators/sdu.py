@@ -13,21 +13,32 @@ from sdulearn.backend.settings import COMMON_RULES, COUNT, FRACTION, POSITIVE, R
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.errors import InputError
 from sdulearn.estimation import risks
-from sdulearn.estimation.class_share import share_from_similar
-from sdulearn.estimation.dilution import contamination_rate, flip_rate, undiluted_share
+from sdulearn.estimation.class_share import (
+    estimate_share,
+    resolve_prior,
+    share_from_similar,
+    usable_share,
+)
+from sdulearn.estimation.dilution import (
+    contamination_rate,
+    estimate_dilution,
+    flip_rate,
+    undiluted_share,
+)
+from sdulearn.estimation.risks import check_prior, check_sets
 from sdulearn.estimators.base import ExpansionClassifier, resolve_gamma, warn_unconverged
-from sdulearn.estimators.pointwise import check_prior, check_sets, resolve_prior, usable_share
 from sdulearn.expansions.base import Expansion
-from sdulearn.objectives.losses import LOSSES
-from sdulearn.objectives.robust_risk import feature_space_radius
+from sdulearn.objectives.objectives import LOSSES, feature_space_radius
+from sdulearn.solvers.exact_solvers import (
+    LinearFit,
+    LinearProblem,
+    NystromFeatures,
+    solve_double_hinge,
+    solve_robust,
+    solve_smooth,
+    solve_squared,
+)
 from sdulearn.solvers.lbfgs import Stopping
-from sdulearn.solvers.linear.base import LinearProblem, LinearSolver
-from sdulearn.solvers.linear.box_dual import BoxDualSolver
-from sdulearn.solvers.linear.closed_form import ClosedFormSolver
-from sdulearn.solvers.linear.features import NystromFeatures
-from sdulearn.solvers.linear.robust import RobustSolver
-from sdulearn.solvers.linear.smooth import SmoothSolver
-from sdulearn.solvers.pilot_estimates import estimate_dilution, estimate_share
 from sdulearn.supervision.labels import Labels
 from sdulearn.supervision.pairs import Supervision
 
@@ -231,7 +242,7 @@ class SDUClassifier(ExpansionClassifier):
             risk_weights=torch.from_numpy(risk_weights).to(data.device),
             alpha=self.alpha,
         )
-        fit = self._solver(data).solve(problem)
+        fit = self._solve(problem)
         if not fit.converged:
             warn_unconverged(self.max_iter)
         self.n_components_ = len(features.centres)
@@ -296,15 +307,15 @@ class SDUClassifier(ExpansionClassifier):
             case _:
                 return risks.paper_risk(supervision, self.prior_, self.du_weight)
 
-    def _solver(self, data: TrainingData) -> LinearSolver:
-        """The most exact solver that the loss and the correction allow."""
+    def _solve(self, problem: LinearProblem) -> LinearFit:
+        """By the most exact solver that the loss and the correction allow."""
         stopping = Stopping(self.max_iter, self.tol)
         if self.epsilon > 0:
-            l2_radius = enclosing_l2_radius(self.epsilon, self.norm, data.n_features)
+            l2_radius = enclosing_l2_radius(self.epsilon, self.norm, self.n_features_in_)
             radius = feature_space_radius(self.gamma_, l2_radius)
-            return RobustSolver(stopping, LOSSES[self.loss], radius)
+            return solve_robust(problem, stopping, LOSSES[self.loss], radius)
         if self.correction is None and self.loss == "squared":
-            return ClosedFormSolver()
+            return solve_squared(problem)
         if self.correction is None and self.loss == "double-hinge":
-            return BoxDualSolver(stopping)
-        return SmoothSolver(stopping, LOSSES[self.loss], self.correction)
+            return solve_double_hinge(problem, stopping)
+        return solve_smooth(problem, stopping, LOSSES[self.loss], self.correction)

@@ -10,11 +10,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone, is_classifier
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 from sklearn.utils import Tags
+from sklearn.utils.extmath import safe_sparse_dot
 from tqdm import tqdm
 
-from sdulearn.backend.arrays import Matrix, Positions
+from sdulearn.backend.arrays import Matrix, Positions, blocks
 from sdulearn.backend.devices import CPU
 from sdulearn.backend.settings import (
     COMMON_RULES,
@@ -26,14 +28,20 @@ from sdulearn.backend.settings import (
 )
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.errors import InputError
-from sdulearn.estimators.base import BinaryClassifier, check_varied
-from sdulearn.kernels import similarity as similarities
-from sdulearn.solvers.boosting.semiboost import Round, boost
-from sdulearn.solvers.boosting.svc import svc_votes
+from sdulearn.estimators.base import BasePairClassifier, check_varied
+from sdulearn.solvers.semiboost_solver import (
+    Round,
+    boost,
+    checked_similarity,
+    clustered_neighbour_similarity,
+    dense_similarity,
+    neighbour_similarity,
+    with_answers,
+)
 from sdulearn.supervision.arguments import check_supervision
 from sdulearn.supervision.labels import check_labels, warn_if_pairs_contradict
 
-_BUILT_IN = {"knn": similarities.neighbour_similarity, "rbf": similarities.dense_similarity}
+_BUILT_IN = {"knn": neighbour_similarity, "rbf": dense_similarity}
 # The default SVC gets its share of at most this many rows. Its time grows with the square of its
 # sample, and a larger one makes it no more accurate.
 _MAX_ROWS_FOR_SHARE = 5000
@@ -52,7 +60,7 @@ def _is_similarity(value: Any) -> bool:
     return callable(value)
 
 
-class SemiBoostClassifier(BinaryClassifier):
+class SemiBoostClassifier(BasePairClassifier):
     """Boost a classifier with unlabeled rows, so that similar rows get similar scores.
 
     Each round labels a sample of the unlabeled rows by their similarity to the labelled rows and
@@ -179,7 +187,7 @@ class SemiBoostClassifier(BinaryClassifier):
         rows, compacted = replace(supervision, unlabeled=single_rows).compact()
         rng = make_generator(self.random_state)
         similarity = self._similarity(checked_X, rows, similarity_matrix, rng)
-        similarity = similarities.with_answers(similarity, compacted.similar, compacted.dissimilar)
+        similarity = with_answers(similarity, compacted.similar, compacted.dissimilar)
 
         self.base_estimator_ = self._fit_member(checked_X[labels.rows], labels.signs, rng)
         boosting = boost(
@@ -216,14 +224,12 @@ class SemiBoostClassifier(BinaryClassifier):
         if (precomputed is not None) != (self.similarity == "precomputed"):
             raise InputError("Give similarity_matrix with similarity='precomputed', and only then.")
         if precomputed is not None:
-            return similarities.checked_similarity(precomputed, X.shape[0])[rows][:, rows]
+            return checked_similarity(precomputed, X.shape[0])[rows][:, rows]
         if callable(self.similarity):
-            return similarities.checked_similarity(self.similarity(X[rows]), len(rows))
+            return checked_similarity(self.similarity(X[rows]), len(rows))
         is_default = self.estimator is None and self.similarity == "knn"
         if is_default and len(rows) > _MAX_ROWS_FOR_EXACT_NEIGHBOURS:
-            return similarities.clustered_neighbour_similarity(
-                X[rows], self.n_neighbors, self.gamma, rng
-            )
+            return clustered_neighbour_similarity(X[rows], self.n_neighbors, self.gamma, rng)
         return _BUILT_IN[self.similarity](X[rows], self.n_neighbors, self.gamma)
 
     def _fit_member(self, X: Matrix, signs: NDArray[np.float64], rng: np.random.Generator) -> Any:
@@ -246,7 +252,7 @@ class SemiBoostClassifier(BinaryClassifier):
     def _votes(self, member: Any, X: Matrix) -> NDArray[Any]:
         """A member's class, −1 or +1, for each row."""
         is_rbf_svc = type(member) is SVC and member.kernel == "rbf"
-        return svc_votes(member, X) if is_rbf_svc else member.predict(X)
+        return _svc_votes(member, X) if is_rbf_svc else member.predict(X)
 
     def _record(self, rounds: list[Round]) -> None:
         """Set the fitted ensemble. If no round helped, it is the base estimator alone."""
@@ -266,3 +272,17 @@ class SemiBoostClassifier(BinaryClassifier):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+def _svc_votes(svc: SVC, X: Matrix) -> NDArray[np.int64]:
+    """`svc.predict(X)` for an RBF kernel and the classes −1 and +1.
+
+    LIBSVM computes one kernel value at a time, which takes about twenty times as long.
+    """
+    centres = svc.support_vectors_
+    gamma = svc._gamma  # The number that gamma="scale" came to has no public name.
+    scores = np.empty(X.shape[0])
+    for block in blocks(X.shape[0], 2 * centres.shape[0], CPU):
+        kernel = rbf_kernel(X[block].astype(np.float64), centres, gamma=gamma)
+        scores[block] = safe_sparse_dot(kernel, svc.dual_coef_.T)[:, 0]
+    return np.where(scores + svc.intercept_ >= 0, 1, -1)

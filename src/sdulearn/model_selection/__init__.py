@@ -4,7 +4,7 @@ scikit-learn's own tools renumber the rows of each fold, after which pairs point
 These keep the pairs right, and no row is ever on both sides of a fold.
 """
 
-from sdulearn.model_selection._cross_val import cross_val_pair_score
-from sdulearn.model_selection._search_cv import PairSearchCV
+from sdulearn.model_selection.cross_val import cross_val_pair_score
+from sdulearn.model_selection.search_cv import PairSearchCV
 
 __all__ = ["PairSearchCV", "cross_val_pair_score"]

@@ -1,18 +1,29 @@
-"""How a search picks the settings of its next trial, and which trials it stops early."""
+"""Which settings a search tries next, and which trials it stops early.
 
+A search has numbered slots, one for each trial that it is to finish. A new trial takes the next
+slot, which fixes its seed. A trial that was lost with its process is retried in the same slot. So
+one process repeats a search exactly, whether or not it was killed.
+"""
+
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler, PartialFixedSampler, TPESampler
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 from scipy.stats import qmc
 
 from sdulearn.methods.spaces import Choices, SearchSpace, Setting
-from sdulearn.model_selection.slots import slot_of
 
 N_OPENING_TRIALS = 12
+
+RETRIES_SLOT = "retries_slot"
+"""The attribute of a trial that repeats a lost one."""
+
+# Settings that kill their process every time must not hold the search up for ever.
+_MAX_ATTEMPTS = 5
 
 
 class SlotSampler(BaseSampler):
@@ -66,3 +77,36 @@ def suggest_settings(trial: optuna.Trial, space: SearchSpace) -> dict[str, Any]:
 def make_pruner() -> optuna.pruners.BasePruner:
     """Stop a trial whose folds so far are in the worst quarter. One fold is too noisy for more."""
     return optuna.pruners.PercentilePruner(75.0, n_startup_trials=5)
+
+
+def attempts_by_slot(study: optuna.Study) -> dict[int, list[FrozenTrial]]:
+    """The trials of each slot that has been opened, from the first attempt to the last."""
+    slots: dict[int, list[FrozenTrial]] = defaultdict(list)
+    for trial in study.get_trials(deepcopy=False):
+        slot = trial.user_attrs.get(RETRIES_SLOT, len(slots))
+        slots[slot].append(trial)
+    return slots
+
+
+def slot_of(study: optuna.Study, trial_number: int) -> int:
+    for slot, attempts in attempts_by_slot(study).items():
+        if any(trial.number == trial_number for trial in attempts):
+            return slot
+    raise LookupError(f"{study.study_name} has no trial {trial_number}.")
+
+
+def is_settled(attempts: list[FrozenTrial]) -> bool:
+    """Whether a slot has its result. A trial that was killed says nothing of its settings."""
+    last = attempts[-1]
+    if last.state == TrialState.FAIL:
+        return "error" in last.user_attrs or len(attempts) >= _MAX_ATTEMPTS
+    return last.state.is_finished()
+
+
+def settled_trials(study: optuna.Study, n_slots: int) -> list[FrozenTrial]:
+    """The last attempt of each of the first `n_slots` slots that has its result."""
+    return [
+        attempts[-1]
+        for slot, attempts in attempts_by_slot(study).items()
+        if slot < n_slots and is_settled(attempts)
+    ]

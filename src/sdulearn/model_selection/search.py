@@ -14,8 +14,15 @@ from optuna.trial import FrozenTrial, TrialState
 
 from sdulearn.errors import InputError, TooLargeError
 from sdulearn.methods.spaces import SearchSpace
-from sdulearn.model_selection import slots
-from sdulearn.model_selection.sampler import SlotSampler, suggest_settings
+from sdulearn.model_selection.sampler import (
+    RETRIES_SLOT,
+    SlotSampler,
+    attempts_by_slot,
+    is_settled,
+    settled_trials,
+    slot_of,
+    suggest_settings,
+)
 from sdulearn.processes import has_died, this_process
 from sdulearn.progress import progress
 
@@ -49,7 +56,7 @@ class Search:
             while True:
                 self._fail_abandoned_trials()
                 self._retry_lost_trials(on_lost)
-                settled = slots.settled_trials(self.study, self.n_trials)
+                settled = settled_trials(self.study, self.n_trials)
                 bar.update(len(settled) - bar.n)
                 if len(settled) == self.n_trials and not self._running_trials():
                     return self._best(settled)
@@ -58,7 +65,7 @@ class Search:
 
     def try_one(self) -> bool:
         """Run a trial. Returns False if none is left to start."""
-        opened = slots.attempts_by_slot(self.study).values()
+        opened = attempts_by_slot(self.study).values()
         retry_waits = any(attempts[-1].state == TrialState.WAITING for attempts in opened)
         if len(opened) >= self.n_trials and not retry_waits:
             return False
@@ -74,7 +81,7 @@ class Search:
 
     def _attempt(self, trial: optuna.Trial) -> float:
         trial.set_user_attr("process", this_process())
-        if slots.slot_of(self.study, trial.number) >= self.n_trials:
+        if slot_of(self.study, trial.number) >= self.n_trials:
             raise _SurplusTrialError
         try:
             return self.objective(trial, suggest_settings(trial, self.space))
@@ -94,13 +101,13 @@ class Search:
 
     def _retry_lost_trials(self, on_lost: OnLost | None) -> None:
         """Queue each lost trial again. Only the leader does this, so none is retried twice."""
-        for slot, attempts in slots.attempts_by_slot(self.study).items():
+        for slot, attempts in attempts_by_slot(self.study).items():
             last = attempts[-1]
-            is_lost = last.state == TrialState.FAIL and not slots.is_settled(attempts)
+            is_lost = last.state == TrialState.FAIL and not is_settled(attempts)
             if is_lost and slot < self.n_trials:
                 if on_lost is not None:
                     on_lost(last)
-                self.study.enqueue_trial(last.params, {slots.RETRIES_SLOT: slot})
+                self.study.enqueue_trial(last.params, {RETRIES_SLOT: slot})
 
     def _best(self, settled: list[FrozenTrial]) -> FrozenTrial:
         complete = [trial for trial in settled if trial.state == TrialState.COMPLETE]

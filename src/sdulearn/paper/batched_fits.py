@@ -16,10 +16,8 @@ from sdulearn.backend.devices import CPU
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.estimation.risks import Risk, flatten, paper_risk
 from sdulearn.kernels.rbf import draw_frequencies, fourier_features
-from sdulearn.objectives.losses import LOSSES
-from sdulearn.objectives.robust_risk import RobustRisk, feature_space_radius
-from sdulearn.solvers.stochastic.batches import draw_batches
-from sdulearn.solvers.stochastic.descent import Steps, shrink_and_norm
+from sdulearn.objectives.objectives import LOSSES, RobustRisk, feature_space_radius
+from sdulearn.solvers.descent import Steps, draw_batches, shrink_and_norm
 from sdulearn.supervision.pairs import Supervision
 
 # At this weight the risk uses all three sets, so its batches serve every other weight.

@@ -8,7 +8,7 @@ move if its row follows. The keys are in users' files, and never change.
 import re
 
 CLASSES = {
-    "AdversarialSDUClassifier": "sdulearn.estimators.adversarial:AdversarialSDUClassifier",
+    "AdversarialSDUClassifier": "sdulearn.estimators.stochastic:AdversarialSDUClassifier",
     "CategoricalColumn": "sdulearn.tabular.features:CategoricalColumn",
     "Choices": "sdulearn.methods.spaces:Choices",
     "ConstantReference": "sdulearn.estimators.references:ConstantReference",
@@ -17,13 +17,13 @@ CLASSES = {
     "Encoder": "sdulearn.tabular.encoder:Encoder",
     "Forest": "sdulearn.models.pair.forest:Forest",
     "KMeansReference": "sdulearn.estimators.references:KMeansReference",
-    "KernelSGDClassifier": "sdulearn.estimators.kernel_sgd:KernelSGDClassifier",
+    "KernelSGDClassifier": "sdulearn.estimators.stochastic:KernelSGDClassifier",
     "NumericColumn": "sdulearn.tabular.features:NumericColumn",
     "PairBoostingClassifier": "sdulearn.estimators.trees:PairBoostingClassifier",
     "PairClassifier": "sdulearn.estimators.pair:PairClassifier",
-    "PairSearchCV": "sdulearn.model_selection._search_cv:PairSearchCV",
+    "PairSearchCV": "sdulearn.model_selection.search_cv:PairSearchCV",
     "PretrainedModel": "sdulearn.embedding.models:PretrainedModel",
-    "QSGClassifier": "sdulearn.estimators.qsg:QSGClassifier",
+    "QSGClassifier": "sdulearn.estimators.stochastic:QSGClassifier",
     "Range": "sdulearn.methods.spaces:Range",
     "SDUClassifier": "sdulearn.estimators.sdu:SDUClassifier",
     "SemiBoostClassifier": "sdulearn.estimators.semiboost:SemiBoostClassifier",

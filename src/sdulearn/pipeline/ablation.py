@@ -16,8 +16,7 @@ from sdulearn.evaluation.evaluate import AttackPlan, Truth, evaluate_model
 from sdulearn.evaluation.scorers import PairScorer
 from sdulearn.methods.method import accepted_by
 from sdulearn.methods.spaces import Setting
-from sdulearn.objectives.losses import LOSSES
-from sdulearn.objectives.robust_risk import RobustRisk, feature_space_radius
+from sdulearn.objectives.objectives import LOSSES, RobustRisk, feature_space_radius
 from sdulearn.pipeline.artifacts.arrays import read_arrays, read_rows
 from sdulearn.pipeline.artifacts.draws import Draw, draw_pairs, give_labels, read_pairs
 from sdulearn.pipeline.artifacts.files import read_json

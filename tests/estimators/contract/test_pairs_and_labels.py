@@ -7,6 +7,8 @@ import pytest
 from problems import Problem, answer, gaussians, make_problem
 from sdulearn import PairBoostingClassifier, PairClassifier, QSGClassifier, SDUClassifier
 from sdulearn.capabilities import HasClassShare
+from sdulearn.errors import DataWarning, LabelConflictWarning, PriorConflictWarning
+from sdulearn.estimation.extent import OutsideDataWarning
 
 
 @pytest.mark.pairs
@@ -30,7 +32,7 @@ def test_equal_counts_of_both_kinds_give_a_sound_fit(make, seed):
 
 def test_mostly_dissimilar_pairs_get_a_warning(make):
     problem = make_problem(counts=(100, 400))
-    with pytest.warns(UserWarning, match="100 similar and 400 dissimilar.*selected"):
+    with pytest.warns(DataWarning, match=r"100 similar.*400 dissimilar"):
         model = problem.fit(make())
     # The SU risks read only the 100 similar pairs.
     assert problem.accuracy(model) > (
@@ -77,12 +79,12 @@ def test_one_kind_of_pair_fits_or_names_an_estimator_that_does(make, kind):
     assert problem.accuracy(model) > 0.88
 
 
-@pytest.mark.filterwarnings("ignore:.*contradict those labels")
+@pytest.mark.filterwarnings("ignore::sdulearn.errors.LabelConflictWarning")
 def test_faulty_pairs_are_counted_and_are_no_crash(make, problem):
     (a, b), (c, d), (e, _) = problem.similar[:3]
     similar = np.concatenate([problem.similar, [[a, a], [b, a], [d, e]]])
     dissimilar = np.concatenate([problem.dissimilar, [[a, b], [c, e]]])
-    with pytest.warns(UserWarning, match="1 paired a row with itself.*1 repeated.*1 had both"):
+    with pytest.warns(DataWarning, match=r"itself.*repeated.*both"):
         model = problem.fit(make(), similar=similar, dissimilar=dissimilar)
     faults = {"self_pairs": 1, "repeated": 1, "both_answers": 1, "contradictory_groups": 2}
     assert model.pair_faults_ == faults
@@ -129,8 +131,7 @@ def test_rows_that_are_left_out_play_no_part(make, problem, fitted):
     np.testing.assert_array_equal(*(m.decision_function(problem.X) for m in (model, fitted)))
 
 
-@pytest.mark.filterwarnings("ignore:The pairs cannot be split")
-@pytest.mark.filterwarnings("ignore:.*paired rows are not typical")
+@pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
 @pytest.mark.parametrize("n_hubs", [2, 4, 20])
 @pytest.mark.pairs
 def test_hub_rows_give_a_sound_fit_or_name_the_estimator_that_does(make, n_hubs):
@@ -144,7 +145,7 @@ def test_hub_rows_give_a_sound_fit_or_name_the_estimator_that_does(make, n_hubs)
     if isinstance(model, PairClassifier | PairBoostingClassifier):
         assert problem.accuracy(problem.fit(model)) > 0.88
     else:
-        with pytest.warns(UserWarning, match=r"Row \d+ is in \d+ of the 500.*Use PairClassifier"):
+        with pytest.warns(DataWarning, match=r"Row \d+ .*PairClassifier"):
             problem.fit(model)
 
 
@@ -183,21 +184,21 @@ def test_labels_that_cannot_name_two_classes_are_explained(make, problem, labels
 @pytest.mark.pairs
 def test_labels_overrule_a_prior_that_contradicts_them(make, problem):
     y = np.where(np.arange(len(problem.X)) < 20, problem.y, -1)
-    with pytest.warns(UserWarning, match="labels were followed"):
+    with pytest.warns(PriorConflictWarning):
         model = problem.fit(make(prior=0.3), y)
     assert problem.accuracy(model) > 0.9
 
 
 def test_chosen_pairs_are_accepted_and_must_have_an_answer(make, problem):
     assert problem.accuracy(problem.fit(make(), chosen=problem.similar[:20])) > 0.88
-    with pytest.raises(ValueError, match=r"chosen\[0\] is \[0, 899\], which is in neither"):
+    with pytest.raises(ValueError, match=r"chosen\[0\] is \[0, 899\]"):
         problem.fit(make(), chosen=[[0, 899]])
 
 
 def test_pairs_that_contradict_the_labels_are_reported(make, problem):
     y = np.where(np.arange(len(problem.X)) < 60, problem.y, -1)
     y[0] = 1 - y[0]
-    with pytest.warns(UserWarning, match="1 of the 30 pairs.*rows 0 and 1.*PairSearchCV"):
+    with pytest.warns(LabelConflictWarning, match=r"rows 0 and 1.*PairSearchCV"):
         problem.fit(make(), y)
 
 
@@ -214,5 +215,5 @@ def test_rows_far_outside_the_data_are_marked_and_warned_of(fitted, problem):
     X = problem.X_test.copy()
     X[[3, 5], 1] = [12, -40]
     assert np.flatnonzero(fitted.is_outside_data(X)).tolist() == [3, 5]
-    with pytest.warns(UserWarning, match="2 of 2,000 rows lie far outside the training data"):
+    with pytest.warns(OutsideDataWarning, match="2 of 2,000"):
         fitted.predict(X)

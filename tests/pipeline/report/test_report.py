@@ -69,7 +69,7 @@ def test_every_method_reaches_the_report_with_its_marks(project):
 
 
 def test_a_method_that_cannot_fit_in_memory_is_a_dash_and_the_others_run(project, monkeypatch):
-    monkeypatch.setattr("sdulearn.backend.memory.free_bytes", lambda _: 2**20)
+    monkeypatch.setattr("sdulearn.backend.devices.free_bytes", lambda _: 2**20)
     project.set({"run.methods": ["su-sl", "qsg-atsdu"], "methods.su-sl.ablate": {"alpha": [0.1]}})
     with pytest.warns(UserWarning, match="su-sl was refused"):
         project.run_stages()

@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from sdulearn.kernels.nystrom import lloyd_round, nearest_centres
+from sdulearn.kernels.spectral import pair_directions
 from sdulearn.models.pair._ablation import off
-from sdulearn.solvers.spectral import pair_directions
 
 Clusters = NDArray[np.int64]
 Floats = NDArray[np.float64]

@@ -15,10 +15,10 @@ from sdulearn.backend.arrays import Positions
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.kernels.neighbour_graph import graph_coordinates
 from sdulearn.kernels.nystrom import KernelOperator, choose_centres
+from sdulearn.kernels.spectral import centred_nystrom_features
 from sdulearn.models.pair._ablation import off
 from sdulearn.models.pair.global_search import C_of, GlobalFit, Grid, fit_kernel, fit_pilot
 from sdulearn.models.pair.problem import PairProblem
-from sdulearn.solvers.spectral import centred_nystrom_features
 
 # Among fewer rows, twenty neighbours are not near.
 _MIN_NODES = 200

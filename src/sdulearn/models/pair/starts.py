@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from sdulearn.kernels.nystrom import KernelOperator
+from sdulearn.kernels.spectral import centred_nystrom_features, pair_direction, unsupervised_scores
 from sdulearn.models.pair._ablation import off
 from sdulearn.models.pair.clusterings import cluster_rows
 from sdulearn.models.pair.global_basis import GlobalBasis
@@ -17,7 +18,6 @@ from sdulearn.models.pair.problem import PairProblem, Sample
 from sdulearn.models.pair.scores import as_scores, class_probabilities
 from sdulearn.models.pair.solver import fit_likelihood
 from sdulearn.solvers.lbfgs import Stopping
-from sdulearn.solvers.spectral import centred_nystrom_features, pair_direction, unsupervised_scores
 
 # The standard deviation of a spectral start: well away from 0, yet short of saturating a sigmoid.
 _SPREAD = 1.5

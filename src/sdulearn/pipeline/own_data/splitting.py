@@ -17,9 +17,10 @@ from sdulearn.datasets.sampling import most_rows, split_positions
 from sdulearn.embedding.cache import cache_in
 from sdulearn.errors import InputError, suggestion, warn_data
 from sdulearn.estimation.assumptions import check_many_classes
+from sdulearn.estimation.class_share import estimate_share, usable_share
 from sdulearn.estimation.matched_accuracy import PredictedPairs
+from sdulearn.estimation.pilot import vet_pairs
 from sdulearn.estimation.reasons import Reason, Withheld
-from sdulearn.estimators.pointwise import usable_share
 from sdulearn.estimators.references import KMeansReference
 from sdulearn.pipeline.artifacts.dataset_info import DatasetInfo
 from sdulearn.pipeline.artifacts.layout import DatasetFiles, ledger_file
@@ -28,7 +29,6 @@ from sdulearn.pipeline.own_data.ledger import read_ledger, write_ledger
 from sdulearn.pipeline.params.datasets import AnsweredPairs, LabelledTable
 from sdulearn.pipeline.params.schema import Params
 from sdulearn.pipeline.splits import SplitDataset, draw_each_seed, split_rng
-from sdulearn.solvers.pilot_estimates import estimate_share, vet_pairs
 from sdulearn.supervision.folds import make_folds
 from sdulearn.supervision.pairs import Supervision
 from sdulearn.tabular.labels import label_key

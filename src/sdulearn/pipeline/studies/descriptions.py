@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sdulearn.model_selection.scoring import Scoring
+from sdulearn.model_selection.validation import Scoring
 from sdulearn.pipeline.job import Job
 from sdulearn.pipeline.tracking.tracker import shaping_settings
 

@@ -14,11 +14,14 @@ from optuna.trial import FrozenTrial
 
 from sdulearn.methods.method import accepted_by
 from sdulearn.methods.spaces import Setting
-from sdulearn.model_selection import slots
-from sdulearn.model_selection.scoring import Scoring
+from sdulearn.model_selection.sampler import (
+    RETRIES_SLOT,
+    attempts_by_slot,
+    is_settled,
+    settled_trials,
+)
 from sdulearn.model_selection.search import Search
-from sdulearn.model_selection.slots import settled_trials
-from sdulearn.model_selection.validation import CrossValidation, TrialResult
+from sdulearn.model_selection.validation import CrossValidation, Scoring, TrialResult
 from sdulearn.pipeline.artifacts.arrays import read_rows
 from sdulearn.pipeline.artifacts.dataset_info import data_fingerprint
 from sdulearn.pipeline.artifacts.draws import read_draw
@@ -160,11 +163,11 @@ def _log_trial(run: Run, result: TrialResult) -> None:
 
 def _copy_first_trials(source: optuna.Study, target: optuna.Study, n_trials: int) -> None:
     """A shorter search would run the same first trials, so they need not be run again."""
-    for slot, attempts in slots.attempts_by_slot(source).items():
-        if slot >= n_trials or not slots.is_settled(attempts):
+    for slot, attempts in attempts_by_slot(source).items():
+        if slot >= n_trials or not is_settled(attempts):
             return
         trial = deepcopy(attempts[-1])
-        trial.user_attrs.pop(slots.RETRIES_SLOT, None)
+        trial.user_attrs.pop(RETRIES_SLOT, None)
         target.add_trial(trial)
 
 

@@ -1,68 +1,27 @@
-"""Estimate the larger class's share and the noise from pairs, with a quick model of their own."""
+"""A quick pilot model, whose held-out scores show how the pairs were collected and answered."""
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from sdulearn.backend.arrays import Positions, blocks
+from sdulearn.backend.arrays import Floats, Positions, blocks
 from sdulearn.backend.training_data import TrainingData
-from sdulearn.errors import InputError, setting, warn_data
+from sdulearn.errors import InputError
 from sdulearn.estimation.assumptions import check_two_classes
-from sdulearn.estimation.class_share import combined_share, share_from_scores
-from sdulearn.estimation.dilution import dilution_from_scores
 from sdulearn.estimation.reasons import Reason, Withheld
 from sdulearn.kernels.rbf import draw_frequencies, fourier_features
-from sdulearn.solvers.spectral import pair_direction
+from sdulearn.kernels.spectral import pair_direction
 from sdulearn.supervision.folds import make_folds
 from sdulearn.supervision.pairs import Supervision
 
 # The pilot model only has to separate the classes roughly, so it is kept small.
 _MAX_PAIRS = 4000
-# Telling noise from overlap takes more: wrong answers blunt the pilot too.
-_MAX_PAIRS_FOR_NOISE = 20_000
 _N_FREQUENCIES = 128
 _N_FOLDS = 4
-# The share needs a steady score more than a sharp one, so its pilot has a stronger ridge.
-_SHARE_RIDGE_FACTOR = 10.0
-# A share with a larger standard deviation is little more than a guess.
-_MAX_SHARE_ERROR = 0.1
+# Most uses need a steady score more than a sharp one, so the ridge is strong.
+_RIDGE_FACTOR = 10.0
 # Keeps a constant score from being divided by 0.
 _MIN_SPREAD = 1e-12
-
-
-def estimate_share(
-    data: TrainingData, supervision: Supervision, rng: np.random.Generator, *, quiet: bool = False
-) -> float:
-    """The larger class's share. Unless `quiet`, it warns if the pairs leave that uncertain."""
-    supervision = supervision.drawn_at_random()
-    try:
-        sample, scores = _held_out_scores(data, supervision, rng, ridge_factor=_SHARE_RIDGE_FACTOR)
-    except InputError:  # No pairs can be held out, so only their counts are left.
-        share, error = combined_share(supervision, from_scores=0.5, error=np.inf)
-    else:
-        estimate = share_from_scores(sample, np.tanh(scores), rng)
-        share, error = combined_share(supervision, *estimate)
-    if error > _MAX_SHARE_ERROR and not quiet:
-        warn_data(
-            f"The pairs hardly show the larger class's share: {share:.0%}, give or take "
-            f"{100 * error:.0f} points. Give {setting('prior')} if you know it, or answer more "
-            "random pairs."
-        )
-    return share
-
-
-def estimate_dilution(
-    data: TrainingData, supervision: Supervision, rng: np.random.Generator
-) -> float:
-    """The κ of `dilution_from_scores`, or 0 with a warning if no pairs can be held out."""
-    at_random = supervision.drawn_at_random()
-    try:
-        sample, scores = _held_out_scores(data, at_random, rng, max_pairs=_MAX_PAIRS_FOR_NOISE)
-    except InputError as error:
-        warn_data(f"{error} The noise could not be estimated and was taken for 0. Give noise_rate.")
-        return 0.0
-    return dilution_from_scores(sample, scores)
 
 
 def vet_pairs(
@@ -72,21 +31,21 @@ def vet_pairs(
     sample = supervision.drawn_at_random().at_most(_MAX_PAIRS, rng)
     scores = np.zeros(data.X.shape[0])
     try:
-        _, pilot_scores = _held_out_scores(data, sample, rng, ridge_factor=_SHARE_RIDGE_FACTOR)
+        _, sample_scores = pilot_scores(data, sample, rng)
     except InputError:
         return Reason.NOTHING_HELD_OUT.explain()
-    scores[sample.rows] = np.tanh(pilot_scores)
+    scores[sample.rows] = np.tanh(sample_scores)
     return check_two_classes(data.X, supervision, scores, held_out=sample)
 
 
-def _held_out_scores(
+def pilot_scores(
     data: TrainingData,
     supervision: Supervision,
     rng: np.random.Generator,
     *,
-    ridge_factor: float = 1.0,
+    ridge_factor: float = _RIDGE_FACTOR,
     max_pairs: int = _MAX_PAIRS,
-) -> tuple[Supervision, NDArray[np.float64]]:
+) -> tuple[Supervision, Floats]:
     """A subsample, and a cross-fitted score for each of its rows: one fitted without that row."""
     if not len(supervision.pairs):
         raise InputError("No pair was drawn at random.")

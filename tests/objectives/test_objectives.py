@@ -1,11 +1,47 @@
-"""The paper's robust objective against finite differences and brute force."""
+"""The losses and the risks, against their definitions, finite differences and brute force."""
 
 import numpy as np
 import pytest
 import torch
 
-from sdulearn.objectives.losses import DECREASING, LOSSES
-from sdulearn.objectives.robust_risk import RobustRisk, feature_space_radius
+from sdulearn.objectives.objectives import (
+    DECREASING,
+    LOSSES,
+    RobustRisk,
+    corrected_risk,
+    feature_space_radius,
+)
+
+MARGINS = np.array([-3.0, 0.0, 0.5, 3.0])
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("squared", [4, 0.25, 0.0625, 1]),
+        ("logistic", np.log1p(np.exp(-MARGINS))),
+        ("hinge", [4, 1, 0.5, 0]),
+        ("double-hinge", [3, 0.5, 0.25, 0]),
+    ],
+)
+def test_a_loss_has_its_textbook_values(name, values):
+    np.testing.assert_allclose(LOSSES[name].value(torch.tensor(MARGINS)), values)
+
+
+@pytest.mark.parametrize(
+    ("correction", "mend"), [(None, float), ("relu", lambda x: max(x, 0)), ("abs", abs)]
+)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_the_correction_and_its_derivative(loss, correction, mend):
+    rng = np.random.default_rng(0)
+    scores, direction = torch.tensor(rng.normal(0, 2, (2, 30)))
+    weights, value_of = torch.tensor(rng.normal([-1, 1], size=(30, 2))), LOSSES[loss].value
+    sums = float(weights[:, 0] @ value_of(scores)), float(weights[:, 1] @ value_of(-scores))
+    assert sums[0] < 0 < sums[1]
+    value, slope = corrected_risk(scores, weights, LOSSES[loss], correction)
+    assert value == pytest.approx(mend(sums[0]) + mend(sums[1]))
+    moved = corrected_risk(scores + 1e-6 * direction, weights, LOSSES[loss], correction)[0]
+    assert (moved - value) / 1e-6 == pytest.approx(float(slope @ direction), abs=1e-4)
 
 
 @pytest.mark.parametrize("as_printed", [False, True])

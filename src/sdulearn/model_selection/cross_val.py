@@ -1,23 +1,31 @@
-"""Check what a user passes to the public tools, and fix what all folds must share."""
+"""`cross_val_pair_score`, and the checks of a user's arguments that `PairSearchCV` shares."""
 
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.utils import check_array, get_tags
 
 from sdulearn.backend.arrays import ARRAY_CHECKS, Matrix, from_torch
 from sdulearn.backend.devices import CPU
-from sdulearn.backend.settings import COMMON_RULES, COUNT, FRACTION, make_generator, number
+from sdulearn.backend.settings import (
+    COMMON_RULES,
+    COUNT,
+    FRACTION,
+    check_settings,
+    make_generator,
+    number,
+)
 from sdulearn.backend.training_data import TrainingData
 from sdulearn.capabilities import ChecksSettings
-from sdulearn.errors import without_data_warnings
-from sdulearn.estimators.pointwise import check_sets, resolve_prior
+from sdulearn.errors import warn_data, without_data_warnings
+from sdulearn.estimation.class_share import resolve_prior
+from sdulearn.estimation.risks import check_sets
 from sdulearn.methods.method import accepted_by
-from sdulearn.model_selection.validation import CrossValidation
+from sdulearn.model_selection.validation import CrossValidation, Scoring
 from sdulearn.supervision.arguments import check_supervision
 from sdulearn.supervision.labels import check_labels
 from sdulearn.supervision.pairs import Supervision
@@ -100,3 +108,65 @@ def _as_seed(random_state: Any) -> int:
     if isinstance(random_state, Integral):
         return int(random_state)
     return int(make_generator(random_state).integers(2**31))
+
+
+def cross_val_pair_score(
+    estimator: Any,
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    similar: ArrayLike | None = None,
+    dissimilar: ArrayLike | None = None,
+    unlabeled: ArrayLike | None = None,
+    confidence: ArrayLike | None = None,
+    chosen: ArrayLike | None = None,
+    cv: int = 5,
+    wrong_answers: float = 0.0,
+    random_state: Any = None,
+) -> NDArray[np.float64]:
+    """Estimate an estimator's accuracy on each fold of the pairs, with no labels.
+
+    The estimate is the SD risk under the 0-1 loss. It takes the pairs for random ones, and class 1
+    to have the share of the estimator's `prior`, or else to be the larger class. It is unbiased,
+    so a small fold may score above 1: read the mean. If the pairs fail the tests of what the
+    estimate assumes, a `DataWarning` says so, and the scores serve only to compare estimators.
+
+    With more than two classes, it is the accuracy under the best one-to-one matching of the
+    classes, from a latent class model of the answers.
+
+    Parameters
+    ----------
+    estimator : estimator
+        One whose `fit` takes `similar`, `dissimilar` and `unlabeled`. Each fold fits a clone.
+    X, y, similar, dissimilar, unlabeled, confidence, chosen
+        As in the estimator's `fit`. `y` is used only by one that needs labels, as SemiBoost does.
+    cv : int
+        Number of folds. No row is on both sides of one.
+    wrong_answers : float
+        The share of wrong answers, if it is known. The estimate allows for it.
+    random_state : int or NumPy generator, optional
+        It deals the folds, and seeds an estimator that has no seed.
+
+    Returns
+    -------
+    scores : array of shape (cv,)
+    """
+    check_settings({"cv": cv, "wrong_answers": wrong_answers, "random_state": random_state}, RULES)
+    sets = {
+        "similar": similar,
+        "dissimilar": dissimilar,
+        "unlabeled": unlabeled,
+        "confidence": confidence,
+        "chosen": chosen,
+    }
+    problem = make_problem(estimator, X, y, sets, random_state)
+    no_limit = max(len(problem.supervision.pairs), len(problem.supervision.unlabeled))
+    validation = problem.cross_validation(cv, no_limit, problem.seed)
+    scoring = Scoring(prior=problem.prior, wrong_answers=wrong_answers)
+    models = list(validation.fold_models(problem.estimator))
+    assessment = validation.assess(models, prior=problem.prior, wrong_answers=wrong_answers)
+    reason = assessment.withheld_reason
+    if reason is not None:
+        warn_data(f"These scores are not to be read as accuracies. {reason}")
+    estimates = [scoring.estimate(model, validation.X, held_out) for model, held_out in models]
+    return np.array([estimate.clean for estimate in estimates])

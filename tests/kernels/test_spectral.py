@@ -4,7 +4,7 @@ import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from problems import make_problem
-from sdulearn.solvers.spectral import pair_direction
+from sdulearn.kernels.spectral import pair_direction
 
 
 @pytest.mark.parametrize("counts", [None, (500, 1500)])

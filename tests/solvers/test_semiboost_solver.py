@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sdulearn.kernels import similarity
-from sdulearn.kernels.similarity import neighbour_similarity, with_answers
+from sdulearn.solvers.semiboost_solver import (
+    clustered_neighbour_similarity,
+    neighbour_similarity,
+    with_answers,
+)
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
@@ -24,10 +27,10 @@ def test_neighbours_are_linked_both_ways_and_the_median_link_is_one_over_e():
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_neighbours_within_clusters_are_the_true_ones_where_clusters_lie_apart(form, monkeypatch):
-    monkeypatch.setattr(similarity, "_ROWS_PER_CLUSTER", 25)
+    monkeypatch.setattr("sdulearn.solvers.semiboost_solver._ROWS_PER_CLUSTER", 25)
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(100, 2)) + 100 * rng.integers(3, size=(100, 1))
     rows[7] = -1000  # A cluster of its own, with no neighbour.
-    rough = similarity.clustered_neighbour_similarity(form(rows), 4, 0.5, rng)
-    exact = similarity.neighbour_similarity(rows, 4, 0.5)
+    rough = clustered_neighbour_similarity(form(rows), 4, 0.5, rng)
+    exact = neighbour_similarity(rows, 4, 0.5)
     np.testing.assert_allclose(rough.toarray(), exact.toarray(), atol=1e-9)

@@ -13,61 +13,55 @@ from sdulearn.backend.training_data import TrainingData
 from sdulearn.estimation.risks import flatten
 from sdulearn.expansions.rbf import RBFExpansion
 from sdulearn.kernels.rbf import rbf_kernel
-from sdulearn.solvers.stochastic.descent import Descent, DescentProblem, Steps, shrink_and_norm
-from sdulearn.solvers.stochastic.learning_curve import LearningCurve
+from sdulearn.solvers.descent import Descent, DescentProblem, LearningCurve, Steps, shrink_and_norm
 
 _NOT_A_CENTRE = -1
 
 
-@dataclass(frozen=True)
-class KernelSGDSolver:
+def descend_with_exact_kernel(problem: DescentProblem, steps: Steps) -> Descent:
     """Functional SGD. A row becomes a centre when a batch first holds it, so steps grow dearer."""
+    data = problem.data
+    gamma = problem.gamma
+    centres = _GrowingCentres(data, capacity=len(problem.rows))
+    weights = torch.zeros(len(problem.rows), dtype=torch.float32, device=data.device)
+    averaged_weights = torch.zeros_like(weights)
+    norm = weights.new_zeros(())
+    curve = LearningCurve(problem, steps)
+    updates = []
 
-    steps: Steps
+    for step, batch in enumerate(problem.batches):
+        rows, batch_weights = flatten(batch)
+        points = data[rows]
+        risk_weights = torch.from_numpy(batch_weights).to(points)
+        scores = _kernel_matvec(points, centres.points, weights[: centres.count], gamma)
+        _, grad_scores, grad_norm = problem.objective.evaluate(scores, risk_weights, norm)
 
-    def solve(self, problem: DescentProblem) -> Descent:
-        data = problem.data
-        gamma = problem.gamma
-        centres = _GrowingCentres(data, capacity=len(problem.rows))
-        weights = torch.zeros(len(problem.rows), dtype=torch.float32, device=data.device)
-        averaged_weights = torch.zeros_like(weights)
-        norm = weights.new_zeros(())
-        curve = LearningCurve(problem, self.steps)
-        updates = []
-
-        for step, batch in enumerate(problem.batches):
-            rows, batch_weights = flatten(batch)
-            points = data[rows]
-            risk_weights = torch.from_numpy(batch_weights).to(points)
-            scores = _kernel_matvec(points, centres.points, weights[: centres.count], gamma)
-            _, grad_scores, grad_norm = problem.objective.evaluate(scores, risk_weights, norm)
-
-            squared_length = grad_scores @ _kernel_matvec(points, points, grad_scores, gamma)
-            shrink, norm = shrink_and_norm(
-                norm,
-                self.steps.size,
-                grad_norm,
-                overlap=grad_scores @ scores,
-                length=squared_length.clamp_min(0).sqrt(),
-            )
-            update = _Update(indices=centres.include(rows), weights=-self.steps.size * grad_scores)
-            weights.mul_(shrink)
-            weights.index_put_((update.indices,), update.weights, accumulate=True)
-            averaged_weights.add_(weights, alpha=self.steps.share(step))
-
-            curve.record(shrink, norm)
-            updates.append(update)
-
-        expansion = RBFExpansion(
-            weights=averaged_weights[: centres.count].double(),
-            bias=0.0,
-            origin=data.origin,
-            scales=data.scales,
-            centres=centres.points.clone(),
-            gamma=gamma,
+        squared_length = grad_scores @ _kernel_matvec(points, points, grad_scores, gamma)
+        shrink, norm = shrink_and_norm(
+            norm,
+            steps.size,
+            grad_norm,
+            overlap=grad_scores @ scores,
+            length=squared_length.clamp_min(0).sqrt(),
         )
-        additions = _values_of(updates, curve.points, centres.points, gamma)
-        return Descent(expansion, curve.objectives(additions), float(norm), curve.averaged_norm())
+        update = _Update(indices=centres.include(rows), weights=-steps.size * grad_scores)
+        weights.mul_(shrink)
+        weights.index_put_((update.indices,), update.weights, accumulate=True)
+        averaged_weights.add_(weights, alpha=steps.share(step))
+
+        curve.record(shrink, norm)
+        updates.append(update)
+
+    expansion = RBFExpansion(
+        weights=averaged_weights[: centres.count].double(),
+        bias=0.0,
+        origin=data.origin,
+        scales=data.scales,
+        centres=centres.points.clone(),
+        gamma=gamma,
+    )
+    additions = _values_of(updates, curve.points, centres.points, gamma)
+    return Descent(expansion, curve.objectives(additions), float(norm), curve.averaged_norm())
 
 
 @dataclass(frozen=True)

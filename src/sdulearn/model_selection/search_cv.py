@@ -1,4 +1,4 @@
-"""PairSearchCV."""
+"""`PairSearchCV`, and its search space: the user's own, or else that of the method table."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 import optuna
 from numpy.typing import ArrayLike, NDArray
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+from pydantic import ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -18,20 +20,25 @@ from sdulearn.capabilities import (
     KnowsItsData,
     Probabilistic,
 )
+from sdulearn.errors import InputError, suggestion
 from sdulearn.estimation.assessment import class_shares, warn_of_assessment
 from sdulearn.estimation.extent import ignoring_outside_rows
 from sdulearn.evaluation.metrics import class_logits
 from sdulearn.methods.method import accepted_by
-from sdulearn.model_selection._problem import RULES, Problem, make_problem
-from sdulearn.model_selection._space import checked_space, default_space
+from sdulearn.methods.spaces import Choices, Range, SearchSpace, range_or_choices
+from sdulearn.methods.table import METHODS
+from sdulearn.model_selection.cross_val import RULES, Problem, make_problem
 from sdulearn.model_selection.sampler import make_pruner
-from sdulearn.model_selection.scoring import Scoring
 from sdulearn.model_selection.search import Search, quiet_optuna
-from sdulearn.model_selection.validation import CrossValidation, NoFoldsError
+from sdulearn.model_selection.validation import CrossValidation, NoFoldsError, Scoring
 from sdulearn.supervision.labels import accuracy_on_known
 
 # With more pairs than this, the accuracy is estimated on five folds, and otherwise on three.
 _MIN_PAIRS_FOR_FIVE_FOLDS = 100
+
+# As multiples of 1 over the median squared distance, since users' rows have no common scale.
+_MIN_GAMMA = 0.05
+_MAX_GAMMA = 10.0
 
 
 def _if_estimator_is(capability: type) -> Any:
@@ -185,9 +192,9 @@ class PairSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _make_search(self, problem: Problem, validation: CrossValidation) -> Search:
         if self.search_space is None:
-            space = default_space(self.estimator, problem.median_squared_distance)
+            space = _default_space(self.estimator, problem.median_squared_distance)
         else:
-            space = checked_space(self.search_space, self.estimator)
+            space = _checked_space(self.search_space, self.estimator)
         has_threat = isinstance(self.estimator, HasThreat)
         scoring = Scoring(
             prior=problem.prior,
@@ -246,3 +253,58 @@ class PairSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             validation.supervision, lambda rows: class_logits(final, validation.X[rows])
         )
         return predicted_shares
+
+
+def _default_space(estimator: Any, median_squared_distance: float) -> SearchSpace:
+    """The space of the built-in method that the estimator is, or else of another of its class."""
+    params = estimator.get_params()
+    related = [row for row in METHODS.values() if isinstance(estimator, row.estimator_class())]
+    same = [row for row in related if all(params[k] == v for k, v in row.fixed.items())]
+    candidates = same or related
+    if not candidates or not candidates[0].search:
+        raise InputError(
+            f"There is no built-in search for a {type(estimator).__name__}, which may tune itself. "
+            "Fit it as it is, or give search_space."
+        )
+    space = dict(candidates[0].search)
+    if "gamma" in space:
+        space["gamma"] = Range(
+            low=_MIN_GAMMA / median_squared_distance,
+            high=_MAX_GAMMA / median_squared_distance,
+            log=True,
+        )
+    return space
+
+
+def _checked_space(given: Any, estimator: Any) -> SearchSpace:
+    if not isinstance(given, Mapping) or not given:
+        raise InputError(f"search_space is {given!r}. Map each parameter to its values.")
+    known = estimator.get_params()
+    space = {}
+    for name, values in given.items():
+        if name not in known:
+            kind = type(estimator).__name__
+            raise InputError(f"A {kind} has no parameter {name}. {suggestion(str(name), known)}")
+        try:
+            space[name] = _read_values(values)
+        except ValidationError as error:
+            raise InputError(
+                f"search_space[{name!r}] is {values!r} ({error.errors()[0]['msg']}). Give a list "
+                "of choices, {'low': ..., 'high': ..., 'log': ...}, or an Optuna distribution "
+                "with no step."
+            ) from None
+    return space
+
+
+def _read_values(values: Any) -> Range | Choices:
+    match values:
+        case list():
+            return Choices(choices=values)
+        case CategoricalDistribution():
+            return Choices(choices=list(values.choices))
+        case FloatDistribution(step=None):
+            return Range(low=values.low, high=values.high, log=values.log)
+        case IntDistribution(step=1):
+            return Range(low=values.low, high=values.high, log=values.log, whole=True)
+        case _:
+            return range_or_choices(values)

@@ -7,12 +7,14 @@ from scipy.optimize import minimize
 
 from problems import make_problem
 from sdulearn.estimation.risks import by_row, sdu_risk
-from sdulearn.objectives.losses import LOSSES
+from sdulearn.objectives.objectives import LOSSES
+from sdulearn.solvers.exact_solvers import (
+    LinearProblem,
+    solve_double_hinge,
+    solve_robust,
+    solve_smooth,
+)
 from sdulearn.solvers.lbfgs import Stopping
-from sdulearn.solvers.linear.base import LinearProblem
-from sdulearn.solvers.linear.box_dual import BoxDualSolver
-from sdulearn.solvers.linear.robust import RobustSolver
-from sdulearn.solvers.linear.smooth import SmoothSolver
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +31,7 @@ def test_the_double_hinge_closes_its_gap_and_matches_the_primal_program(small):
     n, d = features.shape
     alpha = 0.1
     problem = LinearProblem(torch.tensor(features), torch.tensor(weights), alpha)
-    fit = BoxDualSolver(Stopping(1000, 1e-7)).solve(problem)
+    fit = solve_double_hinge(problem, Stopping(1000, 1e-7))
     assert fit.converged
 
     # ℓ(z) − ℓ(−z) = −z, so the risk is Σ(a + b)·ℓ(z) + b·z, with ℓ the largest of three lines.
@@ -61,13 +63,13 @@ def test_the_logistic_fit_matches_scipys(small):
         return (weights * np.logaddexp(0, np.c_[-scores, scores])).sum() + 0.05 * w @ w
 
     problem = LinearProblem(torch.tensor(features), torch.tensor(weights), alpha=0.1)
-    fit = SmoothSolver(Stopping(200, 1e-12), LOSSES["logistic"]).solve(problem)
+    fit = solve_smooth(problem, Stopping(200, 1e-12), LOSSES["logistic"])
     np.testing.assert_allclose(fit.weights, minimize(objective, np.zeros(5)).x, atol=1e-3)
 
 
-def solve_robust(features, weights, radius):
+def robust_fit(features, weights, radius):
     problem = LinearProblem(torch.tensor(features), torch.tensor(weights), alpha=0.1)
-    return RobustSolver(Stopping(500, 1e-12), LOSSES["logistic"], radius).solve(problem)
+    return solve_robust(problem, Stopping(500, 1e-12), LOSSES["logistic"], radius)
 
 
 def test_the_robust_fit_matches_a_search_without_gradients(small):
@@ -77,7 +79,7 @@ def test_the_robust_fit_matches_a_search_without_gradients(small):
         margins = np.c_[features @ w, -features @ w] - 0.3 * np.linalg.norm(w)
         return (weights * np.logaddexp(0, -margins)).sum() + 0.05 * w @ w
 
-    fit = solve_robust(features, weights, radius=0.3)
+    fit = robust_fit(features, weights, radius=0.3)
     peer = minimize(objective, np.ones(features.shape[1]), method="Powell", tol=1e-10)
     assert fit.converged
     assert fit.history[-1] == pytest.approx(peer.fun, abs=1e-7)
@@ -88,7 +90,7 @@ def test_the_robust_minimum_is_zero_once_the_radius_exceeds_the_classes_mean_dif
     # Along a unit vector u, the slope at 0 is (radius − u·m)/2 for m = Σᵢ (aᵢ − bᵢ)φᵢ.
     features, weights = small
     critical_radius = np.linalg.norm((weights[:, 0] - weights[:, 1]) @ features)
-    assert solve_robust(features, weights, 0.95 * critical_radius).weights.any()
-    at_zero = solve_robust(features, weights, 2 * critical_radius)
+    assert robust_fit(features, weights, 0.95 * critical_radius).weights.any()
+    at_zero = robust_fit(features, weights, 2 * critical_radius)
     assert not at_zero.weights.any()
     assert at_zero.history[-1] == pytest.approx(np.log(2))

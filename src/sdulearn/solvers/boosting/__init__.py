@@ -1,1 +1,0 @@
-"""Solvers that build an ensemble, one member a round."""

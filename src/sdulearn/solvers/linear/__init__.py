@@ -1,1 +1,0 @@
-"""Solvers of a pointwise risk on explicit features."""

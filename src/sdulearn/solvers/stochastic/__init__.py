@@ -1,1 +1,0 @@
-"""Mini-batch descents in the kernel's Hilbert space."""

@@ -13,7 +13,7 @@ from sdulearn.io.cells import cell_text
 from sdulearn.io.raw_table import RawTable, as_raw_table
 from sdulearn.persistence.model_file import load, untrusted_types
 from sdulearn.tabular.classifier import as_table_model, encoder_of
-from sdulearn.tabular.decisions import Decider
+from sdulearn.tabular.decisions import DecisionRule
 
 # JSON has no infinity. A radius is a lower bound, so a smaller one is still true.
 _MAX_RADIUS = np.finfo(np.float64).max
@@ -25,11 +25,11 @@ class _Served:
         self._model = as_table_model(load(path, trusted=untrusted_types(path)))
 
     def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
-        """Each row's prediction, score, certified_radius and probability: see `Decider.table`."""
+        """Each row's prediction, score, certified_radius and probability."""
         # As a table, rows with no names are refused. A client would never see a warning.
         table = as_raw_table(_as_rows(model_input))
         X = self._model.transform(self._with_decoded_pictures(table))
-        answer = Decider.of(self._model.estimator_).table(X, self._model.norm)
+        answer = DecisionRule.of(self._model.estimator_).table(X, self._model.norm)
         answer["certified_radius"] = answer["certified_radius"].clip(upper=_MAX_RADIUS)
 
         # MLflow's server writes a float's NaN as NaN, which is not JSON, and pandas' NA as null.

@@ -59,7 +59,7 @@ def test_an_earlier_file_keeps_its_columns_and_its_answers(tables, earlier, word
 def test_a_file_that_cannot_take_answers_is_left_alone(tables, earlier):
     path = Path("earlier.csv")
     path.write_bytes(earlier)
-    with pytest.raises(InputError, match="Give a file for the new answers last"):
+    with pytest.raises(InputError, match=r"more\.csv"):
         reopen(path)
     assert path.read_bytes() == earlier
 

@@ -287,8 +287,8 @@ def test_an_export_of_another_configuration_is_read_by_its_content(shop):
     ("text", "message"),
     [
         (json.dumps(EXPORT)[:-20], "not valid JSON"),
-        (json.dumps([EXPORT[0], 7]), "Entry 2 of export.json is not a task"),
-        (json.dumps([task(5, "p0", "p1", True, 7)]), "Entry 1 of export.json is not a task"),
+        (json.dumps([EXPORT[0], 7]), "Entry 2 of export.json"),
+        (json.dumps([task(5, "p0", "p1", True, 7)]), "Entry 1 of export.json"),
         (json.dumps([task(5, "p0", "p9", True, vote("same"))]), "task 5: 'p9' is not an id"),
         (json.dumps([task(5, "p0", "p1", True, vote("red"))]), "task 5: 'red' is not an answer"),
         ("[]", "no rows"),

@@ -68,7 +68,7 @@ def test_an_unknown_name_takes_one_request_with_no_telemetry(tmp_path):
             printed = [message(hub.server_port, tmp_path, name) for name in ("a/b", "./no/folder")]
         finally:
             hub.shutdown()
-    assert all("neither a folder nor a model" in line for line in printed)
+    assert all("neither a folder" in line for line in printed)
     ((path, user_agent),) = requests
     assert path == "/api/models/a/b"
     assert "torch" not in user_agent

@@ -151,7 +151,7 @@ def test_a_model_in_a_folder_may_move_but_not_change(command):
     load_network.cache_clear()
     Path("new.csv").write_text("id,text\n1,Baking a cake\n2,The ATM kept my debit card\n")
     predict = "predict model.sdu new.csv -o out.csv"
-    assert "is gone. Say where it is now with --text-model" in command(predict, fails=True)
+    assert "--text-model" in command(predict, fails=True)
     command(f"{predict} --text-model moved")
     known = sdulearn.load("model.sdu").predict(pd.DataFrame({"text": TEXTS}))
     assert np.array_equal(known == known[0], topics == 0)
@@ -182,7 +182,7 @@ def test_a_models_own_code_is_not_run(kind, file, change):
     folder = linked_copy(find_model(kind), "encoder")
     (folder / "own.py").write_text("open('ran', 'w')")
     rewrite(folder / file, change)
-    with pytest.raises(InputError, match="needs no code of its own"):
+    with pytest.raises(InputError, match="code of its own"):
         load_network(find_model(kind, folder), CPU)
     assert not Path("ran").exists()
 

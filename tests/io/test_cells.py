@@ -28,3 +28,8 @@ def test_a_number_survives_either_decimal_mark(value, mark):
 )
 def test_numbers_as_spreadsheets_show_them(text, value):
     assert cells.parse_number(text, ".") == value
+
+
+@pytest.mark.parametrize("spellings", [["ham", "Ham ", "ham."], ["1", "+1", "1.0", "1,0", 1.0]])
+def test_the_spellings_of_a_label_have_one_key(spellings):
+    assert set(map(cells.cell_key, spellings)) == {spellings[0]}

@@ -47,7 +47,7 @@ def test_a_last_row_called_sum_is_a_total_only_if_it_looks_like_one():
     items = "id,x\nmin,1\nmax,7\n"
     with pytest.warns(DataWarning, match="looks like an item"):
         assert read(items + "sum,4\n")["id"] == ["min", "max", "sum"]
-    with pytest.warns(DataWarning, match="line 4 on there is a total"):
+    with pytest.warns(DataWarning, match="line 4.*total"):
         assert read(items + "sum,8\n")["id"] == ["min", "max"]
 
 

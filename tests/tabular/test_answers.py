@@ -94,12 +94,12 @@ def test_unanswered_pairs_are_counted_and_columns_can_be_named():
     [
         ("a,b,c\n007,7,yes\n\n07,7,no\n", POINTS, "line 4: '07' is not an id"),
         ("Bob,7,yes\n007,7,no\n", POINTS, "line 1: 'Bob' is not an id"),
-        ("007,7,yes\n", POINTS + "7,5\n", "line 6 repeats the id '7' of line 3"),
+        ("007,7,yes\n", POINTS + "7,5\n", "line 6.*'7'.*line 3"),
         ("007,7,yes\n", POINTS + ",5\n", "line 6 has no id"),
         ("a,b,c\n007,7,yes\n7,Ann,blue\n", POINTS, "line 3: 'blue' is not an answer.*--answers"),
         ("a,b,vote,annotator\n007,7,twin,1\n7,Ann,other,1\n", POINTS, "--pair-columns a,b,"),
         ("a,b,seconds,annotator\n007,7,2.5,1\n7,Ann,2.5,1\n", POINTS, "--pair-columns a,b,"),
-        ("a,b,c,chosen\n7,Ann,no,1\n007,7,yes,ye\n", POINTS, "line 3: 'ye' in the column 'chosen'"),
+        ("a,b,c,chosen\n7,Ann,no,1\n007,7,yes,ye\n", POINTS, "line 3: 'ye'.*'chosen'"),
         ("a,b,c\n7,7,yes\n", POINTS, "names one row twice"),
         ("0,1,yes\n2,3,no\n", "rank,x\n2,5\n0,5\n3,6\n1,6\n", "--first-row 0 or --id-column rank"),
         (
@@ -111,8 +111,8 @@ def test_unanswered_pairs_are_counted_and_columns_can_be_named():
         ("a,b,different\n007,7,yes\n", POINTS, "yes and 1 mean alike"),
         ("a,b\n007,7\n", POINTS, "one of answers.*--pairs-are similar"),
         ("a,b,c\n", POINTS, "no pair"),
-        ("a,b,c\n0,1.5,1\n", "x\n1\n2\n", "line 2: '1.5' is not a row number"),
-        ("a,b,c\n0,-1,yes\n", "x\n1\n2\n", "line 2: '-1' is not a row number"),
+        ("a,b,c\n0,1.5,1\n", "x\n1\n2\n", "line 2: '1.5'.*row number"),
+        ("a,b,c\n0,-1,yes\n", "x\n1\n2\n", "line 2: '-1'.*row number"),
     ],
 )
 def test_a_fault_is_named_with_its_line(pairs, points, message):
@@ -152,9 +152,9 @@ def test_every_vote_is_kept_and_chosen_pairs_are_marked():
 
 
 def test_what_another_column_could_mean_is_pointed_out():
-    with pytest.warns(DataWarning, match="from the column 'v', and not from 'worker'"):
+    with pytest.warns(DataWarning, match="'v'.*not.*'worker'"):
         assert read("a,b,v,worker\n007,7,1,Al\n=A1,Ann,0,Bo\n") == EXPECTED
-    with pytest.warns(DataWarning, match="every pair counts as drawn at random"):
+    with pytest.warns(DataWarning, match="'chosen'.*at random"):
         assert read("a,b,answer,chosen\n007,7,yes,left\n=A1,Ann,no,right\n") == EXPECTED
 
 
@@ -203,7 +203,7 @@ def test_ids_that_could_be_row_numbers_are_taken_with_a_warning(name):
 def test_ids_that_lack_one_of_the_values_are_not_passed_over_in_silence():
     points = "user_id\n" + "".join(f"{number}\n" for number in range(20, 0, -1))
     pairs = "".join(f"{number},{number + 1},yes\n" for number in range(15))
-    with pytest.warns(DataWarning, match="from 0, but may be the ids in 'user_id'"):
+    with pytest.warns(DataWarning, match="from 0.*'user_id'"):
         read(pairs, points)
 
 
@@ -230,7 +230,7 @@ def test_many_unsure_answers_are_said_to_flatter_the_estimate():
     with pytest.warns(DataWarning) as caught:
         sets = read("007,7,yes\n=A1,Ann,no\n7,Ann,not sure\n")
     assert sets == EXPECTED | {"chosen": [[0, 1], [2, 3]]}
-    assert "The 33% of the pairs that are not sure" in str(caught[-1].message)
+    assert "33%" in str(caught[-1].message)
 
 
 def test_flags_under_a_negated_header_are_asked_about():

@@ -13,6 +13,7 @@ from sklearn.preprocessing import MinMaxScaler
 import sdulearn
 from sdulearn import PairClassifier, TableClassifier
 from sdulearn.errors import DataWarning
+from sdulearn.io.streams import open_bytes
 from sdulearn.tabular.classifier import encoder_of, table_model
 from sdulearn.tabular.encoder import TableEncoder
 from sdulearn.tabular.spec import TableSpec
@@ -131,8 +132,6 @@ def test_the_encoder_is_a_step_of_a_pipeline_and_makes_the_same_model(tables):
 
 def test_a_model_does_not_depend_on_the_readers_of_files():
     graph = grimp.build_graph("sdulearn", cache_dir=None)
-    imported = graph.find_upstream_modules("sdulearn.persistence.model_file")
-    assert "sdulearn.tabular.classifier" in imported
-    from_io = {name for name in imported if name.startswith("sdulearn.io.")}
-    no_readers = {"atomic", "cells", "raw_table"}
-    assert from_io == {f"sdulearn.io.{name}" for name in no_readers}
+    imported = graph.find_upstream_modules(sdulearn.load.__module__)
+    assert TableClassifier.__module__ in imported
+    assert open_bytes.__module__ not in imported  # Every reader opens its file with that.

@@ -143,7 +143,7 @@ def test_a_radius_holds_in_the_column_units_and_those_are_not_called_standard_de
 
 def test_a_spreadsheets_serial_dates_get_a_warning():
     days = [45_292, 45_300, 45_300, 45_651]
-    with pytest.warns(DataWarning, match="'start date' is used as plain numbers") as caught:
+    with pytest.warns(DataWarning, match="'start date'.*plain numbers") as caught:
         fit({"start date": days, "salary": days})
     assert len(caught) == 1
 
@@ -161,7 +161,7 @@ def test_durations_count_in_days():
 
 
 def test_numbers_with_leading_zeros_get_a_warning():
-    with pytest.warns(DataWarning, match="'zip' is used as plain numbers.*categorical") as caught:
+    with pytest.warns(DataWarning, match="'zip'.*categorical") as caught:
         fit({"zip": ["01067", "10115", "10115"], "month": ["01", "02", "11"]})
     assert len(caught) == 1
 

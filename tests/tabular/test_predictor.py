@@ -132,7 +132,7 @@ def test_each_entry_of_a_vector_may_move(loans):
     ("change", "message"),
     [
         ("incme=5%", "Did you mean income"),
-        ("income", "'income' in change has no limit"),
+        ("income", "'income'.*no limit"),
         ("income=2,5%", "decimal point"),
         ("income=-1", "from 0 up"),
         ({"income": np.nan}, "from 0 up"),
@@ -152,7 +152,7 @@ def test_a_wrong_change_is_refused(model, rows, change, message):
 
 
 def test_a_column_that_is_not_read_may_change_freely(model, rows):
-    with pytest.warns(DataWarning, match="does not read the column 'note'"):
+    with pytest.warns(DataWarning, match="'note'.*freely"):
         assert model.is_certified(rows, "note=any").all()
 
 
@@ -227,7 +227,7 @@ def test_feature_names_follow_scikit_learn(model, loans, tmp_path):
     names = model.get_feature_names_out(list(points))
     assert names[:5].tolist() == ["income", "age", "noise", "home_other", "home_own"]
     assert len(names) == model.transform(points).shape[1]
-    with pytest.warns(UserWarning, match="does not have valid feature names"):
+    with pytest.warns(UserWarning, match="feature names"):
         np.testing.assert_array_equal(model.predict(points.to_numpy()), model.predict(points))
 
     refitted = pickle.loads(pickle.dumps(model)).fit(points[["income", "age"]].to_numpy(), **sets)

@@ -14,11 +14,10 @@ from sdulearn.asking.pool import AskedPairs, Pool
 from sdulearn.backend.arrays import Indices
 from sdulearn.errors import InputError
 from sdulearn.evaluation.metrics import matching_names
-from sdulearn.io.cells import MISSING
+from sdulearn.io.cells import MISSING, cell_key
 from sdulearn.io.writing import escape_formula, write_table
-from sdulearn.tabular.decisions import Decider, leads
+from sdulearn.tabular.decisions import DecisionRule, leads
 from sdulearn.tabular.ids import RowFinder
-from sdulearn.tabular.labels import label_key
 from sdulearn.tabular.spec import TableSpec
 from sdulearn.tabular.task import read_listing
 
@@ -193,7 +192,7 @@ class GroupNames:
 def _check_name(name: str) -> None:
     if len(name) > MAX_NAME_LENGTH or not name.isprintable():
         raise InputError(f"Give a name of at most {MAX_NAME_LENGTH} printable characters.")
-    if label_key(name) in {*MISSING, "-1"}:
+    if cell_key(name) in {*MISSING, "-1"}:
         raise InputError(f"In a file of labels, {name!r} means unknown. Give another name.")
     if escape_formula(name) != name:
         raise InputError(f"A spreadsheet would run {name!r} as a formula. Start with a letter.")
@@ -242,13 +241,13 @@ class Refitter:
         pool = self._pool
         task = pool.reload(None if self._lacks_second_name() else self.labels_file())
         model = clone(pool.estimator).fit(pool.X, task.labels, **task.answers.sets)
-        decider = Decider.of(model)
-        scores = decider.class_scores(pool.X)
+        rule = DecisionRule.of(model)
+        scores = rule.class_scores(pool.X)
         refit = Refit(
             n_answers=len(task.answers.pairs),
             group_of_row=scores.argmax(axis=1),
             groups=_groups(scores),
-            important_columns=list(decider.importances_if_few(pool.encoder, pool.X)),
+            important_columns=list(rule.importances_if_few(pool.encoder, pool.X)),
             withheld_reason=model.withheld_reason_,
         )
         self._progress.record(

@@ -32,7 +32,7 @@ def ask(options: Ask) -> None:
         raise InputError("Name the file that is to keep the answers, as in --pairs pairs.csv.")
     names = vars(options).keys() & {one.name for one in fields(Fit)}
     shared = {name: getattr(options, name) for name in names}
-    fitting = Fit(**shared | {"pairs": options.pairs or [], "method": "pair"})
+    fitting = replace(Fit(**shared), pairs=options.pairs or [], method="pair")
     if options.sheet is None:
         _ask_on_page(fitting, options.port, opens_browser=options.browser and sys.stdout.isatty())
     else:

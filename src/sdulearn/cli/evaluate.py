@@ -98,14 +98,14 @@ class _Evaluator(OpenedModel):
         yield "Scored on", basis
 
         classes = self.model.classes_
-        predicted = self.decider.class_scores(X).argmax(axis=1)[rows]
+        predicted = self.rule.class_scores(X).argmax(axis=1)[rows]
         matched: dict[str, str] = {}
         others: list[str] = []
-        if self.decider.has_two_classes:
+        if self.rule.has_two_classes:
             true = match_two_classes(points, rows, classes, self._options.positive)
             truth = classes[true]
         else:
-            estimator = self.decider.estimator
+            estimator = self.rule.estimator
             true, matched, others = match_many_classes(points.labels[rows], predicted, estimator)
             truth = np.array([*classes, *others], object)[true]
         if matched:
@@ -122,26 +122,26 @@ class _Evaluator(OpenedModel):
         yield from self._robustness(metrics)
 
     def on_pairs(self, task: Task) -> Iterator[Line]:
-        decider, classes, table = self.decider, self.model.classes_, task.points.table
+        rule, classes, table = self.rule, self.model.classes_, task.points.table
         X = self.encoder.transform(table)
-        scores = decider.class_scores(X)
+        scores = rule.class_scores(X)
         pairs = held_out_pairs(task, X, self.model)
-        prior = class_share(pairs, scores, decider.estimator)
+        prior = class_share(pairs, scores, rule.estimator)
         # A threshold is the score of class 0. It moves the predictions, not the model's beliefs.
-        logits = scores - decider.threshold * np.eye(len(classes))[0]
+        logits = scores - rule.threshold * np.eye(len(classes))[0]
         assessment = assess(
             X,
             pairs,
             pairs,
             lambda positions: logits[positions],
-            judged=(lambda positions: scores[positions]) if decider.threshold else None,
+            judged=(lambda positions: scores[positions]) if rule.threshold else None,
             prior=prior,
             rng=_rng(),
         )
         at_random = pairs.drawn_at_random()
         basis = f"{len(at_random.pairs):,} pairs"
         agreement = []
-        if not decider.has_two_classes:
+        if not rule.has_two_classes:
             figures = pair_figures(assessment.pair_precision, assessment.pair_recall)
             constant = percent(len(at_random.similar) / len(at_random.pairs))
             agreement = [("Pairs", f"{figures}. One class for all rows gets {constant} and 100%")]
@@ -152,7 +152,7 @@ class _Evaluator(OpenedModel):
             scorer = pair_scorer(sample, n_classes=len(classes), prior=prior)
             scorer = replace(scorer, assessed=assessment.accuracy)
             confusion = None
-            if decider.has_two_classes:
+            if rule.has_two_classes:
                 shares = scorer.confusion(scores[rows].argmax(axis=1))
                 confusion = _confusion(shares, self._classes, self._classes)
             metrics = self._measure(table, X, rows, scorer)
@@ -160,7 +160,7 @@ class _Evaluator(OpenedModel):
             yield from agreement
             yield from self._accuracy(metrics, assessment.interval, confusion)
             yield from self._robustness(metrics)
-        elif decider.has_two_classes:
+        elif rule.has_two_classes:
             yield "Scored on", basis
             yield "Clean", withheld
         else:
@@ -174,14 +174,12 @@ class _Evaluator(OpenedModel):
 
     def _measure(self, table: RawTable, X: Matrix, rows: Positions, truth: Truth) -> Metrics:
         """The figures on some `rows`, whose classes `truth` tells."""
-        decider, X = self.decider, X[rows]
+        rule, X = self.rule, X[rows]
         plan: AttackPlan | ChangeLimits = self._ball
         if self.limits is not None:
             plan = self.limits.encode(table.take(rows), X)
-        metrics = evaluate_model(
-            decider.estimator, X, truth, plan, threshold=decider.threshold
-        ).metrics
-        if decider.has_two_classes and metrics.balanced < _MIN_BALANCED_ACCURACY:
+        metrics = evaluate_model(rule.estimator, X, truth, plan, threshold=rule.threshold).metrics
+        if rule.has_two_classes and metrics.balanced < _MIN_BALANCED_ACCURACY:
             warn_data(
                 "The model is worse than chance here, so its classes may be named the other way "
                 "round."

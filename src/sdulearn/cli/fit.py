@@ -26,7 +26,7 @@ from sdulearn.methods.table import METHODS
 from sdulearn.persistence.model_file import save
 from sdulearn.tabular.answers import Answers, AnswerTable
 from sdulearn.tabular.classifier import table_model
-from sdulearn.tabular.decisions import Decider
+from sdulearn.tabular.decisions import DecisionRule
 from sdulearn.tabular.task import Task, load_task
 
 # The method that fits the trees and the kernel model, and keeps the better on held-out pairs.
@@ -77,9 +77,9 @@ def _collecting_doubts() -> Iterator[list[Warning]]:
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
 
-        def collect(doubt: Warning | str, *_: Any, **__: Any) -> None:
-            if isinstance(doubt, UserWarning) and all(doubt.args != seen.args for seen in doubts):
-                doubts.append(doubt)
+        def collect(message: Warning | str, *_: Any, **__: Any) -> None:
+            if isinstance(message, UserWarning) and all(message.args != one.args for one in doubts):
+                doubts.append(message)
 
         warnings.showwarning = collect
         try:
@@ -150,9 +150,9 @@ def _fit_model(options: Fit) -> FitSummary:
         method = next(iter(agreements))
     else:
         trained = train(method)
-    decider = Decider.of(trained)
+    rule = DecisionRule.of(trained)
     if classes is not None:
-        decider.estimator.classes_ = classes
+        rule.estimator.classes_ = classes
     return FitSummary(
         options=options,
         task=task,
@@ -161,10 +161,10 @@ def _fit_model(options: Fit) -> FitSummary:
         n_missing_cells=encoder.n_missing_cells_,
         method=method,
         agreements=agreements,
-        model=table_model(decider.estimator, encoder.encoder_, task.spec, norm=options.norm),
+        model=table_model(rule.estimator, encoder.encoder_, task.spec, norm=options.norm),
         assessed=trained,
-        class_scores=decider.class_scores(X),
-        importances=decider.importances_if_few(encoder.encoder_, X),
+        class_scores=rule.class_scores(X),
+        importances=rule.importances_if_few(encoder.encoder_, X),
     )
 
 

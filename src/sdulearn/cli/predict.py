@@ -29,7 +29,7 @@ from sdulearn.persistence.model_file import load
 from sdulearn.progress import progress
 from sdulearn.tabular.changes import TableLimits
 from sdulearn.tabular.classifier import as_table_model, encoder_of, norm_of
-from sdulearn.tabular.decisions import Decider
+from sdulearn.tabular.decisions import DecisionRule
 from sdulearn.tabular.features import CellCounts
 from sdulearn.tabular.task import stream_points
 
@@ -76,10 +76,10 @@ class OpenedModel:
         model.set_params(**{name: value for name, value in given.items() if value is not None})
         self.model = model
         self.encoder = encoder_of(model)
-        self.decider = Decider.of(model.estimator_, options.threshold)
+        self.rule = DecisionRule.of(model.estimator_, options.threshold)
         self.limits = None
         if options.change:
-            self.decider.check_takes_limits()
+            self.rule.check_takes_limits()
             self.limits = TableLimits(",".join(options.change), self.encoder)
 
 
@@ -131,7 +131,7 @@ class _Predictor(OpenedModel):
         return "\n".join([*sentences, aligned(lines)] if lines else sentences)
 
     def _meaning_of_probability(self) -> str:
-        if not self.decider.has_two_classes:
+        if not self.rule.has_two_classes:
             return "The probability is the predicted class's, and the score its lead over the next."
         sentence = f"The probability is that of class {self.model.classes_[1]}"
         if (threshold := self._options.threshold) is not None:
@@ -141,20 +141,20 @@ class _Predictor(OpenedModel):
     @ignoring_outside_rows()  # The whole file gets one warning.
     def _predict(self, table: RawTable) -> pd.DataFrame:
         X = self.encoder.encode(table, self._cell_counts)
-        block = self.decider.table(X, self.model.norm, by_class=True)
+        block = self.rule.table(X, self.model.norm, by_class=True)
         self._class_counts.update(block["prediction"].astype(str))
-        if isinstance(self.decider.estimator, KnowsItsData):
-            block["outside_data"] = self.decider.estimator.is_outside_data(X)
+        if isinstance(self.rule.estimator, KnowsItsData):
+            block["outside_data"] = self.rule.estimator.is_outside_data(X)
             self._n_outside += int(block["outside_data"].sum())
         if self.limits is not None:
-            is_certified = self.decider.is_certified(X, self.limits.encode(table, X))
+            is_certified = self.rule.is_certified(X, self.limits.encode(table, X))
             block["certified"] = is_certified
             block["flipped_by"] = self._flips(self.limits, table, X, np.flatnonzero(~is_certified))
             self._n_certified += int(is_certified.sum())
             self._n_flipped += int((block["flipped_by"] != "").sum())
         if self._options.explain:
             self.encoder = self.encoder.ensure_reference(X)
-            block = block.join(self._reasons(table, self.decider.support(self.encoder, X)))
+            block = block.join(self._reasons(table, self.rule.support(self.encoder, X)))
         return block
 
     def _flips(self, limits: TableLimits, table: RawTable, X: Matrix, rows: Positions) -> list[str]:
@@ -162,7 +162,7 @@ class _Predictor(OpenedModel):
         notes: list[list[str]] = [[] for _ in range(len(table))]
         if len(rows):
             doubtful = table.take(rows)
-            moved = self.decider.attack(X[rows], limits.encode(doubtful, X[rows]))
+            moved = self.rule.attack(X[rows], limits.encode(doubtful, X[rows]))
             vectors = {column.name for column in self.encoder.vectors}
             for name, cells in limits.decode(doubtful, X[rows], moved).items():
                 for row, cell in zip(rows[cells.index], cells, strict=True):

@@ -11,11 +11,11 @@ from sdulearn.capabilities import HasClassShare, LearnsManyClasses
 from sdulearn.errors import InputError, suggestion, warn_data
 from sdulearn.estimation.class_share import share_from_counts
 from sdulearn.evaluation.metrics import matching_names
+from sdulearn.io.cells import cell_key
 from sdulearn.supervision.pairs import Supervision
 from sdulearn.tabular.classifier import TableClassifier, encoder_of
 from sdulearn.tabular.encoder import share_in_sketch
 from sdulearn.tabular.ids import Points
-from sdulearn.tabular.labels import label_key
 from sdulearn.tabular.task import Task
 
 # A column with more labels than this for each class holds ids or measurements.
@@ -30,9 +30,9 @@ def match_two_classes(
     """The index in `classes` of each of the labelled `rows`."""
     assert points.labels is not None
     codes, distinct = pd.factorize(points.labels[rows])
-    keys = np.array([label_key(label) for label in distinct])[codes]
+    keys = np.array([cell_key(label) for label in distinct])[codes]
     if positive is None:
-        is_foreign = ~np.isin(keys, [label_key(name) for name in classes])
+        is_foreign = ~np.isin(keys, [cell_key(name) for name in classes])
         if is_foreign.any():
             first = rows[is_foreign].min()
             raise InputError(
@@ -40,11 +40,11 @@ def match_two_classes(
                 f"model's classes are {classes[0]} and {classes[1]}. Say with --positive which "
                 f"label is its class {classes[1]}."
             )
-    elif label_key(positive) not in keys:
+    elif cell_key(positive) not in keys:
         raise InputError(
             f"No row has the label {positive}. {suggestion(positive, sorted(set(keys)))}"
         )
-    return (keys == label_key(classes[1] if positive is None else positive)).astype(np.int64)
+    return (keys == cell_key(classes[1] if positive is None else positive)).astype(np.int64)
 
 
 def match_many_classes(
@@ -64,8 +64,8 @@ def match_many_classes(
             "classes. Name the column that holds each row's class."
         )
     is_named = np.isin(classes, named)
-    by_key = {label_key(classes[index]): index for index in np.flatnonzero(is_named)}
-    class_of_label = np.array([by_key.get(label_key(label), -1) for label in distinct])
+    by_key = {cell_key(classes[index]): index for index in np.flatnonzero(is_named)}
+    class_of_label = np.array([by_key.get(cell_key(label), -1) for label in distinct])
     if is_named.all() and (class_of_label < 0).all():
         raise InputError(
             f"No label is among the model's classes, such as {classes[0]} and {classes[1]}. Write "

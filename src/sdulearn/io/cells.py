@@ -102,9 +102,13 @@ def is_number(text: str, decimal_marks: str = ".,") -> bool:
     return any(parse_number(text, mark) is not None for mark in decimal_marks)
 
 
-def parse_code(text: str) -> float | None:
-    """The number of a label or an answer, which may be written 1, 1.0 or 1,0 in any file."""
-    return parse_number(text.replace(",0", ".0"), ".")
+def cell_key(value: Any) -> str:
+    """One spelling for a label or an answer, so that "Ham." is ham, and +1, 1.0 and 1,0 are 1."""
+    word = fold(cell_text(value))
+    number = parse_number(word.replace(",0", ".0"), ".")
+    if number is None:
+        return word.removesuffix(".")
+    return cell_text(number) or word
 
 
 def parse_numbers(column: pd.Series, decimal: str) -> ParsedNumbers:

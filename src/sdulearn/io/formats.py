@@ -29,7 +29,6 @@ from sdulearn.io.raw_table import (
 from sdulearn.io.streams import open_bytes, starts_with
 
 _NPY_SIGNATURE = b"\x93NUMPY"
-_PARQUET_SIGNATURE = b"PAR1"
 # NumPy's codes for booleans, integers, floats, text and records.
 _TABLE_KINDS = "biufUV"
 # Enough rows of a Parquet file to see how many bytes one takes in memory.
@@ -59,8 +58,6 @@ _START_OF_ROW = re.compile(
 
 # The file is held whole. The largest batch of pictures takes about a quarter of this.
 _MAX_JSON_BYTES = 1 << 29
-# Enough to get past any indentation.
-_N_SCREENED_BYTES = 256
 _JSON_START = re.compile(rb"""(\[\s*)?\{\s*"|\[\s*\]\s*$""")
 # Byte order marks and white space.
 _LEADING_BYTES = b"\xef\xbb\xbf\xff\xfe \t\r\n"
@@ -68,19 +65,19 @@ _LEADING_BYTES = b"\xef\xbb\xbf\xff\xfe \t\r\n"
 _Cells = dict[str, str]
 
 
-def is_npy(path: Path) -> bool:
-    """Whether the file is, or unpacks to, a NumPy array."""
-    with open_bytes(path) as stream:
-        return stream.read(len(_NPY_SIGNATURE)) == _NPY_SIGNATURE
+def is_npy(start: bytes) -> bool:
+    """Whether a file that starts with these bytes is a NumPy array."""
+    return start.startswith(_NPY_SIGNATURE)
 
 
-def is_parquet(path: Path) -> bool:
-    """Whether the file is, or unpacks to, Parquet."""
-    with open_bytes(path) as stream:
-        signature = stream.read(len(_PARQUET_SIGNATURE))
-        following = stream.read(4)
+def is_parquet(start: bytes) -> bool:
     # A CSV file may start with a column whose name starts so.
-    return signature == _PARQUET_SIGNATURE and not following.isalnum()
+    return start.startswith(b"PAR1") and not start[4:8].isalnum()
+
+
+def is_json(start: bytes) -> bool:
+    """Whether it is a JSON object or a list of them, in any Unicode encoding."""
+    return bool(_JSON_START.match(start.replace(b"\0", b"").lstrip(_LEADING_BYTES)))
 
 
 def read_npy(path: Path) -> Iterator[RawTable]:
@@ -98,10 +95,9 @@ def read_parquet(path: Path) -> Iterator[RawTable]:
         )
         check_n_columns(len(file.schema_arrow), str(path))
         index_column, index_range = _pandas_index(file)
-        frames = _parquet_frames(file)
-        if index_column is not None and index_range is not None:
-            frames = _with_range_column(frames, index_column, index_range)
-        for table in _with_row_numbers(frames, path):
+        for table in _with_row_numbers(_parquet_frames(file), path):
+            if index_range is not None:
+                table.cells[index_column] = [index_range[row - 1] for row in table.cells.index]
             yield replace(table, index_column=index_column)
 
 
@@ -170,16 +166,6 @@ def _pandas_index(file: Any) -> tuple[str | None, range | None]:
     if is_default or is_stale or name in schema.names:
         return None, None
     return name, values
-
-
-def _with_range_column(
-    frames: Iterator[pd.DataFrame], name: str, values: range
-) -> Iterator[pd.DataFrame]:
-    start = 0
-    for frame in frames:
-        stop = start + len(frame)
-        yield frame.assign(**{name: values[start:stop]})
-        start = stop
 
 
 class _SparseRow(NamedTuple):
@@ -259,13 +245,6 @@ def _sparse_table(rows: list[_SparseRow], source: str) -> RawTable:
     features = sparse.csr_array((values, (positions, indices)), shape=shape, dtype=float)
     labels = pd.DataFrame({"label": [row.label for row in rows]}, index=[row.line for row in rows])
     return RawTable(labels, source, index_word="line", sparse_features=features)
-
-
-def is_json(path: Path) -> bool:
-    """Whether the file is, or unpacks to, a JSON object or a list of them."""
-    with open_bytes(path) as stream:
-        start = stream.read(_N_SCREENED_BYTES)
-    return bool(_JSON_START.match(start.replace(b"\0", b"").lstrip(_LEADING_BYTES)))
 
 
 def read_tasks(path: Path) -> Iterator[RawTable]:

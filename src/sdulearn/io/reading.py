@@ -26,11 +26,13 @@ from sdulearn.io.formats import (
 )
 from sdulearn.io.paths import split_sheet
 from sdulearn.io.raw_table import PICTURE_SUFFIXES, RawTable, ReadOptions
-from sdulearn.io.streams import read_lines, resolve_encoding
+from sdulearn.io.streams import open_bytes, read_lines, resolve_encoding
 from sdulearn.io.workbook import is_workbook, read_workbook
 
 # Of a table that is held whole: 1.6 GB as features. Prediction streams, and has no such limit.
 MAX_CELLS = 200_000_000
+# Enough to get past any indentation of JSON.
+_N_SCREENED_BYTES = 256
 _LIBSVM_SUFFIXES = {".svm", ".libsvm"}
 # Text in these formats would pass for delimited text, and be misread. Each is told by its start.
 _OTHER_FORMATS = {
@@ -97,11 +99,13 @@ def read_table(path: Path, options: ReadOptions, *, may_be_folder: bool = False)
 def _read_by_format(path: Path, sheet: str | None, options: ReadOptions) -> Iterator[RawTable]:
     if is_workbook(path):
         return read_workbook(path, sheet, options)
-    if is_npy(path):
+    with open_bytes(path) as stream:
+        start = stream.read(_N_SCREENED_BYTES)
+    if is_npy(start):
         return read_npy(path)
-    if is_parquet(path):
+    if is_parquet(start):
         return read_parquet(path)
-    if options.may_be_tasks and is_json(path):
+    if options.may_be_tasks and is_json(start):
         return read_tasks(path)
     encoding = resolve_encoding(path, options.encoding)
     _refuse_other_formats(path, encoding)

@@ -11,26 +11,19 @@ from numpy.typing import NDArray
 
 from sdulearn.backend.arrays import Matrix, Positions
 from sdulearn.errors import InputError, setting, warn_data
-from sdulearn.io.cells import cell_texts
+from sdulearn.io.cells import cell_key, cell_texts
 from sdulearn.io.raw_table import CHOSEN, STANDARD_COLUMNS, RawTable, as_raw_table
 from sdulearn.tabular.ids import NOT_FOUND, Points, RowFinder
 from sdulearn.tabular.matching import (
+    Alternative,
     Finders,
-    Reading,
-    Rival,
-    check_against_rival,
+    RowMatch,
+    check_against_alternative,
     finder_for_new_pairs,
     finders_of_frame,
     match_rows,
 )
-from sdulearn.tabular.pair_columns import (
-    Meaning,
-    PairColumns,
-    Vocabulary,
-    answer_key,
-    answers_in,
-    is_standard,
-)
+from sdulearn.tabular.pair_columns import Meaning, PairColumns, Vocabulary, answers_in, is_standard
 from sdulearn.tabular.spec import TableSpec
 
 # Leaving out this share of hard pairs can add a few points to an estimate of accuracy.
@@ -59,7 +52,7 @@ class AnswerTable:
         """The distinct answers that were taken to mean alike. There are none without a column."""
         typed = self.table.cells.iloc[self.alike, 2:]
         cells = {cell for name in typed for cell in cell_texts(typed[name])}
-        return sorted({answer_key(cell) for cell in cells})
+        return sorted({cell_key(cell) for cell in cells})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +69,7 @@ class Answers:
     """What each table gave. Their pairs make up `pairs`, in this order."""
     finder: RowFinder
     """How the pairs name the rows."""
-    rivals: list[Rival]
+    alternatives: list[Alternative]
     is_standard: bool
     """Whether every table has the columns that `sdulearn ask` writes."""
 
@@ -107,20 +100,22 @@ class Answers:
         return sets
 
     def check_matching(self, X: Matrix) -> None:
-        """Refuse the pairs if another reading of them fits the encoded rows `X` far better."""
-        for rival in self.rivals:
-            check_against_rival(X, self.pairs, self.alike, rival)
+        """Refuse the pairs if another way to match them fits the encoded rows `X` far better."""
+        for alternative in self.alternatives:
+            check_against_alternative(X, self.pairs, self.alike, alternative)
             if len(self.tables) > 1:
-                self._check_each_table(X, rival)
+                self._check_each_table(X, alternative)
 
-    def _check_each_table(self, X: Matrix, rival: Rival) -> None:
-        by_table = _split(rival.pairs, [len(part.pairs) for part in self.tables])
-        for part, rival_pairs in zip(self.tables, by_table, strict=True):
+    def _check_each_table(self, X: Matrix, alternative: Alternative) -> None:
+        by_table = _split(alternative.pairs, [len(part.pairs) for part in self.tables])
+        for part, other_pairs in zip(self.tables, by_table, strict=True):
             complaint = (
                 f"{part.table.source} seems to name the rows in another way than the other files. "
-                f"Name them in one way in all. {rival.complaint}"
+                f"Name them in one way in all. {alternative.complaint}"
             )
-            check_against_rival(X, part.pairs, part.alike, Rival(rival_pairs, complaint))
+            check_against_alternative(
+                X, part.pairs, part.alike, Alternative(other_pairs, complaint)
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,31 +166,31 @@ def parse_answers(
     _warn_of_skipped_lines(responses)
     _warn_of_copies(responses)
 
-    reading, rivals = _match(responses, finders)
-    by_table = _split(reading.pairs, [len(one.table) for one in responses])
+    match, alternatives = _match_all(responses, finders)
+    by_table = _split(match.pairs, [len(one.table) for one in responses])
     parts = [
-        _answer_table(one, pairs, reading.finder, skip_unknown_ids=spec.skip_unknown_ids)
+        _answer_table(one, pairs, match.finder, skip_unknown_ids=spec.skip_unknown_ids)
         for one, pairs in zip(responses, by_table, strict=True)
     ]
     meanings = np.array([meaning for one in responses for meaning in one.meanings], object)
     chosen = np.array([mark for one in responses for mark in one.chosen], bool)
-    is_known = (reading.pairs != NOT_FOUND).all(axis=1)
+    is_known = (match.pairs != NOT_FOUND).all(axis=1)
     is_kept = is_known & ((meanings == Meaning.ALIKE) | (meanings == Meaning.UNLIKE))
-    pairs = reading.pairs[is_kept]
+    pairs = match.pairs[is_kept]
     if (pairs[:, 0] == pairs[:, 1]).all() and not may_be_empty:
         source = _joint_source(responses)
         raise InputError(f"Every pair in {source} names one row twice. Add some of two rows.")
 
     # Only the random pairs estimate, so only their gaps can flatter.
-    unsure_at_random = reading.pairs[is_known & ~chosen & (meanings == Meaning.UNSURE)]
-    lacks_hard_pairs = _lacks_hard_pairs(reading.pairs[is_kept & ~chosen], unsure_at_random)
+    unsure_at_random = match.pairs[is_known & ~chosen & (meanings == Meaning.UNSURE)]
+    lacks_hard_pairs = _lacks_hard_pairs(match.pairs[is_kept & ~chosen], unsure_at_random)
     return Answers(
         pairs=pairs,
         alike=meanings[is_kept] == Meaning.ALIKE,
         chosen=chosen[is_kept] | lacks_hard_pairs,
         tables=parts,
-        finder=reading.finder,
-        rivals=[replace(rival, pairs=rival.pairs[is_kept]) for rival in rivals],
+        finder=match.finder,
+        alternatives=[replace(one, pairs=one.pairs[is_kept]) for one in alternatives],
         is_standard=all(one.is_standard for one in responses),
     )
 
@@ -237,11 +232,11 @@ def _require_an_answer(responses: list[_Responses]) -> None:
     raise InputError(f"{table.source} holds no answered pair, only 'not sure'. Add some.")
 
 
-def _match(responses: list[_Responses], finders: Finders) -> tuple[Reading, list[Rival]]:
-    """One reading of every line of every table, and its rivals."""
+def _match_all(responses: list[_Responses], finders: Finders) -> tuple[RowMatch, list[Alternative]]:
+    """One match of every line of every table, and its alternatives."""
     filled = [one for one in responses if len(one.table)]
     if not filled:
-        return Reading(finder_for_new_pairs(finders), _stacked([]), share_known=1.0), []
+        return RowMatch(finder_for_new_pairs(finders), _stacked([]), share_known=1.0), []
     return match_rows(
         np.concatenate([one.ids for one in filled]),
         finders,
@@ -314,18 +309,20 @@ def _parse_responses(
             f"{setting('pairs_are')} is {spec.pairs_are!r}. Choose similar or dissimilar."
         )
     spec = replace(spec, pair_columns=[str(name) for name in spec.pair_columns])
-    judge = PairColumns.of(finders, spec)
-    tables = [judge.apply_header(table) for table in tables]
-    specs = [spec] if len(tables) == 1 else _spec_of_each(tables, spec, judge)
+    pair_columns = PairColumns.of(finders, spec)
+    tables = [pair_columns.apply_header(table) for table in tables]
+    specs = [spec] if len(tables) == 1 else _spec_of_each(tables, spec, pair_columns)
     return [_parse_table(table, finders, own) for table, own in zip(tables, specs, strict=True)]
 
 
-def _spec_of_each(tables: list[RawTable], spec: TableSpec, judge: PairColumns) -> list[TableSpec]:
+def _spec_of_each(
+    tables: list[RawTable], spec: TableSpec, pair_columns: PairColumns
+) -> list[TableSpec]:
     """An option holds for the tables that it fits, or if there are none, for all."""
-    usual_judge = replace(judge, vocabulary=Vocabulary())
-    has_own_words = [judge.finds_answers(table) for table in tables]
+    usual_columns = replace(pair_columns, vocabulary=Vocabulary())
+    has_own_words = [pair_columns.finds_answers(table) for table in tables]
     lacks_answers = [
-        not (own or is_standard(table) or usual_judge.finds_answers(table))
+        not (own or is_standard(table) or usual_columns.finds_answers(table))
         for table, own in zip(tables, has_own_words, strict=True)
     ]
     kinds = [spec.pairs_are if lacks else None for lacks in _or_all(lacks_answers)]
@@ -358,15 +355,15 @@ def _parse_table(table: RawTable, finders: Sequence[RowFinder], spec: TableSpec)
     if not len(table):
         table = replace(table, cells=pd.DataFrame(columns=list(STANDARD_COLUMNS)))
         spec = replace(spec, pair_columns=())
-    judge = PairColumns.of(finders, spec)
-    names = [table.require_column(name) for name in spec.pair_columns] or judge.choose(table)
+    pair_columns = PairColumns.of(finders, spec)
+    names = [table.require_column(name) for name in spec.pair_columns] or pair_columns.choose(table)
     if len(set(names)) != len(names) or len(names) != _n_columns(spec.pairs_are):
         raise InputError(
             f"Name three columns in {setting('pair_columns')}: the two ids, then the answer. With "
             f"{setting('pairs_are')}, name only the ids."
         )
     if spec.pairs_are is None:
-        meanings = np.array(answers_in(table, names[-1], judge.vocabulary), object)
+        meanings = np.array(answers_in(table, names[-1], pair_columns.vocabulary), object)
     else:
         meanings = np.full(len(table), _MEANING_OF_KIND[spec.pairs_are])
     chosen = np.zeros(len(table), bool)

@@ -26,7 +26,7 @@ from sdulearn.supervision.arguments import check_pairs
 from sdulearn.supervision.labels import accuracy_on_known
 from sdulearn.tabular.answers import match_pairs
 from sdulearn.tabular.changes import Change, TableLimits
-from sdulearn.tabular.decisions import Decider
+from sdulearn.tabular.decisions import DecisionRule
 from sdulearn.tabular.encoder import Encoder, TableEncoder, identity_encoder
 from sdulearn.tabular.ids import Points, as_points
 from sdulearn.tabular.labels import groups_by_position
@@ -219,7 +219,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         features = self.transform(X)
         if threshold is None:
             return self.estimator_.predict(features)
-        return Decider.of(self.estimator_, threshold).predict(features)
+        return DecisionRule.of(self.estimator_, threshold).predict(features)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy on the rows whose class `y` gives. -1, None and NaN are skipped."""
@@ -252,7 +252,9 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         `norm` defaults to the model's own, and `threshold` is as in `predict`.
         """
         features = self.transform(X)
-        return Decider.of(self.estimator_, threshold).certified_radius(features, norm or self.norm)
+        return DecisionRule.of(self.estimator_, threshold).certified_radius(
+            features, norm or self.norm
+        )
 
     def is_certified(
         self, X: Any, change: Change, *, threshold: float | None = None
@@ -272,7 +274,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         table = self._table_of(X)
         features = self.transform(table)
         limits = TableLimits(change, encoder_of(self)).encode(table, features)
-        return Decider.of(self.estimator_, threshold).is_certified(features, limits)
+        return DecisionRule.of(self.estimator_, threshold).is_certified(features, limits)
 
     def attack(self, X: Any, change: Change, *, threshold: float | None = None) -> pd.DataFrame:
         """A copy of `X`, in which each row is changed so that its prediction flips, if it can be.
@@ -283,8 +285,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         features = self.transform(table)
         encoder = encoder_of(self)
         limits = TableLimits(change, encoder)
-        decider = Decider.of(self.estimator_, threshold)
-        moved = decider.attack(features, limits.encode(table, features))
+        rule = DecisionRule.of(self.estimator_, threshold)
+        moved = rule.attack(features, limits.encode(table, features))
 
         attacked = table.cells.copy()
         names = encoder.names_in(table)
@@ -302,13 +304,13 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         table = self._table_of(X)
         features = self.transform(table)
         encoder = self._encoder.ensure_reference(features)
-        values = Decider.of(self.estimator_).contributions(encoder, features)
+        values = DecisionRule.of(self.estimator_).contributions(encoder, features)
         return values.set_axis(table.cells.index)
 
     def column_importances(self, X: Any) -> pd.Series:
         """How far shuffling each column of `X` moves the scores: shares of 1, the largest first."""
         features = self.transform(X)
-        return Decider.of(self.estimator_).importances(self._encoder, features)
+        return DecisionRule.of(self.estimator_).importances(self._encoder, features)
 
     def _estimator_or_default(self) -> Any:
         return PairClassifier() if self.estimator is None else self.estimator

@@ -28,7 +28,7 @@ _PROBABILITY_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
-class Decider:
+class DecisionRule:
     """A fitted estimator with a rule that turns its scores into classes."""
 
     estimator: Any
@@ -36,7 +36,7 @@ class Decider:
     """Of two classes, a score above this means `classes_[1]`."""
 
     @classmethod
-    def of(cls, estimator: Any, probability: float | None = None) -> "Decider":
+    def of(cls, estimator: Any, probability: float | None = None) -> "DecisionRule":
         """The rule that `classes_[1]` needs more than this probability, or else the model's own."""
         if isinstance(estimator, IsSearch):
             estimator = estimator.best_estimator_

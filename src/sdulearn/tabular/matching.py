@@ -21,14 +21,14 @@ _N_SCREENED_ROWS = 1000
 _MIN_SHARE_OF_IDS = 0.9
 # A longer cell is prose.
 _MAX_ID_LENGTH = 500
-# This many pairs show a wrong reading plainly, and more would only cost time.
+# This many pairs show a wrong match plainly, and more would only cost time.
 _MAX_COMPARED_PAIRS = 2000
 # In standard errors. Chance reaches it about once in 30,000 files.
 _MIN_EVIDENCE = 4
 
 
 @dataclass(frozen=True)
-class Reading:
+class RowMatch:
     """The rows that pairs name, if their values are looked up by one finder."""
 
     finder: RowFinder
@@ -41,15 +41,15 @@ class Reading:
     def is_named_like_ids(self) -> bool:
         return is_named_like_ids(self.finder.id_column or "")
 
-    def agrees_with(self, other: "Reading") -> bool:
+    def agrees_with(self, other: "RowMatch") -> bool:
         """Whether each value that both know names the same row."""
         both_know = (self.pairs != NOT_FOUND) & (other.pairs != NOT_FOUND)
         return np.array_equal(self.pairs[both_know], other.pairs[both_know])
 
 
 @dataclass(frozen=True)
-class Rival:
-    """Another reading of the same pairs, which their values do not rule out."""
+class Alternative:
+    """Another match of the same pairs, which their values do not rule out."""
 
     pairs: Positions
     complaint: str
@@ -143,19 +143,19 @@ def finder_for_new_pairs(finders: Finders) -> RowFinder:
 
 def match_rows(
     values: NDArray[Any], finders: Finders, source: str, *, prefers_default: bool = False
-) -> tuple[Reading, list[Rival]]:
+) -> tuple[RowMatch, list[Alternative]]:
     """Look up the (n_pairs, 2) `values` of the table `source` by the candidate that knows most.
 
     If several know as many and disagree on the rows, only a name such as user_id can speak for one
     of them. Otherwise the user is asked. With `prefers_default`, for values that probably come from
     `finder_for_new_pairs`, the first of them is taken with a warning.
     """
-    readings = _readings(values, finders.candidates)
-    most_known = max(reading.share_known for reading in readings)
+    matches = _match_by_each(values, finders.candidates)
+    most_known = max(match.share_known for match in matches)
     # Where no column comes near, the default's error says most.
-    best = [reading for reading in readings if reading.share_known == most_known > 0.5]
-    best = best or readings[:1]
-    named = [reading for reading in best if reading.is_named_like_ids]
+    best = [match for match in matches if match.share_known == most_known > 0.5]
+    best = best or matches[:1]
+    named = [match for match in best if match.is_named_like_ids]
     taken = (named or best)[0]
     taken.finder.check_ids()
     for equal in named or best:
@@ -163,40 +163,40 @@ def match_rows(
             raise InputError(_choice_between(taken, equal, source))
 
     # Ids that lack a few of the values may only have lost some rows.
-    for other in _at_odds_with(taken, readings):
+    for other in _at_odds_with(taken, matches):
         if other.is_named_like_ids or other.share_known == most_known:
             warn_data(
                 f"The values in {source} were taken for {_meaning(taken.finder)}, but may be "
                 f"{_meaning(other.finder)}. {_setting_for(other.finder)} says so, and "
                 f"{_setting_for(taken.finder)} ends this warning."
             )
-    rivals = [
-        Rival(
+    alternatives = [
+        Alternative(
             np.where(other.pairs == NOT_FOUND, taken.pairs, other.pairs),
             f"{_choice_between(taken, other, source)} The latter fit the rows far better.",
         )
-        for other in _at_odds_with(taken, readings + _readings(values, finders.unlikely))
+        for other in _at_odds_with(taken, matches + _match_by_each(values, finders.unlikely))
     ]
-    return taken, rivals
+    return taken, alternatives
 
 
-def _readings(values: NDArray[Any], finders: Sequence[RowFinder]) -> list[Reading]:
+def _match_by_each(values: NDArray[Any], finders: Sequence[RowFinder]) -> list[RowMatch]:
     codes, distinct = pd.factorize(values.ravel())
-    readings = []
+    matches = []
     for finder in finders:
         rows = np.array([finder.find(value) for value in distinct], np.int64)
         share_known = float(np.mean(rows != NOT_FOUND))
-        readings.append(Reading(finder, rows[codes].reshape(values.shape), share_known))
-    return readings
+        matches.append(RowMatch(finder, rows[codes].reshape(values.shape), share_known))
+    return matches
 
 
-def _at_odds_with(taken: Reading, readings: list[Reading]) -> list[Reading]:
-    """The readings that know nearly all the values too, but give other rows."""
-    plausible = [reading for reading in readings if reading.share_known >= _MIN_SHARE_OF_IDS]
-    return [reading for reading in plausible if not taken.agrees_with(reading)]
+def _at_odds_with(taken: RowMatch, matches: list[RowMatch]) -> list[RowMatch]:
+    """The matches that know nearly all the values too, but give other rows."""
+    plausible = [match for match in matches if match.share_known >= _MIN_SHARE_OF_IDS]
+    return [match for match in plausible if not taken.agrees_with(match)]
 
 
-def _choice_between(first: Reading, second: Reading, source: str) -> str:
+def _choice_between(first: RowMatch, second: RowMatch, source: str) -> str:
     return (
         f"The values in {source} may be {_meaning(first.finder)} or {_meaning(second.finder)}. Say "
         f"which with {_setting_for(first.finder)} or {_setting_for(second.finder)}."
@@ -215,22 +215,22 @@ def _setting_for(finder: RowFinder) -> str:
     return setting("id_column", finder.id_column)
 
 
-def check_against_rival(
-    X: Matrix, pairs: Positions, alike: NDArray[np.bool_], rival: Rival
+def check_against_alternative(
+    X: Matrix, pairs: Positions, alike: NDArray[np.bool_], alternative: Alternative
 ) -> None:
-    """Refuse a reading of the pairs if its rival fits the encoded rows `X` far better.
+    """Refuse a match of the pairs if its alternative fits the encoded rows `X` far better.
 
     Similar rows lie closer together than dissimilar ones, but only if they are the right rows. The
-    two readings are compared by the Wilcoxon rank-sum statistic of the pairs' distances.
+    two matches are compared by the Wilcoxon rank-sum statistic of the pairs' distances.
     """
     alike = alike[:_MAX_COMPARED_PAIRS]
     if alike.all() or not alike.any():
         return
     own_fit = _rank_sum(X, pairs[:_MAX_COMPARED_PAIRS], alike)
-    rival_fit = _rank_sum(X, rival.pairs[:_MAX_COMPARED_PAIRS], alike)
+    alternative_fit = _rank_sum(X, alternative.pairs[:_MAX_COMPARED_PAIRS], alike)
     standard_error = np.sqrt(len(alike) ** 3 / 12 * alike.var())
-    if rival_fit > max(own_fit, 0) + _MIN_EVIDENCE * standard_error:
-        raise InputError(rival.complaint)
+    if alternative_fit > max(own_fit, 0) + _MIN_EVIDENCE * standard_error:
+        raise InputError(alternative.complaint)
 
 
 def _rank_sum(X: Matrix, pairs: Positions, alike: NDArray[np.bool_]) -> float:

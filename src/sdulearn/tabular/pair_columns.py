@@ -9,7 +9,7 @@ from typing import NoReturn, Self
 import numpy as np
 
 from sdulearn.errors import InputError, setting, warn_data
-from sdulearn.io.cells import MISSING, cell_text, cell_texts, fold, is_number, parse_code
+from sdulearn.io.cells import MISSING, cell_key, cell_texts, fold, is_number
 from sdulearn.io.raw_table import CHOSEN, STANDARD_COLUMNS, RawTable, check_names
 from sdulearn.tabular.ids import NOT_FOUND, RowFinder
 from sdulearn.tabular.spec import TableSpec
@@ -54,7 +54,7 @@ class Vocabulary:
     """The user's own two words for alike and not alike, or with none, all the usual ones."""
 
     def __init__(self, words: Sequence[object] = ()) -> None:
-        keys = [answer_key(cell_text(word)) for word in words]
+        keys = [cell_key(word) for word in words]
         if keys and (isinstance(words, str) or len(keys) != 2 or keys[0] == keys[1]):
             raise InputError(
                 f"Give two words, the one for alike first, as in {_answers_setting('YES', 'NO')}."
@@ -67,7 +67,7 @@ class Vocabulary:
 
     def meaning(self, cell: str) -> Meaning | None:
         """What a cell says, or None if it is no answer."""
-        key = answer_key(cell)
+        key = cell_key(cell)
         if key in self._own:
             return self._own[key]
         if key in MISSING or key in ("none", "missing"):
@@ -96,7 +96,7 @@ def answers_in(table: RawTable, column: str, vocabulary: Vocabulary) -> list[Mea
             )
         meanings[cell] = meaning
     if not vocabulary.is_own:
-        _check_unmistakable({answer_key(cell) for cell in meanings}, column, table.source)
+        _check_unmistakable({cell_key(cell) for cell in meanings}, column, table.source)
     return [meanings[cell] for cell in cells]
 
 
@@ -117,15 +117,6 @@ def _check_unmistakable(keys: set[str], column: str, source: str) -> None:
 
 def _answers_setting(alike: str, unlike: str) -> str:
     return setting("answers", (alike, unlike))
-
-
-def answer_key(cell: str) -> str:
-    """One spelling for an answer, so that Yes is yes, and 1.0 is 1."""
-    word = fold(cell)
-    number = parse_code(word)
-    if number is None:
-        return word.removesuffix(".")
-    return cell_text(number) or word
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class Ledger(Record):
     unpaired: dict[str, Side] = {}
     """These keep their sides until their first pair, which would be lost if they differed."""
 
-    def deal(
+    def assign(
         self, ids: Sequence[str], pairs: Positions, *, links: Positions, proposed: Mask
     ) -> Mask:
         """Which rows are held out now, as (n_rows,).
@@ -64,7 +64,7 @@ class Ledger(Record):
         return is_held_out
 
     def updated(self, ids: Sequence[str], pairs: Positions, is_held_out: Mask) -> "Ledger":
-        """This ledger, with the sides that `deal` gave."""
+        """This ledger, with the sides that `assign` gave."""
         paired = dict(self.paired)
         unpaired = dict(self.unpaired)
         is_paired = _is_in_a_pair(pairs, len(ids))

@@ -22,6 +22,7 @@ from sdulearn.estimation.matched_accuracy import PredictedPairs
 from sdulearn.estimation.pilot import vet_pairs
 from sdulearn.estimation.reasons import Reason, Withheld
 from sdulearn.estimators.references import KMeansReference
+from sdulearn.io.cells import cell_key
 from sdulearn.pipeline.artifacts.dataset_info import DatasetInfo
 from sdulearn.pipeline.artifacts.layout import DatasetFiles, ledger_file
 from sdulearn.pipeline.own_data.entries import encode, load_answered, read_rows
@@ -31,7 +32,6 @@ from sdulearn.pipeline.params.schema import Params
 from sdulearn.pipeline.splits import SplitDataset, draw_each_seed, split_rng
 from sdulearn.supervision.folds import make_folds
 from sdulearn.supervision.pairs import Supervision
-from sdulearn.tabular.labels import label_key
 
 _LEFT_OUT = -1
 
@@ -71,7 +71,7 @@ def _split_answered(dataset: str, entry: AnsweredPairs, params: Params) -> Split
     ledger = read_ledger(file)
     first_fold = make_folds(everything, n_folds, rng).fold_of_row == 0
     first_fold[np.setdiff1d(everything.pairs, at_random.pairs)] = False
-    is_held_out = ledger.deal(ids, everything.pairs, links=at_random.pairs, proposed=first_fold)
+    is_held_out = ledger.assign(ids, everything.pairs, links=at_random.pairs, proposed=first_fold)
     seen = _within(everything, ~is_held_out)
     held_out = _within(at_random, is_held_out)
     if not len(seen.pairs) or not len(held_out.pairs):
@@ -191,9 +191,9 @@ def _sizes(entry: LabelledTable, n_rows: int) -> tuple[int, int]:
 def _labels_by_key(entry: LabelledTable, labels: NDArray[Any], named: list[Any]) -> dict[str, Any]:
     """The table's distinct labels, the commonest first. All of `named` must be among them."""
     counts = Counter(label for label in labels if label is not None)
-    by_key = {label_key(label): label for label, _ in counts.most_common()}
+    by_key = {cell_key(label): label for label, _ in counts.most_common()}
     for label in named:
-        if label_key(label) not in by_key:
+        if cell_key(label) not in by_key:
             cure = suggestion(str(label), by_key)
             raise InputError(f"{entry.table} has no label {label}. {cure}")
     n_missing = len(labels) - counts.total()
@@ -215,7 +215,7 @@ def _many_classes(
             )
     else:
         by_key = _labels_by_key(entry, labels, wanted)
-        classes = [by_key[label_key(label)] for label in wanted]
+        classes = [by_key[cell_key(label)] for label in wanted]
     code = {label: index for index, label in enumerate(classes)}
     return np.array([code.get(label, _LEFT_OUT) for label in labels], np.int32), classes
 
@@ -229,9 +229,9 @@ def _two_classes(entry: LabelledTable, labels: NDArray[Any]) -> tuple[NDArray[An
             "or list those of class 1 under positive, or give their number under classes."
         )
 
-    negative = [by_key[label_key(label)] for label in entry.negative]
+    negative = [by_key[cell_key(label)] for label in entry.negative]
     others = [label for label in by_key.values() if label not in negative]
-    positive = [by_key[label_key(label)] for label in entry.positive] or others[:1]
+    positive = [by_key[cell_key(label)] for label in entry.positive] or others[:1]
     negative = negative or [label for label in others if label not in positive]
     code = dict.fromkeys(negative, 0) | dict.fromkeys(positive, 1)
     y = np.array([code.get(label, _LEFT_OUT) for label in labels], np.int8)

@@ -33,7 +33,7 @@ from sdulearn.pipeline.tracking.registry import Version, download_model_file
 from sdulearn.pipeline.tracking.writer import MlflowWriter
 from sdulearn.supervision.pairs import Supervision
 from sdulearn.tabular.classifier import TableClassifier, as_table_model
-from sdulearn.tabular.decisions import Decider, leads
+from sdulearn.tabular.decisions import DecisionRule, leads
 from sdulearn.tabular.ids import Points
 
 # Unrelated models agree on half of each class. Under two to one, they tell other things apart.
@@ -60,7 +60,7 @@ class PreviousVersion:
                 # A registered model is trusted: whoever loads it by MLflow runs its code.
                 model = as_table_model(load(file, trusted=untrusted_types(file)))
             with without_data_warnings():  # New rows may have new categories.
-                scores = Decider.of(model.estimator_).class_scores(model.transform(points))
+                scores = DecisionRule.of(model.estimator_).class_scores(model.transform(points))
         except InputError as error:
             raise InputError(f"{self} cannot classify these rows: {error} {_START_ANEW}") from None
         predicted = model.classes_[scores.argmax(axis=1)]

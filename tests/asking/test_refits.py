@@ -48,7 +48,7 @@ def test_another_file_of_that_name_is_not_replaced(tmp_path):
         (math.nan, 0.9, 0.99, "too early"),
         (0.2, 0.9, 0.99, "will probably help"),
         (0.05, math.nan, math.nan, "will probably help"),
-        (0.01, math.nan, math.nan, "does not show that they are right"),
+        (0.01, math.nan, math.nan, "get an estimate"),
         (0.01, 0.8, 0.99, "narrow the estimate"),
         (0.01, 0.93, 0.99, "You can finish."),
         (0.05, 0.75, 0.83, "You can finish."),

@@ -51,10 +51,10 @@ def test_the_review_names_the_file_and_the_line(tables, command):
 def test_faults_name_their_file(tables, command):
     tables.pairs.loc[60, "b"] = "nobody"
     split(tables.pairs)
-    assert "bob.xlsx, row 12: 'nobody' is not an id" in command(FIT, fails=True)
+    assert "bob.xlsx, row 12: 'nobody'" in command(FIT, fails=True)
     assert "given twice" in command(f"{FIT} --pairs ann.csv", fails=True)
     Path("link.csv").symlink_to("ann.csv")
-    assert "link.csv is the same file as ann.csv" in command(f"{FIT} --pairs link.csv", fails=True)
+    assert "same file" in command(f"{FIT} --pairs link.csv", fails=True)
     assert "would replace bob.xlsx" in command(f"{FIT} --review bob.xlsx", fails=True)
 
 

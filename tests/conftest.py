@@ -1,3 +1,4 @@
+import gc
 import os
 import runpy
 from importlib.util import find_spec
@@ -21,6 +22,8 @@ for name in (
     "DVC_EXP_NAME",
 ):
     os.environ.pop(name, None)
+
+gc.set_threshold(100_000)  # As in `cli.main`: the libraries make a million lasting objects.
 
 pytest_plugins = ["browser_fixtures", "project_fixtures", "table_fixtures"]
 

@@ -13,8 +13,8 @@ from notebook_runs import pictures_of
 from project import REPOSITORY
 from sdulearn import cli
 from sdulearn.methods.table import METHODS
-from sdulearn.pipeline.params import AnsweredPairs, LabelledTable, Params
-from sdulearn.pipeline.params.methods import MethodEntry
+from sdulearn.pipeline.entries import AnsweredPairs, LabelledTable, MethodEntry
+from sdulearn.pipeline.params import Params
 from sdulearn.records import Section
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]

@@ -46,7 +46,7 @@ def test_tune_and_train_need_no_true_label(project):
             "import sdulearn.model_selection, sdulearn.cli.fit",
             {"mlflow", "ruamel.yaml", "sdulearn.pipeline"},
         ),
-        ("from sdulearn.stages import ablate, launch, tune", {"mlflow", "numpy", "optuna"}),
+        ("import sdulearn.stages", {"mlflow", "optuna", "pandas", "sqlalchemy", "torch"}),
     ],
 )
 @pytest.mark.slow

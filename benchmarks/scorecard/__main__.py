@@ -18,7 +18,7 @@ from benchmarks.scorecard import report, trial
 from benchmarks.scorecard.rows import ROWS, Row
 from benchmarks.scorecard.tasks import TASKS
 from sdulearn import InputError
-from sdulearn.pipeline.provenance import git_commit
+from sdulearn.pipeline.tracking.runs import git_commit
 
 FOLDER = Path("results/scorecard")
 

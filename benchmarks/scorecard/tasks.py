@@ -14,8 +14,7 @@ from sklearn.datasets import load_wine
 from sklearn.preprocessing import minmax_scale
 
 from benchmarks.scorecard.rows import Array, Task
-from sdulearn.datasets.catalog import SOURCES, load_source
-from sdulearn.datasets.download import DATA_DIR
+from sdulearn.datasets.catalog import DATA_DIR, SOURCES, load_source
 from sdulearn.embedding.embed import embed_pictures, embed_texts
 from sdulearn.embedding.models import find_model
 

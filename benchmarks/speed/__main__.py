@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_info
 from benchmarks.speed import floors, memory, peers, release, scaling
 from benchmarks.speed.bench import Bench
 from sdulearn.errors import InputError
-from sdulearn.pipeline.artifacts.files import write_text
+from sdulearn.pipeline.files import write_text
 from sdulearn.pipeline.tracking.meter import hardware
 from sdulearn.pipeline.tracking.runs import provenance_tags, start_run
 from sdulearn.pipeline.tracking.writer import MlflowWriter

@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks.speed.bench import PRIOR, Bench
 from sdulearn import AdversarialSDUClassifier, QSGClassifier
 from sdulearn.methods.table import METHODS
-from sdulearn.pipeline.artifacts.draws import Draw, give_labels
+from sdulearn.pipeline.draws import Draw, give_labels
 from sdulearn.pipeline.params import load_params
 
 # One method of each solver that trains on the unlabeled rows.

@@ -1,8 +1,16 @@
-"""Mark a run or a trial with its process, so that one left behind by a kill can be told."""
+"""This machine's processes and ports.
+
+A run or a trial is marked with its process, so that one which a kill left behind can be told.
+"""
 
 import socket
+from contextlib import suppress
 
 import psutil
+
+from sdulearn.errors import InputError
+
+LOOPBACK = "127.0.0.1"
 
 
 def this_process() -> str:
@@ -25,3 +33,12 @@ def has_died(owner: str) -> bool:
         return True
     except psutil.AccessDenied:
         return False
+
+
+def choose_port(asked: int | None, *, usual: int, flag: str) -> int:
+    """The port that was asked for. Otherwise the usual one or, if that is taken, any free one."""
+    candidates = [usual, 0] if asked is None else [asked]
+    for port in candidates:
+        with suppress(OSError), socket.create_server((LOOPBACK, port)) as probe:
+            return int(probe.getsockname()[1])
+    raise InputError(f"Port {asked} is in use. Give another with {flag}, or leave that out.")

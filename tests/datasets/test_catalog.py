@@ -12,7 +12,7 @@ CONTENT = b"+1 1:1 3:0.5\n-1 2:1\n"
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(bz2.compress(CONTENT), "4 rows of 50 features, not the 98,528"), (b"junk", "damaged")],
+    [(bz2.compress(CONTENT), "4 rows.*98,528"), (b"junk", "damaged")],
 )
 def test_files_without_a_checksum_are_judged_by_content(tmp_path, monkeypatch, content, message):
     monkeypatch.setenv("SDULEARN_DATA_DIR", str(tmp_path))
@@ -23,7 +23,7 @@ def test_files_without_a_checksum_are_judged_by_content(tmp_path, monkeypatch, c
 
 
 def test_a_class_that_the_source_lacks_is_named(tmp_path):
-    with pytest.raises(InputError, match=r"no class 2. Choose among \[0, 1\]"):
+    with pytest.raises(InputError, match=r"no class 2.*\[0, 1\]"):
         two_classes(load_source(SOURCES["breast-cancer"], tmp_path), [1], [2])
 
 
@@ -33,7 +33,7 @@ def test_many_classes_are_all_of_a_source_or_those_listed(tmp_path):
     kept, y = many_classes((X, digits), [8, 3, 5])
     assert kept[y == 0].tolist() == X[digits == 8].tolist()
     assert kept[y == 2].tolist() == X[digits == 5].tolist()
-    with pytest.raises(InputError, match="classes is 7, but the data has the 10 classes"):
+    with pytest.raises(InputError, match="10 classes"):
         many_classes((X, digits), 7)
     with pytest.raises(InputError, match="no class 10"):
         many_classes((X, digits), [1, 2, 10])

@@ -9,9 +9,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from sdulearn.datasets import readers
-from sdulearn.datasets.catalog import Source, load_source
-from sdulearn.datasets.download import RemoteFile, obtain
+from sdulearn.datasets import catalog
+from sdulearn.datasets.catalog import RemoteFile, Source, load_source, obtain
 from sdulearn.errors import InputError
 
 CONTENT = b"+1 1:1 3:0.5\n-1 2:1\n"
@@ -65,7 +64,7 @@ def test_a_damaged_download_is_fetched_again(server, tmp_path):
 
 def test_the_users_folder_replaces_the_network(server, tmp_path, monkeypatch):
     monkeypatch.setenv("SDULEARN_DATA_DIR", str(tmp_path))
-    source = Source(partial(readers.read_libsvm, n_features=4), ((2, 4),), (server.file,))
+    source = Source(partial(catalog.read_libsvm, n_features=4), ((2, 4),), (server.file,))
     with pytest.raises(InputError, match=f"rows is not in {tmp_path}.*Save {server.file.url}"):
         load_source(source, tmp_path / "downloads")
 

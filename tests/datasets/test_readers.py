@@ -8,7 +8,7 @@ import tarfile
 import numpy as np
 import pytest
 
-from sdulearn.datasets import readers
+from sdulearn.datasets import catalog
 from sdulearn.datasets.catalog import two_classes
 
 
@@ -18,7 +18,7 @@ def test_idx_files_are_read(tmp_path):
     for path, array in zip(paths, arrays, strict=True):
         header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
         path.write_bytes(gzip.compress(header + array.astype(np.uint8).tobytes()))
-    X, y = two_classes(readers.read_mnist(paths), [6], [8])
+    X, y = two_classes(catalog.read_mnist(paths), [6], [8])
     assert (X.tolist(), y.tolist()) == (np.arange(12).reshape(2, 6).tolist(), [1, 0])
 
 
@@ -30,13 +30,13 @@ def test_cifar_batches_of_any_length_are_read(tmp_path):
             member = tarfile.TarInfo(name)
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
-    X, classes = readers.read_cifar([tmp_path / "cifar.tar.bz2"])
+    X, classes = catalog.read_cifar([tmp_path / "cifar.tar.bz2"])
     assert (X.shape, X[:, -1].tolist(), classes.tolist()) == ((3, 3072), [10, 30, 90], [1, 3, 9])
 
 
 def test_covertype_has_its_class_last(tmp_path):
     (tmp_path / "rows.gz").write_bytes(gzip.compress(b"2596,-51,5\n3000,7,2\n"))
-    X, classes = readers.read_covertype([tmp_path / "rows.gz"])
+    X, classes = catalog.read_covertype([tmp_path / "rows.gz"])
     assert (X.tolist(), classes.tolist()) == ([[2596, -51], [3000, 7]], [5, 2])
 
 
@@ -49,5 +49,5 @@ def test_a_file_is_decompressed_by_its_suffix_whatever_its_folder_is_called(
     path = tmp_path / "data [2]::*" / name
     path.parent.mkdir()
     path.write_bytes(compress(b"1,2"))
-    with readers.open_decompressed(path) as stream:
+    with catalog.open_decompressed(path) as stream:
         assert stream.read() == b"1,2"

@@ -74,5 +74,5 @@ def test_many_classes_keep_their_shares_in_the_test_set_and_in_the_pairs():
     assert len(drawn.rows) == 16_000
     assert is_same.mean() == pytest.approx(shares @ shares, abs=0.02)
     assert np.mean(is_same != (drawn.answers > 0)) == pytest.approx(0.1, abs=0.015)
-    with pytest.raises(ValueError, match="16,001 rows, but the training set has 16,000"):
+    with pytest.raises(ValueError, match="16,001 rows"):
         draw_supervision(rows.y_train, n_unlabeled=4001, **settings)

@@ -7,7 +7,7 @@ from sdulearn import KernelSGDClassifier, QSGClassifier
 from sdulearn.estimation.risks import flatten, paper_risk
 from sdulearn.objectives.objectives import feature_space_radius
 from sdulearn.paper import convergence, grid
-from sdulearn.paper.batched_fits import Variant, scores_of_variants
+from sdulearn.paper.grid import Variant, scores_of_variants
 from sdulearn.stages.experiment import split_digits
 
 

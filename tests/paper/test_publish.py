@@ -27,6 +27,7 @@ def test_the_small_run_replaces_the_page_and_its_pictures():
     assert sorted(file.name for file in PUBLISHED.iterdir()) == ["README.md", "new.png"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     ["", "--small --plan", "--small --seeds 1", "--small --datasets a9a", "--small --methods nsu"],

@@ -106,6 +106,6 @@ def test_what_could_not_be_loaded_is_not_saved(own, problem, tmp_path):
     with_lambda = problem.fit(own.FirstFeature())
     with_lambda.link_ = lambda score: score
     for model in (problem.fit(Local()), with_lambda):
-        with pytest.raises(sdulearn.InputError, match="cannot be stored without pickle"):
+        with pytest.raises(sdulearn.InputError, match="without pickle"):
             sdulearn.save(model, tmp_path / "model.sdu")
     assert not (tmp_path / "model.sdu").exists()

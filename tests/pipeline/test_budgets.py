@@ -6,12 +6,11 @@ import pytest
 from problems import make_problem
 from sdulearn import KernelSGDClassifier, SDUClassifier
 from sdulearn.errors import InputError
-from sdulearn.pipeline.ablation import objective_value
-from sdulearn.pipeline.artifacts.layout import PLAN
+from sdulearn.pipeline.files import PLAN
 from sdulearn.pipeline.job import Job
 from sdulearn.pipeline.params import load_params
-from sdulearn.pipeline.params.checks import check_params
-from sdulearn.stages.check import write_plan
+from sdulearn.stages.ablate import objective_value
+from sdulearn.stages.check import check_params, write_plan
 
 
 def test_a_budget_holds_on_its_data_set_alone(project):

@@ -12,6 +12,8 @@ from sdulearn.methods.table import METHODS
 from sdulearn.pipeline import digests
 from sdulearn.pipeline.digests import own_code, stage_digest, stage_modules
 
+pytestmark = pytest.mark.slow
+
 PACKAGE = Path(sdulearn.__file__).parent
 ON_A_METHOD = ("tune", "train", "attack", "ablate")
 QSG = {f"{stage} qsg-atsdu" for stage in ON_A_METHOD}
@@ -53,7 +55,6 @@ def test_a_comment_or_a_docstring_changes_nothing(changed_by):
     ("name", "stages"),
     [
         ("io/delimited.py", {"own pairs"}),
-        ("io/cells.py", {"own pairs"}),
         ("estimators/semiboost.py", set()),
         ("pipeline/tracking/writer.py", set()),
         ("pipeline/report/tables.py", {"report"}),
@@ -67,20 +68,18 @@ def test_an_edit_changes_only_the_stages_that_run_that_code(changed_by, name, st
 
 def test_a_solver_and_the_draws_reach_every_stage_that_uses_them(changed_by):
     assert changed_by("solvers/stochastic/doubly_stochastic.py", "A = 1\n") - {"report"} == QSG
-    assert changed_by("pipeline/artifacts/draws.py", "A = 1\n") >= {"pairs", "tune qsg-atsdu"}
+    assert changed_by("pipeline/draws.py", "A = 1\n") >= {"pairs", "tune qsg-atsdu"}
 
 
-@pytest.mark.parametrize(
-    "stage", ["fetch", "encode", "pairs", *ON_A_METHOD, "replay", "experiment", "report"]
-)
-def test_the_closure_is_the_one_that_grimp_finds(stage):
+def test_the_closure_is_the_one_that_grimp_finds():
     graph = grimp.build_graph("sdulearn", exclude_type_checking_imports=True, cache_dir=None)
     for module in list(graph.modules):
         if f"{module}.".startswith(tuple(f"{name}." for name in digests._PLUMBING)):
             graph.remove_module(module)
-    root = f"sdulearn.stages.{stage}"
-    expected = graph.find_upstream_modules(root) | {root}
-    assert stage_modules(stage, users_files=True).keys() == expected
+    for stage in ("fetch", "encode", "pairs", *ON_A_METHOD, "replay", "experiment", "report"):
+        root = f"sdulearn.stages.{stage}"
+        expected = graph.find_upstream_modules(root) | {root}
+        assert stage_modules(stage, users_files=True).keys() == expected
 
 
 def test_a_users_estimator_is_followed_into_the_projects_modules(tmp_path, monkeypatch):

@@ -2,9 +2,7 @@
 
 import json
 import re
-import sys
 
-import mlflow.pyfunc
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,9 +10,14 @@ from sklearn.datasets import make_blobs
 
 from project import Project
 from sdulearn import cli
-from sdulearn.pipeline.artifacts.arrays import read_arrays, write_arrays
-from sdulearn.pipeline.artifacts.dataset_info import read_dataset_info
-from sdulearn.pipeline.artifacts.layout import METRICS, REPORT, DatasetFiles
+from sdulearn.pipeline.files import (
+    METRICS,
+    REPORT,
+    DatasetFiles,
+    read_arrays,
+    read_dataset_info,
+    write_arrays,
+)
 
 pytestmark = [
     pytest.mark.slow,
@@ -33,7 +36,6 @@ SETTINGS = {
     "methods.supervised": {"settings": FIXED, "ablate": {}},
     "datasets.trees": {"table": "trees.csv", "label": "kind", "classes": 4},
 }
-REFUSAL = "It tells only two classes apart, and this data set has 4."
 
 
 @pytest.fixture(scope="module")
@@ -67,17 +69,15 @@ def test_every_method_of_many_classes_is_measured_beside_the_constant_answer(fin
 def test_a_binary_method_is_a_dash_with_its_reason(finished):
     report = (REPORT / "report.md").read_text()
     assert re.search(r"\| qsg-atsdu( +\| +[–—-])+ +\|", report)
-    assert f"qsg-atsdu was not run. {REFUSAL}" in report
+    assert re.search("qsg-atsdu was not run.*two classes", report)
     (row,) = finished.runs("params.stage = 'result' AND params.method = 'qsg-atsdu'")
-    assert row.data.tags["refused"] == REFUSAL
+    assert "two classes" in row.data.tags["refused"]
     assert not finished.runs("attributes.status = 'FAILED'")
 
 
-def test_the_registered_model_answers_with_the_tables_own_names(finished, table, monkeypatch):
+def test_the_registered_model_answers_with_the_tables_own_names(finished, table):
     assert cli.run(["register"]) == 0
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", finished.client.tracking_uri)
-    monkeypatch.setattr(sys, "path", sys.path.copy())  # Loading puts the model's code first.
-    answer = mlflow.pyfunc.load_model("models:/trees@champion").predict(table.drop(columns="kind"))
+    answer = finished.load_model("models:/trees@champion").predict(table.drop(columns="kind"))
     assert np.mean(answer["prediction"] == table["kind"]) > 0.95
     assert answer["probability"].between(0.25, 1).all()
 

@@ -8,8 +8,8 @@ from sdulearn import cli
 from sdulearn.errors import InputError
 from sdulearn.methods.table import METHODS
 from sdulearn.pipeline.params import load_params
-from sdulearn.pipeline.params.checks import check_params
-from sdulearn.stages.launch import run_stage
+from sdulearn.stages import run_stage
+from sdulearn.stages.check import check_params
 
 QSG = "methods.qsg-atsdu"
 REPLAY = {"answers": [20], "seeds": 1, "most_rows": 100}
@@ -28,13 +28,13 @@ def test_the_repositorys_entries_repeat_the_table_and_use_no_anchor():
     assert not [event for event in events if getattr(event, "anchor", None)]
 
 
-@pytest.mark.parametrize("name", METHODS)
-def test_the_printed_entry_of_a_method_changes_nothing(project, command, capsys, name):
-    assert name in command("methods")
-    assert cli.run(["methods", name]) == 0
+def test_the_printed_entries_of_the_methods_change_nothing(project, command, capsys):
+    assert set(command("methods").split()) > set(METHODS)
+    for name in METHODS:
+        assert cli.run(["methods", name]) == 0
     project.set({"methods": YAML(typ="safe", pure=True).load(capsys.readouterr().out)})
-    assert name in load_params().methods
-    assert load_params().method(name) == METHODS[name]
+    params = load_params()
+    assert {name: params.method(name) for name in params.methods} == METHODS
 
 
 def test_a_section_replaces_the_methods_own_and_the_others_stay(project):
@@ -60,9 +60,9 @@ def test_a_second_setting_adds_to_the_first(project):
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [
-        ("tune.trails", 5, "tune: unknown key trails. Did you mean trials?"),
-        ("seed", 5, "unknown key seed. Did you mean seeds?"),
-        ("tune.trials", 0, "tune.trials is 0, but input should be greater than 0"),
+        ("tune.trails", 5, "mean trials?"),
+        ("seed", 5, "mean seeds?"),
+        ("tune.trials", 0, "tune.trials is 0"),
         ("tune.trials", "many", "tune.trials is 'many'"),
         ("tune", {}, "tune.trials is missing"),
         ("pairs.prior", 1.2, "pairs.prior is 1.2"),
@@ -71,28 +71,28 @@ def test_a_second_setting_adds_to_the_first(project):
         ("device", "tpu", "device is 'tpu'"),
         ("run.datasets", ["minst"], "run.datasets names minst"),
         ("run.datasets", ["digits", "digits"], "listed twice"),
-        ("datasets.digits.source", "digit", "datasets.digits.source: unknown name digit"),
-        ("datasets.digits.negative", [0], "class 0 is both positive and negative"),
-        ("datasets.digits.negative", [], "give positive and negative, or classes"),
-        ("datasets.digits.classes", 10, "positive and negative make two classes"),
-        ("datasets.digits-10.classes", [4, 9], "for two, use positive and negative"),
-        ("datasets.digits-10.classes", [4, 9, 4], "a class is listed twice"),
-        ("datasets.digits-10.classes", "auto", "give the number of classes, or list them"),
+        ("datasets.digits.source", "digit", "source: unknown name digit"),
+        ("datasets.digits.negative", [0], "class 0 is both"),
+        ("datasets.digits.negative", [], "positive and negative"),
+        ("datasets.digits.classes", 10, "make two classes"),
+        ("datasets.digits-10.classes", [4, 9], "for two"),
+        ("datasets.digits-10.classes", [4, 9, 4], "listed twice"),
+        ("datasets.digits-10.classes", "auto", "number of classes"),
         ("datasets.x", {"points": "a", "pairs": "b", "classes": "auto"}, "fit --classes auto"),
         ("datasets.x", {"points": "a", "pairs": "b", "classes": 3, "prior": 0.6}, "prior is the"),
-        (f"{QSG}.settings.loss", "square", "loss is 'square'. It must be one of"),
-        (f"{QSG}.settings.gamma", 1.0, "gamma is in both settings and search"),
-        (f"{QSG}.search.gamma.low", 99, "search.gamma: low (99.0) must be below high"),
-        (f"{QSG}.search.gamma.lo", 1, "search.gamma: unknown key lo. Did you mean low?"),
+        (f"{QSG}.settings.loss", "square", "loss is 'square'"),
+        (f"{QSG}.settings.gamma", 1.0, "gamma is in both"),
+        (f"{QSG}.search.gamma.low", 99, "search.gamma: low (99.0)"),
+        (f"{QSG}.search.gamma.lo", 1, "mean low?"),
         (f"{QSG}.search.du_weight.high", 2, "search.du_weight: du_weight is 2.0"),
         (f"{QSG}.search.sigma", {"low": 1, "high": 2}, "search: unknown name sigma"),
-        (f"{QSG}.ablate.ratio", ["1/5"], "ablate.ratio: '1/5' is not a ratio"),
+        (f"{QSG}.ablate.ratio", ["1/5"], "ablate.ratio: '1/5'"),
         ("run.methods", ["piar"], "Did you mean pair?"),
-        ("methods.mine", {"settings": {}}, "give its method or its estimator"),
-        ("methods.pair.method", "nsu", "pair is a built-in method"),
+        ("methods.mine", {"settings": {}}, "its estimator"),
+        ("methods.pair.method", "nsu", "built-in"),
         ("methods.mine", {"method": "nus"}, "unknown method nus"),
         ("methods.mine", {"method": "nsu", "estimator": "a.B"}, "both method and estimator"),
-        ("replay", REPLAY | {"answers": [50, 20]}, "replay.answers: list the numbers from"),
+        ("replay", REPLAY | {"answers": [50, 20]}, "replay.answers: "),
         ("replay", REPLAY | {"answers": []}, "replay.answers is []"),
         ("replay", REPLAY | {"datasets": ["digit"]}, "replay.datasets: unknown name digit"),
         ("tune.cheaper", {"n_step": 1}, "Did you mean n_steps?"),
@@ -112,7 +112,7 @@ def test_a_fault_is_named(project, key, value, message):
         ("pathlib.Path", "has no get_params"),
         (
             "sklearn.pipeline.Pipeline",
-            "Give every parameter of sklearn.pipeline.Pipeline a default",
+            "a default",
         ),
     ],
 )
@@ -145,6 +145,6 @@ def test_a_broken_file_is_named(tmp_path, content, message):
 )
 def test_a_wrong_stage_call_gets_its_cure(monkeypatch, name, subject, message):
     monkeypatch.chdir(REPOSITORY)
-    monkeypatch.setattr("sdulearn.stages.launch._switch_to_local_code", lambda *_: None)
+    monkeypatch.setattr("sdulearn.pipeline.project._switch_to_local_code", lambda *_: None)
     with pytest.raises(InputError, match=re.escape(message)):
         run_stage(name, subject)

@@ -2,8 +2,8 @@ import pytest
 
 from sdulearn.errors import InputError
 from sdulearn.evaluation.metrics import Metrics
-from sdulearn.pipeline.artifacts.files import read_json, write_json
-from sdulearn.pipeline.artifacts.records import AttackedSeed, AttackResults
+from sdulearn.pipeline.files import read_json, write_json
+from sdulearn.pipeline.results import AttackedSeed, AttackResults
 from sdulearn.pipeline.tracking.descriptions import plain
 
 METRICS = Metrics(clean=0.9, balanced=0.8, constant=0.7, one_class=0, pgd10=0.6)

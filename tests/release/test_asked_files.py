@@ -5,6 +5,7 @@ further questions in each format. truth.csv has the classes that the answers cam
 """
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -44,7 +45,7 @@ def test_the_answers_the_names_and_the_filled_sheets_give_a_model(command, truth
     fill_sheets(truth)
     sheets = "--pairs sheet.csv --pairs sheet.xlsx --pairs sheet.json"
     printed = command(f"{FIT} {sheets} --labels pairs.labels.csv")
-    assert "54 similar and 23 dissimilar (60 of them chosen)" in printed
+    assert re.search("54 similar.*23 dissimilar.*60 .*chosen", printed)
     command("predict model.sdu points.csv -o out.csv")
     assert pd.read_csv("out.csv").prediction.tolist() == truth.tolist()
 

@@ -17,8 +17,8 @@ import sdulearn
 from project import REPOSITORY, Project
 from sdulearn import cli
 from sdulearn.pipeline.params import load_params
-from sdulearn.pipeline.params.checks import check_params
 from sdulearn.pipeline.tracking.store import open_experiment
+from sdulearn.stages.check import check_params
 
 RESULTS = "results/datasets/mine/qsg-atsdu"
 

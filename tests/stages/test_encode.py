@@ -1,10 +1,8 @@
 """The pipeline on texts and pictures."""
 
 import shutil
-import sys
 from pathlib import Path
 
-import mlflow.pyfunc
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,10 +12,9 @@ import sdulearn
 from sdulearn import cli
 from sdulearn.embedding import cache, embed, models
 from sdulearn.errors import InputError
-from sdulearn.pipeline.artifacts.layout import PLAN, REPORT, DatasetFiles, MethodFiles
+from sdulearn.pipeline.files import PLAN, REPORT, DatasetFiles, MethodFiles
 from sdulearn.pipeline.params import load_params
-from sdulearn.pipeline.sources import write_sources
-from sdulearn.stages.check import write_plan
+from sdulearn.stages.check import write_plan, write_sources
 
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 FOODS = ["soup", "bread", "rice", "pasta", "fish", "eggs", "cake", "beans", "salad", "stew"]
@@ -88,8 +85,8 @@ def test_texts_are_encoded_once_and_the_registered_model_reads_new_ones(project,
     assert {file.name: file.read_bytes() for file in folder.iterdir()} == stored
 
     report = (REPORT / "report.md").read_text()
-    assert f"by the pretrained model “{TEXT_MODEL}”" in report
-    assert "hold for the embedding alone" in report
+    assert TEXT_MODEL in report
+    assert "embedding alone" in report
     (pairs,) = project.runs("params.stage = 'pairs'")
     encoded = project.client.get_run(pairs.data.tags["encode_run"]).data
     assert (encoded.params["text_model"], encoded.metrics["items"]) == (TEXT_MODEL, 80)
@@ -98,14 +95,13 @@ def test_texts_are_encoded_once_and_the_registered_model_reads_new_ones(project,
     trained = sdulearn.load(MethodFiles("mine", "pair").model(0))
     assert trained.columns_ == {"message": f"texts by {TEXT_MODEL}"}
     assert trained.predict(new).tolist() == ["cooking", "travel"]
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", project.client.tracking_uri)
-    monkeypatch.setattr(sys, "path", sys.path.copy())  # Loading puts the model's code first.
-    served = mlflow.pyfunc.load_model("models:/mine@champion")
+    served = project.load_model("models:/mine@champion")
     assert served.predict(new)["prediction"].tolist() == ["cooking", "travel"]
-    requirements = mlflow.pyfunc.get_model_dependencies("models:/mine@champion")
-    assert "sentence-transformers==" in Path(requirements).read_text()
+    requirements = next(Path("tracking").rglob("requirements.txt"))
+    assert "sentence-transformers==" in requirements.read_text()
 
 
+@pytest.mark.slow
 def test_only_a_text_or_the_model_makes_the_stage_run_again(project):
     table = write_texts()
     entry = {"table": "texts.csv", "label": "topic", "text": ["message"]}
@@ -127,6 +123,7 @@ def test_only_a_text_or_the_model_makes_the_stage_run_again(project):
     assert len(set(plans)) == len(plans)
 
 
+@pytest.mark.slow
 def test_a_folders_pictures_count_by_content_and_name_and_its_answers_do_not(project):
     write_picture("a.png", "red")
     write_picture("b.png", "blue")

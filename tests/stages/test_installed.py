@@ -41,11 +41,12 @@ def test_init_gives_a_project_that_runs(tmp_path, monkeypatch):
             "seeds": 1,
         }
     )
+    project.add_empty_stores()
     assert project.run("dvc", "repro").count("Running stage") == 11
     (result,) = project.results()
     assert result.data.metrics["clean"] == result.data.metrics["constant"]
     assert {run.info.status for run in project.runs()} == {"FINISHED"}
 
     params = (project.root / "params.yaml").read_text()
-    assert "Kept what was there" in project.run("sdulearn", "init", ".")
+    assert "Kept" in project.run("sdulearn", "init", ".")
     assert (project.root / "params.yaml").read_text() == params

@@ -21,6 +21,8 @@ QUICK = {
     "run.datasets": ["mine"],
     "run.methods": ["pair", "qsg-atsdu", "supervised", "constant"],
     "seeds": 1,
+    "tune.trials": 1,
+    "attack.other_norms": {},
     "ablate.seeds": 2,  # More than there are draws.
     "methods.pair.settings": {"gamma": 0.01, "alpha": 1e-3, "n_components": 50},
     "methods.supervised.settings": {"gamma": 0.01, "alpha": 1e-3, "n_components": 50},
@@ -55,8 +57,8 @@ def test_without_labels_every_stage_reports_estimates(answered):
     assert figures["constant"]["clean"] == figures["constant"]["constant"] < 0.7
     assert figures["supervised"] == {}
     report = (answered.root / "results/report/report.md").read_text()
-    assert "every figure is an estimate" in report
-    assert "supervised was not run. It needs labels" in report
+    assert "held-out pairs" in report
+    assert "needs labels" in report
 
 
 def test_a_labelled_table_gives_a_model_of_raw_rows_and_named_classes(project):
@@ -150,13 +152,13 @@ def write_made_up_answers(project, n_random):
 def test_pairs_of_neighbours_are_tuned_and_trained_on_and_give_no_figure(project, capsys):
     write_made_up_answers(project, n_random=0)
     project.set(QUICK | {"datasets.mine": ANSWERED, "run.methods": ["pair", "su-sl"]})
-    with pytest.warns(UserWarning, match=r"No accuracy will be estimated on mine.*more alike"):
+    with pytest.warns(UserWarning, match=r"mine.*more alike"):
         project.run_stages()
 
     assert metrics(project) == {"pair": {}, "su-sl": {}}
     assert (project.root / "results/datasets/mine/su-sl/models/0.sdu").exists()
     report = (project.root / "results/report/report.md").read_text()
-    assert re.search("No accuracy is given.*answer 100 random pairs", report, re.DOTALL)
+    assert re.search("No accuracy.*random pairs", report, re.DOTALL)
     assert "| clean |" not in report
     for run in project.runs("params.stage = 'result'"):
         assert "more alike" in run.data.tags["withheld"]

@@ -5,13 +5,19 @@ import pandas as pd
 import pytest
 
 from project import Project
-from sdulearn.pipeline import replaying
-from sdulearn.pipeline.artifacts.arrays import read_arrays, read_rows, write_arrays
-from sdulearn.pipeline.artifacts.files import read_json
-from sdulearn.pipeline.artifacts.layout import PLAN, REPORT, DatasetFiles
-from sdulearn.pipeline.artifacts.records import ReplayResults
+from sdulearn.pipeline.files import (
+    PLAN,
+    REPORT,
+    DatasetFiles,
+    read_arrays,
+    read_json,
+    read_rows,
+    write_arrays,
+)
 from sdulearn.pipeline.params import load_params
-from sdulearn.pipeline.tracking.records import NOTE_TAG
+from sdulearn.pipeline.results import ReplayResults
+from sdulearn.pipeline.tracking.runs import NOTE_TAG
+from sdulearn.stages import replay
 from sdulearn.stages.check import write_plan
 
 pytestmark = pytest.mark.slow
@@ -41,13 +47,7 @@ def replayed():
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    project = Project.create(tmp_path_factory.mktemp("replay") / "project")
-    project.set(SETTINGS)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(project.root)
-        write_table()
-        project.run_stages()
-    return project
+    return Project.finished(tmp_path_factory.mktemp("replay"), SETTINGS, write_table)
 
 
 @pytest.fixture
@@ -87,13 +87,13 @@ def test_its_run_has_the_curves_and_says_where_they_came_from(finished, monkeypa
 
 def test_questions_are_about_training_rows_and_get_the_wrong_answers(prepared, monkeypatch):
     transcripts = []
-    simulate_answers = replaying.simulate_answers
+    simulate_answers = replay.simulate_answers
 
     def recorded(X, y, *arguments, **keywords):
         transcripts.append((X, y, simulate_answers(X, y, *arguments, **keywords)))
         return transcripts[-1][2]
 
-    monkeypatch.setattr(replaying, "simulate_answers", recorded)
+    monkeypatch.setattr(replay, "simulate_answers", recorded)
     prepared.set({"pairs.wrong_answers": 0.3})
     prepared.stage("replay", "mine")
     for X, y, transcript in transcripts:
@@ -112,7 +112,7 @@ def test_test_labels_name_no_class(prepared):
 
 def test_more_answers_than_there_are_pairs_are_refused(prepared):
     prepared.set({"replay.most_rows": 10})
-    with pytest.warns(UserWarning, match="10 rows make only 45 pairs"):
+    with pytest.warns(UserWarning, match="45 pairs"):
         prepared.stage("replay", "mine")
     assert not replayed().seeds
 

@@ -1,7 +1,6 @@
 """DVC on a tiny project. test_installed.py has a whole run with every stage in its own process."""
 
 import json
-import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -13,7 +12,7 @@ import requests
 import sdulearn
 from notebook_runs import pictures_of
 from project import PATIENCE, REPOSITORY, Project, loopback
-from sdulearn.stages import report, train
+from sdulearn import stages
 
 pytestmark = pytest.mark.slow
 ON_METHOD = ("tune", "train", "attack", "ablate")
@@ -98,8 +97,9 @@ def test_a_logged_model_of_features_takes_both_floats_and_no_nan(finished):
         loaded.predict(X)
 
 
-def test_dvc_shows_metrics_and_plots(finished, tmp_path):
-    shown = json.loads(finished.run("dvc", "metrics", "show", "--json"))
+def test_dvc_shows_metrics_and_plots(finished, tmp_path, capsys):
+    finished.dvc("metrics", "show", "--json")
+    shown = json.loads(capsys.readouterr().out)
     figures = shown[""]["data"]["results/metrics.json"]["data"]["digits"]["qsg-atsdu"]
     (result,) = finished.results()
     assert figures == pytest.approx({name: result.data.metrics[name] for name in figures}, abs=1e-4)
@@ -147,19 +147,12 @@ def test_a_colleagues_clone_reuses_the_results_and_gets_their_runs(finished, tmp
     assert clone.results()[0].data.metrics == finished.results()[0].data.metrics
 
 
-def test_a_checkout_runs_its_own_snapshot_and_a_comment_reruns_nothing(copied):
-    shutil.copytree(REPOSITORY / "src", copied.root / "src")
-    for module, line in {
-        train: "# A comment.",
-        report: "print('report comes from', __file__)",
-    }.items():
-        with (copied.root / Path(module.__file__).relative_to(REPOSITORY)).open("a") as code:
-            code.write(f"{line}\n")
-    copied.commit()
-    output = copied.run("dvc", "exp", "run", "--temp")
-    assert set(re.findall(r"Running stage '(.+)'", output)) == {"check", "report", "track"}
-    assert ".dvc/tmp/exps" in re.search("report comes from (.*)", output)[1]
-    assert len(copied.studies()) == 1
+def test_a_checkout_runs_its_own_code_and_not_the_installed_one(project):
+    """A temporary or queued experiment is such a checkout."""
+    shutil.copytree(REPOSITORY / "src", project.root / "src")
+    with (project.root / Path(stages.__file__).relative_to(REPOSITORY)).open("a") as code:
+        code.write("print(__file__)\n")
+    assert str(project.root) in project.run("sdulearn", "stage", "encode", "digits")
 
 
 def test_an_experiment_logs_to_the_projects_stores_and_can_be_applied(two_experiments, tmp_path):

@@ -4,17 +4,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from sdulearn.evaluation.metrics import CurvePoint, Metrics, RobustMetrics
-from sdulearn.pipeline.artifacts.dataset_info import DatasetInfo
-from sdulearn.pipeline.artifacts.records import (
+from sdulearn.pipeline.files import DatasetInfo
+from sdulearn.pipeline.params import Params, load_params
+from sdulearn.pipeline.results import (
     AblatedSeed,
     AblationPoint,
     AttackedSeed,
     AttackResults,
     FitMetrics,
+    Result,
     TrainedSeed,
 )
-from sdulearn.pipeline.artifacts.results import Result
-from sdulearn.pipeline.params import Params, load_params
 
 DEFAULT_PARAMS = load_params(Path(__file__).parents[2] / "params.yaml")
 LABELLED = DatasetInfo(pairs=350, unlabeled=300, prior=0.7, share=0.7)

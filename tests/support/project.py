@@ -4,6 +4,8 @@ A stage in a process of its own spends seconds on imports. So `stage` and `dvc` 
 this process, and `run` and `start` are for the few tests that are about processes.
 """
 
+import io
+import json
 import os
 import re
 import shutil
@@ -14,15 +16,16 @@ import sys
 import tempfile
 import time
 import warnings
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from itertools import islice
 from pathlib import Path
 
 import dvc.cli
 import mlflow.pyfunc
+import numpy as np
 import optuna
 import pytest
 import requests
@@ -30,11 +33,10 @@ from dvc.stage.exceptions import StageCmdFailedError
 from mlflow import MlflowClient
 from ruamel.yaml import YAML
 
-from sdulearn import cli
+from sdulearn import cli, stages
 from sdulearn.pipeline.params import load_params
 from sdulearn.pipeline.project import init_project
 from sdulearn.pipeline.tracking.databases import sqlite_uri
-from sdulearn.pipeline.tracking.tracker import Tracker
 from sdulearn.pipeline.tracking.writer import MlflowWriter
 
 # Only a hang takes this long, however busy the machine is.
@@ -63,6 +65,33 @@ def empty_store(name):
         return Path(folder, name).read_bytes()
 
 
+# Reading or writing params.yaml takes longer than some stages, and the same texts keep coming.
+@cache
+def _parsed(text):
+    return YAML(typ="safe", pure=True).load(text)
+
+
+@cache
+def _as_yaml(params_json):
+    text = io.BytesIO()
+    YAML().dump(json.loads(params_json), text)
+    return text.getvalue()
+
+
+def _read_yaml(path):
+    return deepcopy(_parsed(path.read_bytes()))
+
+
+@contextmanager
+def in_this_process():
+    """Let stages run with no child process, and undo what they do to the import path."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "path", sys.path.copy())
+        patch.setattr(stages, "ChildWriter", MlflowWriter)
+        patch.setattr("sdulearn.pipeline.params.read_yaml", _read_yaml)
+        yield patch
+
+
 @dataclass
 class Project:
     root: Path
@@ -77,19 +106,29 @@ class Project:
         project.set(TINY)
         return project
 
+    @classmethod
+    def finished(cls, root, settings, write_data=lambda: None):
+        """One whose stages have run. `write_data` is called in its folder."""
+        project = cls.create(root / "project")
+        project.set(settings)
+        with chdir(project.root):
+            write_data()
+            project.run_stages()
+        return project
+
     def copy(self, root):
         return Project(shutil.copytree(self.root, root, symlinks=True))
 
     def set(self, changes):
-        yaml = YAML()
-        params = yaml.load(self.root / "params.yaml")
+        file = self.root / "params.yaml"
+        params = _read_yaml(file)
         for key, value in changes.items():
             *parents, last = key.split(".")
             section = params
             for parent in parents:
                 section = section.setdefault(parent, {})
             section[last] = value
-        yaml.dump(params, self.root / "params.yaml")
+        file.write_bytes(_as_yaml(json.dumps(params)))
 
     @property
     def _variables(self):
@@ -155,13 +194,11 @@ class Project:
                 if status := cli.run(command.split()[1:]):
                     raise StageCmdFailedError(command, status)
 
-        self._add_empty_stores()
-        with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
+        self.add_empty_stores()
+        with in_this_process() as patch, warnings.catch_warnings(action="ignore"):
             patch.chdir(self.root)
             for name, value in self._variables.items():
                 patch.setenv(name, value)
-            patch.setattr(sys, "path", sys.path.copy())  # A stage adds its project's folder.
-            patch.setattr("sdulearn.stages.launch.ChildWriter", MlflowWriter)
             patch.setattr("dvc.stage.run._run", run_stage)
             assert bool(dvc.cli.main(list(map(str, arguments)))) == fails
         return ran - {"check", "track"}
@@ -169,7 +206,7 @@ class Project:
     def repro(self, *arguments):
         return self.dvc("repro", *arguments)
 
-    def _add_empty_stores(self):
+    def add_empty_stores(self):
         """Creating their tables takes longer than most stages."""
         for variable, name in STORES.items():
             file = self.root / "tracking" / name
@@ -179,21 +216,19 @@ class Project:
 
     def stage(self, name, *subject):
         """Run a stage in this process, whose working directory must be the project."""
-        self._add_empty_stores()
-        params = load_params()
-        tracker = Tracker(params, MlflowWriter(params.tracking.experiment))
-        with warnings.catch_warnings():
+        self.add_empty_stores()
+        with in_this_process(), warnings.catch_warnings():
             # Tiny settings and few pairs earn these. A real stage prints them and goes on.
             warnings.filterwarnings("ignore", ".*(learned nothing|accuracy is not estimated)")
-            import_module(f"sdulearn.stages.{name}").run(params, tracker, *subject)
+            stages.run_stage(name, list(subject))
 
     def prepare(self):
         for stage in ("fetch", "encode", "pairs"):
-            self.stage(stage, load_params().run.datasets[0])
+            self.stage(stage, _read_yaml(self.root / "params.yaml")["run"]["datasets"][0])
 
-    def run_stages(self):
+    def run_stages(self, *, draw_charts=False):
+        """All that DVC would run after `check`. Charts are blank, unless they are asked for."""
         params = load_params()
-        self.stage("check")
         self.prepare()
         for method in params.run.methods:
             for stage in ("tune", "train", "attack", "ablate"):
@@ -201,7 +236,11 @@ class Project:
         self.stage("replay", params.run.datasets[0])
         for experiment in params.paper.experiments:
             self.stage("experiment", experiment)
-        self.stage("report")
+        with pytest.MonkeyPatch.context() as patch:
+            if not draw_charts:
+                blank = np.zeros((1, 1, 4), np.uint8)
+                patch.setattr("sdulearn.pipeline.report.charts._pixels", lambda _: blank)
+            self.stage("report")
         self.stage("track")
 
     @property

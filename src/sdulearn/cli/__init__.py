@@ -66,7 +66,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _describe(error: Exception) -> str:
-    from sdulearn.pipeline.tracking.outages import without_password
+    from sdulearn.pipeline.tracking.databases import without_password
 
     if isinstance(error, InputError):
         return str(error)

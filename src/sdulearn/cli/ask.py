@@ -18,7 +18,7 @@ from sdulearn.cli.fit import build_estimator, fit
 from sdulearn.cli.options import Ask, Fit
 from sdulearn.errors import InputError, without_data_warnings
 from sdulearn.io.paths import check_outputs
-from sdulearn.pipeline.servers import choose_port
+from sdulearn.processes import choose_port
 
 # About ten minutes' work. Shorter batches are better chosen, and longer ones take fewer rounds.
 _DEFAULT_SHEET_SIZE = 100

@@ -23,7 +23,7 @@ def methods(
 ) -> None:
     """List the built-in methods. Given one, print its settings, search and ablations."""
     from sdulearn.methods.table import METHODS
-    from sdulearn.pipeline.params.methods import default_entry
+    from sdulearn.pipeline.entries import default_entry
 
     if name is not None:
         echo(default_entry(name))
@@ -42,7 +42,7 @@ def ui(
     ] = None,
 ) -> None:
     """Serve MLflow and the Optuna dashboard, to this machine only."""
-    from sdulearn.pipeline.tracking.outages import reporting_outages
+    from sdulearn.pipeline.tracking.databases import reporting_outages
     from sdulearn.pipeline.viewers import viewers
 
     with reporting_outages(), viewers(mlflow_port, optuna_port) as started:
@@ -61,7 +61,7 @@ def worker(
     ] = 600,
 ) -> None:
     """Run trials for a tune stage. That may be here or on another machine."""
-    from sdulearn.stages.launch import run_worker
+    from sdulearn.stages.worker import run_worker
 
     count = run_worker([name for name in (dataset, method) if name], wait)
     echo(f"This worker ran {count} trial(s).")
@@ -107,7 +107,7 @@ def stage(
     ] = None,
 ) -> None:
     """Run one stage of the pipeline. `dvc repro` calls this."""
-    from sdulearn.stages.launch import run_stage
+    from sdulearn.stages import run_stage
 
     run_stage(name, subject or [])
 

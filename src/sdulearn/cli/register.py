@@ -11,7 +11,7 @@ from sdulearn.errors import InputError
 
 if TYPE_CHECKING:
     from sdulearn.pipeline.production.ranking import Ranking
-    from sdulearn.pipeline.production.registration import Registration
+    from sdulearn.pipeline.tracking.registry import Registration
 
 # MLflow would serve on 5000, which `sdulearn ui` takes.
 _SERVING_PORT = 5001
@@ -36,11 +36,11 @@ def register(
     alias: Annotated[str, Option(help="It is moved to the new version.")] = "champion",
 ) -> None:
     """Put the best model, or a model file, in MLflow's registry. No true label chooses it."""
-    from sdulearn.pipeline.tracking.outages import reporting_outages
+    from sdulearn.pipeline.tracking.databases import reporting_outages
 
     with reporting_outages():
         if model is None:
-            from sdulearn.stages.launch import enter_project
+            from sdulearn.pipeline.project import enter_project
 
             params = enter_project(sys.argv[1:])
 
@@ -96,7 +96,7 @@ def _print_registration(registration: "Registration") -> None:
 
 
 def _print_commands(model_uri: str) -> None:
-    from sdulearn.pipeline.tracking.outages import without_password
+    from sdulearn.pipeline.tracking.databases import without_password
     from sdulearn.pipeline.tracking.store import tracking_uri
 
     echo("\nTo use it, first:")

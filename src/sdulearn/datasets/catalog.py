@@ -1,19 +1,187 @@
-"""Where each public data set comes from and how it is read. docs/data.md credits them."""
+"""The public data sets: where each comes from, and how it is obtained and read.
 
+docs/data.md credits them.
+"""
+
+import hashlib
+import os
 import tarfile
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xopen import xopen
 
-from sdulearn.datasets import readers
-from sdulearn.datasets.download import UNREADABLE, RemoteFile, obtain
-from sdulearn.datasets.readers import Labelled
 from sdulearn.errors import InputError
+
+DATA_DIR = "SDULEARN_DATA_DIR"
+"""The environment variable that names a folder of the user's own copies."""
+
+UNREADABLE = (OSError, EOFError, zlib.error)
+"""What reading a damaged or truncated compressed file may raise."""
+
+# A server that sends nothing for this long is given up.
+_TIMEOUT_SECONDS = 30
+
+Labelled = tuple[NDArray[Any], NDArray[Any]]
+"""X, as (n_rows, n_features), and the class of each row."""
+
+# One byte for the class, and one for each colour of 32 × 32 pixels.
+_CIFAR_RECORD_BYTES = 1 + 3 * 32 * 32
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    """A file of a public data set. Checksums are written "algorithm:digest"."""
+
+    name: str
+    url: str
+    checksum: str | None = None
+    content_checksum: str | None = None
+    """Of the decompressed content, which also vouches for a copy that was compressed anew."""
+    other_names: tuple[str, ...] = ()
+    """Patterns for the names that a local copy may have."""
+
+
+def obtain(file: RemoteFile, downloads: Path, retries: int = 2) -> Path:
+    """The path of a sound copy of the file. With SDULEARN_DATA_DIR set, nothing is downloaded."""
+    folder = os.environ.get(DATA_DIR)
+    if folder:
+        return _find(file, Path(folder).expanduser())
+    return _download(file, downloads, retries)
+
+
+def _find(file: RemoteFile, folder: Path) -> Path:
+    """The first sound copy of the file in `folder`, or in a folder just below it."""
+    matches = []
+    for name in (file.name, *file.other_names):
+        matches += sorted(folder.glob(name))
+        matches += sorted(folder.glob(f"*/{name}"))
+    copies = [path for path in matches if path.is_file()]
+    if not copies:
+        raise InputError(
+            f"{file.name} is not in {folder.resolve()}, which {DATA_DIR} names, or in a folder "
+            f"just below it. Save {file.url} there under that name, or unset {DATA_DIR} to "
+            "download it."
+        )
+    for path in copies:
+        if _is_sound(path, file):
+            return path
+    raise InputError(f"{copies[0]} is damaged: its checksum is wrong. Replace it with {file.url}.")
+
+
+def _is_sound(path: Path, file: RemoteFile) -> bool:
+    """Whether a local copy has the right checksum, as far as one is known."""
+    try:
+        if file.content_checksum:
+            return _matches(open_decompressed(path), file.content_checksum)
+        if file.checksum and path.name == file.name:
+            return _matches(path.open("rb"), file.checksum)
+    except UNREADABLE:
+        return False
+    return True  # No checksum is known for it. The catalog checks the shape of what is read.
+
+
+def _matches(stream: IO[bytes], checksum: str) -> bool:
+    algorithm, expected = checksum.split(":")
+    with stream:
+        return hashlib.file_digest(stream, algorithm).hexdigest() == expected  # type: ignore[call-overload]
+
+
+def _download(file: RemoteFile, downloads: Path, retries: int) -> Path:
+    import pooch
+
+    # pooch writes to a temporary file, and moves it into place only when its checksum is right.
+    store = pooch.create(
+        downloads,
+        base_url="",
+        registry={file.name: file.checksum},
+        urls={file.name: file.url},
+        retry_if_failed=retries,
+    )
+    try:
+        downloader = pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS)
+        return Path(store.fetch(file.name, downloader=downloader))
+    except (OSError, ValueError) as error:
+        cause = "its checksum is wrong" if isinstance(error, ValueError) else type(error).__name__
+        raise InputError(
+            f"Could not download {file.url} ({cause}). Save it as {downloads / file.name}, or "
+            f"put {file.name} in a folder and set {DATA_DIR} to that folder."
+        ) from error
+
+
+def open_decompressed(path: Path) -> IO[bytes]:
+    """Open a local file for reading, and decompress it as its suffix says."""
+    return xopen(path, "rb", threads=0)  # With threads=0 it starts no other program.
+
+
+def read_digits(_: list[Path]) -> Labelled:
+    """The 8 × 8 digits that come with scikit-learn, so there is no file to read."""
+    from sklearn.datasets import load_digits
+
+    return load_digits(return_X_y=True)
+
+
+def read_breast_cancer(_: list[Path]) -> Labelled:
+    """The Wisconsin diagnoses that come with scikit-learn, so there is no file to read."""
+    from sklearn.datasets import load_breast_cancer
+
+    return load_breast_cancer(return_X_y=True)
+
+
+def read_libsvm(paths: list[Path], n_features: int) -> Labelled:
+    """Read LIBSVM files, one after the other, into a dense matrix.
+
+    `n_features` is stated because a file does not show features that are 0 in all its rows.
+    """
+    from sklearn.datasets import load_svmlight_file
+
+    parts = [load_svmlight_file(path, n_features=n_features, zero_based=False) for path in paths]
+    X = np.concatenate([X_part.astype(np.float32).toarray() for X_part, _ in parts])
+    classes = np.concatenate([classes_part for _, classes_part in parts])
+    return X, classes
+
+
+def read_mnist(paths: list[Path]) -> Labelled:
+    """Read four IDX files: the training images, their labels, the test images and their labels."""
+    train_images, train_classes, test_images, test_classes = paths
+    images = np.concatenate([_read_idx(train_images), _read_idx(test_images)])
+    classes = np.concatenate([_read_idx(train_classes), _read_idx(test_classes)])
+    return images.reshape(len(images), -1), classes
+
+
+def read_cifar(paths: list[Path]) -> Labelled:
+    """Read the batches in one archive of CIFAR-10's binary version, in the order of their names."""
+    batches = {}
+    with tarfile.open(paths[0], "r:*") as archive:
+        for member in archive:
+            stream = archive.extractfile(member) if member.name.endswith(".bin") else None
+            if stream is not None:
+                batches[member.name] = stream.read()
+    content = b"".join(batches[name] for name in sorted(batches))
+    records = np.frombuffer(content, np.uint8).reshape(-1, _CIFAR_RECORD_BYTES)
+    return records[:, 1:], records[:, 0]
+
+
+def read_covertype(paths: list[Path]) -> Labelled:
+    """Read one CSV file of whole numbers, with the class in the last column."""
+    with open_decompressed(paths[0]) as stream:
+        table = np.loadtxt(stream, np.int16, delimiter=",", ndmin=2)
+    return table[:, :-1], table[:, -1]
+
+
+def _read_idx(path: Path) -> NDArray[np.uint8]:
+    """Read an IDX file of bytes. Its header is a magic number, and then the size of each axis."""
+    with open_decompressed(path) as stream:
+        magic_number = stream.read(4)
+        n_axes = magic_number[3]
+        shape = np.frombuffer(stream.read(4 * n_axes), ">u4")
+        return np.frombuffer(stream.read(), np.uint8).reshape(shape)
 
 
 @dataclass(frozen=True)
@@ -51,17 +219,17 @@ def _sensit(name: str, n_features: int) -> Source:
         for file_name in (f"{name}.bz2", f"{name}.t.bz2")
     ]
     return Source(
-        partial(readers.read_libsvm, n_features=n_features),
+        partial(read_libsvm, n_features=n_features),
         shapes=((98_528, n_features),),
         files=tuple(files),
     )
 
 
 SOURCES = {
-    "digits": Source(readers.read_digits, shapes=((1797, 64),)),
-    "breast-cancer": Source(readers.read_breast_cancer, shapes=((569, 30),)),
+    "digits": Source(read_digits, shapes=((1797, 64),)),
+    "breast-cancer": Source(read_breast_cancer, shapes=((569, 30),)),
     "a9a": Source(
-        partial(readers.read_libsvm, n_features=123),
+        partial(read_libsvm, n_features=123),
         shapes=((48_842, 123),),
         files=(
             _a9a("a9a", "f5d5ffd8d865ff41328e7ee043e4b020816914ff6843ff15b98905ddbedce906"),
@@ -69,7 +237,7 @@ SOURCES = {
         ),
     ),
     "mnist": Source(
-        readers.read_mnist,
+        read_mnist,
         shapes=((70_000, 784),),
         files=(
             _mnist("train-images-idx3-ubyte.gz", "f68b3c2dcbeaaa9fbdd348bbdeb94873"),
@@ -79,7 +247,7 @@ SOURCES = {
         ),
     ),
     "cifar10": Source(
-        readers.read_cifar,
+        read_cifar,
         shapes=((60_000, 3072), (12_000, 3072)),  # The whole archive, or a copy with two classes.
         files=(
             RemoteFile(
@@ -91,7 +259,7 @@ SOURCES = {
         ),
     ),
     "covertype": Source(
-        readers.read_covertype,
+        read_covertype,
         shapes=((581_012, 54),),
         files=(
             RemoteFile(

@@ -17,9 +17,9 @@ from sdulearn.errors import without_data_warnings
 from sdulearn.estimation.risks import by_row, paper_risk
 from sdulearn.kernels.rbf import rbf_kernel
 from sdulearn.methods.table import METHODS
-from sdulearn.pipeline.artifacts.records import Convergence
+from sdulearn.pipeline.draws import SplitDataset
 from sdulearn.pipeline.params import Params
-from sdulearn.pipeline.splits import SplitDataset
+from sdulearn.pipeline.results import Convergence
 from sdulearn.supervision.pairs import Supervision
 
 STEPS = (25, 100, 400, 1600)

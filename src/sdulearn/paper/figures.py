@@ -7,8 +7,6 @@ from matplotlib.lines import Line2D
 
 from sdulearn.paper.claims import ResultsByMethod
 from sdulearn.paper.printed import SYMBOLS, title, value_label
-from sdulearn.pipeline.artifacts.records import Convergence
-from sdulearn.pipeline.artifacts.results import Result
 from sdulearn.pipeline.params import Params
 from sdulearn.pipeline.report.charts import Chart, draw_chart, new_panel
 from sdulearn.pipeline.report.figures import (
@@ -21,6 +19,7 @@ from sdulearn.pipeline.report.figures import (
     plot_means,
 )
 from sdulearn.pipeline.report.summaries import measured, sweep_points
+from sdulearn.pipeline.results import Convergence, Result
 
 _HEADLINE_METHODS = ("su-sl", "qsg-atsdu", "qsg-margin", "pair", "pair-robust")
 _HEADLINE_TITLES = {"clean": "clean", "worst": "attacked", "certified": "certified"}

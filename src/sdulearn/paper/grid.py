@@ -1,25 +1,36 @@
-"""Optuna against the paper's grid: the same ranges, folds and label-free score, on digits."""
+"""Optuna against the paper's grid: the same ranges, folds and label-free score, on digits.
+
+Fits that differ only in alpha and du_weight share their batches and their random features. So they
+run at once, and track only their scores of the rows, which takes the grid from an hour to seconds.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import product
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import optuna
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
+from sdulearn.backend.devices import CPU
+from sdulearn.backend.training_data import TrainingData
 from sdulearn.errors import without_data_warnings
-from sdulearn.estimation.risks import label_free_error
+from sdulearn.estimation.risks import Risk, flatten, label_free_error, paper_risk
 from sdulearn.evaluation.evaluate import evaluate_model
+from sdulearn.kernels.rbf import draw_frequencies, fourier_features
 from sdulearn.methods.spaces import Range, SearchSpace
 from sdulearn.model_selection.sampler import make_pruner
 from sdulearn.model_selection.search import Search, quiet_optuna
-from sdulearn.paper.batched_fits import Variant, scores_of_variants
+from sdulearn.objectives.objectives import LOSSES, RobustRisk, feature_space_radius
 from sdulearn.paper.printed import QSG
-from sdulearn.pipeline.artifacts.records import GridComparison, SearchOutcome, mean_figures
+from sdulearn.pipeline.draws import SplitDataset
 from sdulearn.pipeline.params import Params
-from sdulearn.pipeline.splits import SplitDataset
+from sdulearn.pipeline.results import GridComparison, SearchOutcome, mean_figures
 from sdulearn.progress import progress
+from sdulearn.solvers.descent import Steps, draw_batches, shrink_and_norm
 from sdulearn.supervision.folds import make_folds
 from sdulearn.supervision.pairs import Supervision
 
@@ -36,6 +47,16 @@ _SHARE_OF_FITS = 1 / 50
 _N_FINAL_FITS = 5
 # The paper's grid has no step size. Both searches get the middle of the method table's range.
 _LEARNING_RATE = 5.0
+
+# At this weight the risk uses all three sets, so its batches serve every other weight.
+_MIXED_DU_WEIGHT = 0.5
+
+
+class Variant(NamedTuple):
+    """The settings in which the fits differ."""
+
+    alpha: float
+    du_weight: float
 
 
 def compare_searches(params: Params, split: SplitDataset) -> GridComparison:
@@ -135,3 +156,72 @@ def _search_optuna(problem: _TuningProblem, max_fits: float) -> SearchOutcome:
     while n_fits + _N_FOLDS <= max_fits and search.try_one():
         pass
     return problem.outcome(study.best_params, score=study.best_value, n_fits=n_fits)
+
+
+def scores_of_variants(
+    model: Any, variants: Sequence[Variant], X: NDArray[Any], supervision: Supervision
+) -> NDArray[np.float32]:
+    """The (n_variants, n_rows) scores of `X` that the QSGClassifier `model` would give.
+
+    Row i is what `decision_function` returns after a fit with the settings of `variants[i]`. At
+    a du_weight of 0 or 1 the risk is the same but the batches are not, as the estimator leaves the
+    unused kind of pair out of them.
+    """
+    data = TrainingData(X, supervision.rows, CPU)
+    points = data[np.arange(len(X))]
+    _, batch_rng, feature_rng = np.random.default_rng(model.random_state).spawn(3)
+    n_averaged = max(1, round(model.average * model.n_steps))
+    steps = Steps(model.n_steps, model.learning_rate, n_averaged)
+    mixed_risk = paper_risk(supervision, model.prior, _MIXED_DU_WEIGHT)
+    batches = draw_batches(mixed_risk, steps.count, model.n_passes, batch_rng)
+
+    alphas = torch.tensor([variant.alpha for variant in variants])
+    set_weights = _set_weights(variants, supervision, model.prior)
+    radius = feature_space_radius(model.gamma, model.epsilon)
+
+    @torch.vmap
+    def evaluate_each(alpha: Any, scores: Tensor, weights: Tensor, norm: Tensor) -> Any:
+        return RobustRisk(LOSSES[model.loss], alpha, radius).evaluate(scores, weights, norm)
+
+    scores = points.new_zeros(len(variants), len(X))
+    averaged_scores = torch.zeros_like(scores)
+    norms = torch.zeros_like(alphas)
+    for step, batch in enumerate(batches):
+        rows, _ = flatten(batch)
+        weights = _row_weights(batch, set_weights)
+        _, grad_scores, grad_norms = evaluate_each(alphas, scores[:, rows], weights, norms)
+
+        frequencies = draw_frequencies(
+            model.n_components, data.n_features, model.gamma, feature_rng
+        )
+        features = fourier_features(points, frequencies).flatten(1)
+        gradients = grad_scores @ features[rows]
+        overlaps = (grad_scores * scores[:, rows]).sum(dim=1)
+        lengths = gradients.norm(dim=1)
+        shrink, norms = shrink_and_norm(norms, steps.size, grad_norms, overlaps, lengths)
+
+        scores.mul_(shrink[:, None])
+        scores.addmm_(gradients, features.T, alpha=-steps.size)
+        averaged_scores.add_(scores, alpha=steps.share(step))
+    return averaged_scores.numpy()
+
+
+def _set_weights(
+    variants: Sequence[Variant], supervision: Supervision, prior: float
+) -> dict[str, Tensor]:
+    """For each set of rows, the (n_variants, 2) weights of its two losses in the risk."""
+    weights = {name: np.zeros((len(variants), 2)) for name in supervision.sets}
+    for place, variant in enumerate(variants):
+        for name, term in paper_risk(supervision, prior, variant.du_weight).items():
+            # All rows of a set have the same weights.
+            weights[name][place] = term.weights[0]
+    return {name: torch.tensor(values).float() for name, values in weights.items()}
+
+
+def _row_weights(batch: Risk, set_weights: dict[str, Tensor]) -> Tensor:
+    """The (n_variants, n_batch_rows, 2) weights, with each set's spread over its rows."""
+    parts = []
+    for name, term in batch.items():
+        n_rows = len(term.rows)
+        parts.append(set_weights[name][:, None].expand(-1, n_rows, -1) / n_rows)
+    return torch.cat(parts, dim=1)

@@ -4,17 +4,14 @@ from functools import partial
 from pathlib import Path
 
 from sdulearn.paper import figures, tables
-from sdulearn.paper.claims import ResultsByMethod
+from sdulearn.paper.claims import ResultsByMethod, verdicts
 from sdulearn.paper.printed import PRINTED, QSG, title
-from sdulearn.paper.verdicts import verdicts
-from sdulearn.pipeline.artifacts.files import read_json
-from sdulearn.pipeline.artifacts.layout import experiment_file
-from sdulearn.pipeline.artifacts.records import Convergence, GridComparison
-from sdulearn.pipeline.artifacts.results import Result
+from sdulearn.pipeline.files import experiment_file, read_json
 from sdulearn.pipeline.params import Params
 from sdulearn.pipeline.report.figures import ablation_chart
-from sdulearn.pipeline.report.page import write_page
+from sdulearn.pipeline.report.markdown import write_page
 from sdulearn.pipeline.report.summaries import sweep_points
+from sdulearn.pipeline.results import Convergence, GridComparison, Result
 from sdulearn.pipeline.tracking.descriptions import in_words
 
 

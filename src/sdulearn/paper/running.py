@@ -20,8 +20,7 @@ from ruamel.yaml import YAML
 
 from sdulearn.errors import InputError, suggestion
 from sdulearn.methods.table import METHODS
-from sdulearn.pipeline.artifacts.files import write_text
-from sdulearn.pipeline.artifacts.layout import REPORT
+from sdulearn.pipeline.files import REPORT, write_text
 from sdulearn.pipeline.params import Params, load_params, read_yaml
 from sdulearn.pipeline.project import init_project, template
 

@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from sdulearn.paper.claims import ResultsByMethod, mean_objective, solver_points
+from sdulearn.paper.claims import ResultsByMethod, Verdict, mean_objective, solver_points
 from sdulearn.paper.printed import (
     ADVERSARIAL,
     AS_PRINTED,
@@ -13,13 +13,11 @@ from sdulearn.paper.printed import (
     printed_accuracies,
     title,
 )
-from sdulearn.paper.verdicts import Verdict
-from sdulearn.pipeline.artifacts.records import GridComparison
-from sdulearn.pipeline.artifacts.results import Result
 from sdulearn.pipeline.params import Params
 from sdulearn.pipeline.report.markdown import Markdown, percent, table
 from sdulearn.pipeline.report.summaries import measured
 from sdulearn.pipeline.report.tables import ONE_CLASS_MARK, label
+from sdulearn.pipeline.results import GridComparison, Result
 
 # The metrics that the paper's tables lack.
 _STRICTER_VIEW = ["balanced", "constant", "worst", "certified"]

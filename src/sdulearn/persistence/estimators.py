@@ -5,21 +5,25 @@ Ours are stored by their public arguments and attributes. Any other is stored wh
 
 from collections.abc import Collection
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from sklearn.utils.validation import check_is_fitted
 
 from sdulearn.errors import InputError
 from sdulearn.estimators.base import ExpansionClassifier
 from sdulearn.estimators.trees import TreeClassifier
+from sdulearn.expansions.base import FittedFunction, LinearExpansion
+from sdulearn.expansions.fourier import FourierExpansion
+from sdulearn.expansions.local import LocalExpansion, LocalMulticlassExpansion
+from sdulearn.expansions.multiclass import MulticlassExpansion
+from sdulearn.expansions.rbf import RBFExpansion
 from sdulearn.models.pair.forest import Forest
 from sdulearn.persistence.classes import CLASSES
 from sdulearn.persistence.container import Arrays
-from sdulearn.persistence.expansions import ExpansionParts, restore_expansion, store_expansion
-from sdulearn.persistence.objects import pack, unpack
+from sdulearn.persistence.objects import from_json, pack, to_json, unpack
 from sdulearn.persistence.schema import StoredEstimator
-from sdulearn.persistence.tagged_json import from_json, to_json
 
 # The stored names of our estimators: the only classes that a file can name without being trusted.
 _ESTIMATORS = (
@@ -48,6 +52,26 @@ SKOPS_ARRAYS = (_USER_ARRAY, _LEARNERS_ARRAY)
 _LEARNERS = ("estimator", "estimators_", "base_estimator_")
 
 
+class _Kind(NamedTuple):
+    """A class of expansion, and the stored names of its parts, which are those of its fields."""
+
+    expansion_class: type[FittedFunction]
+    arrays: list[str]
+    numbers: list[str]
+
+
+_GLOBAL = ["weights", "origin", "scales", "centres"]
+_LOCAL = ["weights", "biases", "normals", "offsets", "origins", "cell_scales", "centres"]
+_KINDS = {
+    "LinearExpansion": _Kind(LinearExpansion, ["weights"], ["bias"]),
+    "FourierExpansion": _Kind(FourierExpansion, ["weights", "origin", "frequencies"], ["bias"]),
+    "RBFExpansion": _Kind(RBFExpansion, _GLOBAL, ["bias", "gamma", "order", "trained_radius"]),
+    "MulticlassExpansion": _Kind(MulticlassExpansion, [*_GLOBAL, "biases"], ["gamma", "order"]),
+    "LocalExpansion": _Kind(LocalExpansion, _LOCAL, ["bias", "gamma"]),
+    "LocalMulticlassExpansion": _Kind(LocalMulticlassExpansion, _LOCAL, ["gamma"]),
+}
+
+
 def store_estimator(estimator: Any) -> tuple[StoredEstimator, Arrays]:
     """The record and the arrays of a fitted classifier."""
     estimator_class = type(estimator)
@@ -66,15 +90,11 @@ def store_estimator(estimator: Any) -> tuple[StoredEstimator, Arrays]:
         record = StoredEstimator(estimator=name, params=params, fitted=fitted)
         return record, {_LEARNERS_ARRAY: pack(learners, "The base estimator")}
 
-    parts = store_expansion(estimator._expansion)
+    kind, arrays, numbers = _store_expansion(estimator._expansion)
     record = StoredEstimator(
-        estimator=name,
-        params=params,
-        fitted=fitted,
-        expansion=parts.name,
-        numbers=_as_json(parts.numbers),
+        estimator=name, params=params, fitted=fitted, expansion=kind, numbers=_as_json(numbers)
     )
-    return record, parts.arrays
+    return record, arrays
 
 
 def restore_estimator(record: StoredEstimator, arrays: Arrays, trusted: Collection[str]) -> Any:
@@ -110,8 +130,7 @@ def _restore_built_in(record: StoredEstimator, arrays: Arrays, trusted: Collecti
         learners = unpack(arrays[_LEARNERS_ARRAY], trusted)
         vars(estimator).update({attribute: learners[attribute] for attribute in _LEARNERS})
     else:
-        parts = ExpansionParts(record.expansion, arrays, record.numbers)
-        estimator._expansion = restore_expansion(parts)
+        estimator._expansion = _restore_expansion(record.expansion, arrays, record.numbers)
     return estimator
 
 
@@ -139,3 +158,21 @@ def _fitted_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
 def _as_json(values: dict[str, Any]) -> dict[str, Any]:
     """Tagged JSON of all but the learners, which skops stores."""
     return {name: to_json(value) for name, value in values.items() if name not in _LEARNERS}
+
+
+def _store_expansion(expansion: FittedFunction) -> tuple[str, Arrays, dict[str, Any]]:
+    """The stored name of its kind, its arrays and its numbers. It may be on any device."""
+    (name,) = [name for name, kind in _KINDS.items() if kind.expansion_class is type(expansion)]
+    kind = _KINDS[name]
+    arrays = {
+        field: np.ascontiguousarray(getattr(expansion, field).cpu().numpy())
+        for field in kind.arrays
+    }
+    numbers = {field: getattr(expansion, field) for field in kind.numbers}
+    return name, arrays, {field: value for field, value in numbers.items() if value is not None}
+
+
+def _restore_expansion(name: str, arrays: Arrays, numbers: dict[str, Any]) -> FittedFunction:
+    """On the CPU. An unknown kind raises a KeyError, and an unknown part a TypeError."""
+    tensors = {field: torch.from_numpy(array) for field, array in arrays.items()}
+    return _KINDS[name].expansion_class(**tensors, **numbers)

@@ -1,4 +1,4 @@
-"""Store objects whose classes we do not know as an array of bytes, by skops and without pickle."""
+"""Store Python values without pickle: plain ones as tagged JSON, and any others by skops."""
 
 import json
 from collections.abc import Collection
@@ -7,7 +7,10 @@ from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
+import pandas as pd
+import torch
 from numpy.typing import NDArray
+from pydantic import JsonValue
 
 from sdulearn.errors import InputError, setting
 from sdulearn.persistence.classes import present_path
@@ -16,6 +19,42 @@ from sdulearn.persistence.classes import present_path
 
 # Plain data that skops does not vouch for. An SVM keeps its sparse support vectors in these.
 _SAFE_TYPES = {"scipy.sparse._csr.csr_array", "scipy.sparse._csr.csr_matrix"}
+
+
+def to_json(value: Any) -> JsonValue:
+    """`value` in plain JSON types. A random generator or a function becomes None."""
+    if isinstance(value, dict):
+        return {key: to_json(item) for key, item in value.items()}
+    if isinstance(value, list | set | pd.Index):
+        return [to_json(item) for item in value]
+    if isinstance(value, tuple):
+        return {"$tuple": [to_json(item) for item in value]}
+    if isinstance(value, np.ndarray):
+        return {"$array": to_json(value.tolist()), "dtype": value.dtype.str}
+    if isinstance(value, pd.DataFrame):
+        return {"$frame": to_json(value.to_dict("list"))}
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, torch.device):
+        return str(value)
+    if isinstance(value, np.random.Generator | np.random.RandomState) or callable(value):
+        return None  # Only a fit needs them.
+    return value
+
+
+def from_json(value: Any) -> Any:
+    """The value that `to_json` was given."""
+    if isinstance(value, list):
+        return [from_json(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {"$tuple"}:
+        return tuple(from_json(value["$tuple"]))
+    if value.keys() == {"$array", "dtype"}:
+        return np.array(from_json(value["$array"]), dtype=value["dtype"])
+    if value.keys() == {"$frame"}:
+        return pd.DataFrame(from_json(value["$frame"]))
+    return {key: from_json(item) for key, item in value.items()}
 
 
 def pack(value: Any, what: str) -> NDArray[np.uint8]:

@@ -7,6 +7,7 @@ from typing import Any
 from sklearn.base import clone
 
 from sdulearn.embedding.models import PretrainedModel
+from sdulearn.persistence.objects import from_json, to_json
 from sdulearn.persistence.schema import (
     StoredDates,
     StoredEmbedded,
@@ -15,7 +16,6 @@ from sdulearn.persistence.schema import (
     StoredTableParams,
     StoredVectors,
 )
-from sdulearn.persistence.tagged_json import from_json, to_json
 from sdulearn.tabular.classifier import TableClassifier
 from sdulearn.tabular.dates import DateColumn
 from sdulearn.tabular.embedded import EmbeddedColumn

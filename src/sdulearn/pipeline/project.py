@@ -1,14 +1,17 @@
-"""A project folder: how it is made, which format it has, and how an older one is upgraded."""
+"""A project folder: how it is made, upgraded and entered."""
 
+import os
+import re
 import shutil
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 import sdulearn
 from sdulearn.errors import InputError
 from sdulearn.io.atomic import atomic_path
-from sdulearn.pipeline.params import read_yaml
+from sdulearn.pipeline.params import Params, load_params
 
 FORMAT = 2
 """Raise it when projects need a new dvc.yaml, which states it under `vars`."""
@@ -26,12 +29,11 @@ def template(name: str) -> Path:
 def project_format(folder: Path) -> int | None:
     """None if the folder has no dvc.yaml that runs sdulearn's stages."""
     file = folder / "dvc.yaml"
-    if not file.is_file() or b"sdulearn stage " not in file.read_bytes():
+    text = file.read_bytes() if file.is_file() else b""
+    if b"sdulearn stage " not in text:
         return None
-    for variables in read_yaml(file).get("vars") or ():
-        if isinstance(variables, dict) and "project_format" in variables:
-            return variables["project_format"]
-    return 1  # It did not say.
+    stated = re.search(rb"project_format: *(\d+)", text)
+    return int(stated[1]) if stated else 1  # Format 1 did not say.
 
 
 def check_project_format(folder: Path) -> None:
@@ -108,3 +110,29 @@ def _move_aside(path: Path, old_format: int) -> Path:
     while backup.exists():
         backup = backup.with_name(f"{backup.name}.bak")
     return path.rename(backup)
+
+
+def enter_project(arguments: list[str]) -> Params:
+    """Get ready to work in this folder's project. `arguments` would start this command again."""
+    check_project_format(Path())
+    _switch_to_local_code(arguments)
+    # Last on the path, so that a user's module hides no library.
+    sys.path += [str(Path.cwd()), str(Path.cwd() / "src")]
+    return load_params()
+
+
+def _switch_to_local_code(arguments: list[str]) -> None:
+    """In a checkout of sdulearn itself, run that checkout's code and not another's.
+
+    A queued or temporary experiment is a snapshot, but an editable install is the live code.
+    """
+    source = Path("src").absolute()
+    is_checkout = (source / "sdulearn/__main__.py").is_file()
+    if not is_checkout or (source / "sdulearn/__init__.py").samefile(sdulearn.__file__):
+        return
+    path = os.pathsep.join(filter(None, [str(source), os.environ.get("PYTHONPATH")]))
+    command = [sys.executable, "-m", "sdulearn", *arguments]
+    environment = os.environ | {"PYTHONPATH": path}
+    if os.name == "nt":  # Windows has no exec that its parent would wait for.
+        sys.exit(subprocess.call(command, env=environment))
+    os.execve(sys.executable, command, environment)

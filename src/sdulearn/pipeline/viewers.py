@@ -1,25 +1,89 @@
-"""The MLflow UI and the Optuna dashboard, on loopback."""
+"""Serve the MLflow UI and the Optuna dashboard on loopback, and link them to each other."""
 
+import os
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import optuna
+import psutil
+import requests
+from optuna.storages import RDBStorage
 from optuna_dashboard import get_note, save_note
 
+from sdulearn.errors import InputError
 from sdulearn.pipeline.params import load_params
-from sdulearn.pipeline.servers import Server, choose_port, serving
-from sdulearn.pipeline.studies.storage import load_studies, open_storage, study_uri
+from sdulearn.pipeline.studies import load_studies, open_storage, study_uri
+from sdulearn.pipeline.tracking.databases import STUDY_URI, store_folder, without_password
 from sdulearn.pipeline.tracking.descriptions import STUDY_LINE, plain
-from sdulearn.pipeline.tracking.outages import STUDY_URI, without_password
-from sdulearn.pipeline.tracking.records import NOTE_TAG
 from sdulearn.pipeline.tracking.result_rows import RESULT_ROWS, save_view
+from sdulearn.pipeline.tracking.runs import NOTE_TAG
 from sdulearn.pipeline.tracking.store import Experiment, is_server, open_experiment, tracking_uri
+from sdulearn.processes import LOOPBACK, choose_port
+
+_START_SECONDS = 300
+_STOP_SECONDS = 5
 
 # Whatever a user has written before this line stays.
 _HEADING = "### Results in MLflow"
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    url: str
+    log: Path
+    process: subprocess.Popen[bytes]
+
+    def check_alive(self) -> None:
+        if self.process.poll() is not None:
+            raise InputError(f"{self.name} stopped. Its output is in {self.log}.")
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        with requests.Session() as session:
+            session.trust_env = False  # A proxy cannot reach this machine's loopback.
+            while time.monotonic() < deadline:
+                self.check_alive()
+                with suppress(requests.RequestException):
+                    if session.get(self.url, timeout=10).ok:
+                        return
+                time.sleep(0.3)
+        raise InputError(f"{self.name} did not answer in {_START_SECONDS} s. See {self.log}.")
+
+
+@contextmanager
+def _serving(
+    name: str, python_arguments: list[str], port: int, variables: dict[str, str]
+) -> Iterator[Server]:
+    log = store_folder() / f"{name}.log"
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            [sys.executable, *python_arguments, "--host", LOOPBACK, "--port", str(port)],
+            stdout=output,
+            stderr=output,
+            cwd=store_folder(),
+            env=os.environ | variables,
+        )
+    try:
+        yield Server(name, f"http://{LOOPBACK}:{port}", log, process)
+    finally:
+        if process.poll() is None:
+            _stop_family(psutil.Process(process.pid))
+
+
+def _stop_family(parent: psutil.Process) -> None:
+    alive = [parent, *parent.children(recursive=True)]
+    for stop in (psutil.Process.terminate, psutil.Process.kill):
+        for process in alive:
+            with suppress(psutil.NoSuchProcess):
+                stop(process)
+        _, alive = psutil.wait_procs(alive, timeout=_STOP_SECONDS)
 
 
 @dataclass(frozen=True)
@@ -41,7 +105,7 @@ class Viewers:
 def viewers(mlflow_port: int | None, optuna_port: int | None) -> Iterator[Viewers]:
     """Start both, and stop them on leaving. A port of None is the usual one, or else a free one."""
     experiment = open_experiment(load_params().tracking.experiment)
-    studies = load_studies(open_storage())
+    storage = open_storage()
     servers = []
     with ExitStack() as stack:
         mlflow_url = without_password(tracking_uri()).rstrip("/")
@@ -50,11 +114,11 @@ def viewers(mlflow_port: int | None, optuna_port: int | None) -> Iterator[Viewer
             mlflow_url = mlflow.url
             servers.append(mlflow)
         dashboard_url = None
-        if studies:
+        if optuna.get_all_study_names(storage):
             dashboard = stack.enter_context(_optuna_dashboard(optuna_port))
             dashboard_url = f"{dashboard.url}/dashboard"
             servers.append(dashboard)
-            _link_studies(experiment, studies, mlflow_url=mlflow_url, dashboard_url=dashboard_url)
+            _link_studies(experiment, storage, mlflow_url=mlflow_url, dashboard_url=dashboard_url)
         page = save_view(experiment)
         for server in servers:
             server.wait_until_ready()
@@ -63,7 +127,7 @@ def viewers(mlflow_port: int | None, optuna_port: int | None) -> Iterator[Viewer
 
 # Both get their database by a variable and not by a flag, so that no process list has a password.
 def _mlflow_server(port: int | None) -> AbstractContextManager[Server]:
-    return serving(
+    return _serving(
         "mlflow",
         ["-m", "mlflow", "server", "--workers", "1", "--no-serve-artifacts"],
         choose_port(port, usual=5000, flag="--mlflow-port"),
@@ -76,7 +140,7 @@ def _optuna_dashboard(port: int | None) -> AbstractContextManager[Server]:
         f"import os, sys; sys.argv.append(os.environ['{STUDY_URI}']);"
         "from optuna_dashboard._cli import main; main()"
     )
-    return serving(
+    return _serving(
         "optuna-dashboard",
         ["-c", script],
         choose_port(port, usual=8080, flag="--optuna-port"),
@@ -85,14 +149,14 @@ def _optuna_dashboard(port: int | None) -> AbstractContextManager[Server]:
 
 
 def _link_studies(
-    experiment: Experiment, studies: list[optuna.Study], *, mlflow_url: str, dashboard_url: str
+    experiment: Experiment, storage: RDBStorage, *, mlflow_url: str, dashboard_url: str
 ) -> None:
     """Link results and studies to each other, now that the two servers' addresses are known."""
     rows = experiment.runs(RESULT_ROWS)
-    for study in studies:
+    for study in load_studies(storage):
         name = study.study_name
-        # The dashboard's addresses hold a study's number, which Optuna does not make public.
-        line = f"{STUDY_LINE}[`{name}`]({dashboard_url}/studies/{study._study_id})"
+        number = storage.get_study_id_from_name(name)
+        line = f"{STUDY_LINE}[`{name}`]({dashboard_url}/studies/{number})"
         links = []
         for row in rows:
             if row.data.tags.get("study") != name:

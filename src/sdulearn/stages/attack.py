@@ -10,16 +10,13 @@ from sdulearn.evaluation.evaluate import AttackPlan, Truth, evaluate_model
 from sdulearn.evaluation.metrics import class_logits
 from sdulearn.evaluation.scorers import PairScorer
 from sdulearn.methods.method import accepted_by
-from sdulearn.pipeline.artifacts.dataset_info import read_dataset_info
-from sdulearn.pipeline.artifacts.files import write_json
-from sdulearn.pipeline.artifacts.held_out import name_classes, read_test_set
-from sdulearn.pipeline.artifacts.layout import MethodFiles
-from sdulearn.pipeline.artifacts.models import load_trained
-from sdulearn.pipeline.artifacts.records import AttackedSeed, AttackResults, mean_figures
+from sdulearn.pipeline.files import MethodFiles, read_dataset_info, write_json
 from sdulearn.pipeline.params import Params
+from sdulearn.pipeline.results import AttackedSeed, AttackResults, mean_figures
 from sdulearn.pipeline.tracking import descriptions
 from sdulearn.pipeline.tracking.runs import Run
-from sdulearn.pipeline.tracking.tracker import Tracker
+from sdulearn.pipeline.tracking.tracker import Tracker, log_no_run
+from sdulearn.pipeline.trained import load_trained, name_classes, read_test_set
 from sdulearn.progress import progress
 
 # MLflow's steps are whole numbers, so a curve's step is the budget in thousandths.
@@ -32,7 +29,7 @@ def run(params: Params, tracker: Tracker, dataset: str, method: str) -> None:
     n_pairs = len(truth.pairs.pairs) if isinstance(truth, PairScorer) else None
     if files.refusal.exists() or read_dataset_info(dataset).withheld:
         write_json(files.attack, AttackResults(rows=len(X), pairs=n_pairs, seeds=[]))
-        tracker.no_run("attack", dataset, method)
+        log_no_run("attack", dataset, method)
         return
 
     threat = params.threat.model_dump()

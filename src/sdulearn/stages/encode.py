@@ -3,23 +3,17 @@
 A pretrained model sees one item at a time and learns nothing, so test rows may pass through it too.
 """
 
-from sdulearn.pipeline.artifacts.files import content_digest, write_json
-from sdulearn.pipeline.artifacts.layout import DatasetFiles
+from sdulearn.pipeline.entries import has_texts_or_pictures
+from sdulearn.pipeline.files import DatasetFiles, content_digest, write_json
+from sdulearn.pipeline.own_data.entries import columns_to_embed, read_item_table, store_vectors
 from sdulearn.pipeline.params import Params
-from sdulearn.pipeline.sources import has_texts_or_pictures
 from sdulearn.pipeline.tracking.tracker import Tracker
 
 
 def run(params: Params, tracker: Tracker, dataset: str) -> None:
     entry = params.datasets[dataset]
     files = DatasetFiles(dataset)
-    if not has_texts_or_pictures(entry):
-        write_json(files.encoded_columns, [])
-        tracker.no_run("encode", dataset)
-        return
-
-    from sdulearn.pipeline.own_data.entries import columns_to_embed, read_item_table, store_vectors
-
+    assert has_texts_or_pictures(entry)
     table = read_item_table(entry)
     columns = columns_to_embed(entry, table)
     logged = {f"{column.kind}_model": column.model for column in columns}

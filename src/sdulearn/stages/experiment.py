@@ -6,10 +6,10 @@ from sdulearn.datasets.catalog import SOURCES, load_source, two_classes
 from sdulearn.errors import InputError
 from sdulearn.paper.convergence import measure_convergence
 from sdulearn.paper.grid import compare_searches
-from sdulearn.pipeline.artifacts.files import write_json
-from sdulearn.pipeline.artifacts.layout import experiment_file
-from sdulearn.pipeline.params import Params, PublicData
-from sdulearn.pipeline.splits import SplitDataset, split_public
+from sdulearn.pipeline.draws import SplitDataset, split_public
+from sdulearn.pipeline.entries import PublicData
+from sdulearn.pipeline.files import experiment_file, write_json
+from sdulearn.pipeline.params import Params
 from sdulearn.pipeline.tracking.tracker import Tracker
 
 _EXPERIMENTS = {"convergence": measure_convergence, "grid": compare_searches}

@@ -4,11 +4,9 @@ Of a user's files it keeps only a digest: their cells become numbers after the s
 """
 
 from sdulearn.datasets.catalog import SOURCES, load_source, many_classes, two_classes
-from sdulearn.pipeline.artifacts.arrays import write_arrays
-from sdulearn.pipeline.artifacts.files import file_digest
-from sdulearn.pipeline.artifacts.layout import DatasetFiles, project_root
-from sdulearn.pipeline.params import Params, PublicData
-from sdulearn.pipeline.sources import files_digest
+from sdulearn.pipeline.entries import PublicData, files_digest
+from sdulearn.pipeline.files import DatasetFiles, file_digest, project_root, write_arrays
+from sdulearn.pipeline.params import Params
 from sdulearn.pipeline.tracking.tracker import Tracker
 
 

@@ -12,13 +12,17 @@ from numpy.typing import NDArray
 from sdulearn.errors import warn_data
 from sdulearn.io.atomic import atomic_path
 from sdulearn.methods.method import LabelAccess
-from sdulearn.pipeline.artifacts.arrays import read_arrays, write_arrays
-from sdulearn.pipeline.artifacts.dataset_info import data_fingerprint
-from sdulearn.pipeline.artifacts.draws import give_labels, write_pairs
-from sdulearn.pipeline.artifacts.files import write_json, write_text
-from sdulearn.pipeline.artifacts.layout import DatasetFiles
-from sdulearn.pipeline.params import Params, PublicData
-from sdulearn.pipeline.splits import SplitDataset, split_public
+from sdulearn.pipeline.draws import SplitDataset, give_labels, split_public, write_pairs
+from sdulearn.pipeline.entries import PublicData
+from sdulearn.pipeline.files import (
+    DatasetFiles,
+    data_fingerprint,
+    read_arrays,
+    write_arrays,
+    write_json,
+    write_text,
+)
+from sdulearn.pipeline.params import Params
 from sdulearn.pipeline.tracking.tracker import Tracker
 
 # Even a class of one row in 200 has some 25 among this many.

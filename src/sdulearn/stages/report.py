@@ -1,11 +1,9 @@
 """Write the report, and the files behind `dvc metrics` and `dvc plots`."""
 
-from sdulearn.pipeline.artifacts.dataset_info import data_fingerprint
-from sdulearn.pipeline.artifacts.files import content_digest
-from sdulearn.pipeline.artifacts.layout import METRICS, REPORT
-from sdulearn.pipeline.artifacts.results import read_replays, read_results
+from sdulearn.pipeline.files import METRICS, REPORT, content_digest, data_fingerprint
 from sdulearn.pipeline.params import Params
 from sdulearn.pipeline.report.write import write_report
+from sdulearn.pipeline.results import read_replays, read_results
 from sdulearn.pipeline.tracking.tracker import Tracker
 
 

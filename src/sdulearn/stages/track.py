@@ -6,9 +6,9 @@ cannot see whether a store was emptied, or lacks results that came from DVC's ca
 
 from itertools import chain
 
-from sdulearn.pipeline.artifacts.layout import REPORT, stage_label
-from sdulearn.pipeline.artifacts.results import read_results
+from sdulearn.pipeline.files import REPORT, stage_label
 from sdulearn.pipeline.params import Params
+from sdulearn.pipeline.results import read_results
 from sdulearn.pipeline.tracking.lineage import link_to_source, logged_stage
 from sdulearn.pipeline.tracking.result_rows import log_result_rows, save_view
 from sdulearn.pipeline.tracking.tracker import Tracker

@@ -13,19 +13,18 @@ from sdulearn.capabilities import (
 )
 from sdulearn.errors import RefusalError
 from sdulearn.methods.spaces import Setting
-from sdulearn.pipeline.artifacts.arrays import read_rows
-from sdulearn.pipeline.artifacts.draws import read_draw
-from sdulearn.pipeline.artifacts.files import read_json, write_json, write_text
-from sdulearn.pipeline.artifacts.models import save_trained
-from sdulearn.pipeline.artifacts.records import FitMetrics, TrainedSeed, figures_of, mean_figures
 from sdulearn.pipeline.digests import own_code
+from sdulearn.pipeline.draws import read_draw
+from sdulearn.pipeline.files import read_json, read_rows, write_json, write_text
 from sdulearn.pipeline.job import SKIPPED, Job
 from sdulearn.pipeline.params import Params
+from sdulearn.pipeline.results import FitMetrics, TrainedSeed, figures_of, mean_figures
 from sdulearn.pipeline.tracking import descriptions
 from sdulearn.pipeline.tracking.meter import Meter
 from sdulearn.pipeline.tracking.runs import Run
 from sdulearn.pipeline.tracking.signature import describe_model
-from sdulearn.pipeline.tracking.tracker import Tracker
+from sdulearn.pipeline.tracking.tracker import Tracker, log_no_run
+from sdulearn.pipeline.trained import save_trained
 from sdulearn.progress import progress
 
 
@@ -33,7 +32,7 @@ def run(params: Params, tracker: Tracker, dataset: str, method: str) -> None:
     job = Job(params, dataset, method)
     if job.is_skipped:
         _write_refusal(job, SKIPPED)
-        tracker.no_run("train", dataset, method)
+        log_no_run("train", dataset, method)
         return
 
     best = read_json(job.files.best, dict[str, Setting])

@@ -8,11 +8,10 @@ import pandas as pd
 import pytest
 
 from sdulearn.errors import InputError, settings_worded
-from sdulearn.pipeline.artifacts.draws import Draw, read_pairs, write_pairs
-from sdulearn.pipeline.artifacts.layout import DatasetFiles
+from sdulearn.pipeline.draws import Draw, read_pairs, write_pairs
+from sdulearn.pipeline.files import DatasetFiles
 from sdulearn.pipeline.own_data.splitting import split_own_data
-from sdulearn.pipeline.params import load_params
-from sdulearn.pipeline.params.loading import as_key
+from sdulearn.pipeline.params import as_key, load_params
 
 ENTRY = {"points": "points.csv", "pairs": "pairs.csv", "scaling": "none", "prior": 0.7}
 RANDOM = [(row, row + 101) for row in range(100)]

@@ -106,8 +106,8 @@ def test_a_ledger_that_no_longer_fits_is_reported():
     training, _ = split(range(200), pairs)
     with pytest.raises(InputError, match="and 0 would test"):
         split(range(200), map(tuple, training))
-    with pytest.warns(DataWarning, match="none of the ids of the earlier pairs"):
+    with pytest.warns(DataWarning, match="none of the ids"):
         split(range(200), pairs, prefix="renamed")
     LEDGER.write_text("<<<<<<< HEAD")
-    with pytest.raises(InputError, match=r"is damaged .* Restore it from Git"):
+    with pytest.raises(InputError, match=r"damaged.*Git"):
         split(range(200), pairs)

@@ -4,10 +4,8 @@ import json
 import re
 import shlex
 import shutil
-import sys
 from pathlib import Path
 
-import mlflow.pyfunc
 import numpy as np
 import pandas as pd
 import pytest
@@ -25,9 +23,10 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:The model seems to have learned nothing"),
 ]
 
-FIXED = {"gamma": 0.01, "alpha": 1e-3}
+FIXED = {"gamma": 0.01, "alpha": 1e-3, "n_components": 60}
 QUICK = {
     "seeds": 1,
+    "attack.other_norms": {},
     "methods.pair": {"settings": FIXED, "ablate": {}},
     "methods.supervised": {"settings": FIXED, "ablate": {}},
     "methods.blunt": {"method": "pair", "settings": {"gamma": 3.0, "alpha": 1.0}},
@@ -53,20 +52,11 @@ def register(capsys):
     return run
 
 
-def finished(root, settings):
-    project = Project.create(root / "project")
-    write_example(project.root / "data")
-    project.set(settings)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(project.root)
-        project.run_stages()
-    return project
-
-
 @pytest.fixture(scope="module")
 def finished_on_own_pairs(tmp_path_factory):
     methods = {"run.methods": ["constant", "blunt", "pair"]}
-    return finished(tmp_path_factory.mktemp("own"), OWN_PAIRS | methods)
+    folder = tmp_path_factory.mktemp("own")
+    return Project.finished(folder, OWN_PAIRS | methods, lambda: write_example(Path("data")))
 
 
 @pytest.fixture
@@ -74,13 +64,6 @@ def answered(finished_on_own_pairs, tmp_path, monkeypatch):
     project = Project(shutil.copytree(finished_on_own_pairs.root, tmp_path / "copy"))
     monkeypatch.chdir(project.root)
     return project
-
-
-def load_registered(project, uri):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MLFLOW_TRACKING_URI", project.client.tracking_uri)
-        patch.setattr(sys, "path", sys.path.copy())  # Loading puts the model's code first.
-        return mlflow.pyfunc.load_model(uri)
 
 
 def ranking_in(printed):
@@ -119,7 +102,7 @@ def test_own_pairs_give_the_best_method_fitted_on_all_the_answers(answered, regi
     by_hand = sdulearn.TableClassifier(sdulearn.PairClassifier(**FIXED, random_state=0))
     by_hand.fit(pd.read_csv("data/points.csv", index_col="id"), pairs=pd.read_csv("data/pairs.csv"))
     new = pd.read_csv("data/new.csv")
-    scores = load_registered(answered, "models:/mine@champion").predict(new).score
+    scores = answered.load_model("models:/mine@champion").predict(new).score
     np.testing.assert_allclose(scores, by_hand.decision_function(new), atol=1e-3)
 
 
@@ -129,7 +112,7 @@ def test_options_choose_the_figure_the_method_and_the_address(answered, register
         ranking = ranking_in(register("--by", figure, "--name", "robust", "--alias", figure))
         assert ranking == pytest.approx({m: 100 * figures[m][metric] for m in ranking}, abs=0.06)
     assert answered.client.get_registered_model("robust").aliases == {"attacked": 1, "certified": 2}
-    with pytest.warns(sdulearn.DataWarning, match="no more accurate than always answering"):
+    with pytest.warns(sdulearn.DataWarning, match="no more accurate"):
         register("--method", "blunt")
     assert answered.client.get_model_version("mine", "1").tags["method"] == "blunt"
 
@@ -145,7 +128,7 @@ def test_the_estimate_allows_for_wrong_answers(project, register):
     project.run_stages()
 
     assert "wrong answers" in register()
-    model = load_registered(project, "models:/mine@champion")
+    model = project.load_model("models:/mine@champion")
     predicted = model.predict(pd.DataFrame(problem.X_test, columns=list("wxyz"))).prediction
     estimate = project.client.get_model_version("mine", "1").tags["estimate"]
     # Taking the answers as right would lose 11 points.
@@ -156,28 +139,28 @@ def test_a_bad_request_registers_nothing(answered, register):
     Path("one.csv").write_text("id,label\ncase-001,ill\ncase-002,ill\n")
     Path("unknown.csv").write_text("id,label\ncase-001,ill\ncase-999,well\n")
     for arguments, message in {
-        "--method constant": "serves only for comparison",
+        "--method constant": "is a reference",
         "--method pairs": "Did you mean pair?",
         "--dataset digits": "does not select digits",
-        "--alias v2": "cannot be an alias",
-        "--name a/b": "cannot name a registered model",
+        "--alias v2": "an alias",
+        "--name a/b": "--name",
         "--labels one.csv": "names 1 class",
-        "--labels unknown.csv": "line 3: 'case-999' names no row",
-        "--labels data/new.csv": "Give two: a row's id, and its label",
-        "model.sdu --by clean": "registered as it is",
+        "--labels unknown.csv": "'case-999'",
+        "--labels data/new.csv": "a row's id",
+        "model.sdu --by clean": "as it is",
     }.items():
         assert message in register(*arguments.split(), fails=True)
 
     answered.set({"threat.epsilon": 0.5})
-    assert "for params.yaml as it is now. Run `dvc repro`" in register(fails=True)
+    assert "params.yaml" in register(fails=True)
     pd.read_csv("data/pairs.csv")[1:].to_csv("data/pairs.csv", index=False)
-    assert "has changed since the results were made" in register(fails=True)
+    assert "has changed" in register(fails=True)
     assert not answered.client.search_registered_models()
 
 
 def test_classes_keep_their_meaning_when_the_larger_one_changes(project, register):
     def classes_at_left_and_right(name):
-        loaded = load_registered(project, f"models:/{name}@champion")
+        loaded = project.load_model(f"models:/{name}@champion")
         answer = loaded.predict(pd.DataFrame({"x": [-4, 4], "y": [4, 4]}))
         assert (answer.probability > 0.5).tolist() == (answer.score > 0).tolist()
         return answer.prediction.tolist(), np.sign(answer.score).tolist()
@@ -194,23 +177,23 @@ def test_classes_keep_their_meaning_when_the_larger_one_changes(project, registe
     sides = answer_pairs(project, share_of_left=0.25)
     register("--name", "fresh")
     assert classes_at_left_and_right("fresh") == ([0, 1], [-1, 1])
-    assert "0 and 1 keep their meaning from version 1" in register()
+    assert "from version 1" in register()
     assert classes_at_left_and_right("mine") == ([1, 0], [1, -1])
     register("--name", "named")
     assert classes_at_left_and_right("named") == (["left", "right"], [-1, 1])
 
     pd.Series(np.where(sides[:12] == "left", "right", "left")).to_csv("labels.csv")
-    with pytest.warns(sdulearn.DataWarning, match="other classes than the labels give"):
+    with pytest.warns(sdulearn.DataWarning, match="other classes"):
         register("--labels", "labels.csv", "--name", "named")
     assert classes_at_left_and_right("named") == (["right", "left"], [1, -1])
 
     answer_pairs(project, share_of_left=0.25, by="y")
-    assert "would not keep their meaning" in register(fails=True)
+    assert "agree on only" in register(fails=True)
     assert project.client.get_registered_model("mine").aliases == {"champion": 2}
 
 
 def test_a_labelled_data_set_is_ranked_without_its_labels(tmp_path, register, monkeypatch):
-    project = finished(tmp_path, QUICK | {"run.methods": ["supervised", "blunt", "pair"]})
+    project = Project.finished(tmp_path, QUICK | {"run.methods": ["supervised", "blunt", "pair"]})
     monkeypatch.chdir(project.root)
     tested = json.loads(Path("results/metrics.json").read_text())["digits"]["pair"]
     for path in ("data/pairs/digits/truth.npz", "data/fetched/digits.npz"):
@@ -225,7 +208,7 @@ def test_a_labelled_data_set_is_ranked_without_its_labels(tmp_path, register, mo
     assert list(ranking_in(register())) == ["pair", "blunt"]
     X = np.load("data/pairs/digits/rows.npy")
     expected = sdulearn.load(results / "pair/models/0.sdu").decision_function(X)
-    scores = load_registered(project, "models:/digits@champion").predict(X).score
+    scores = project.load_model("models:/digits@champion").predict(X).score
     np.testing.assert_array_equal(scores, expected)
     assert "Leave out --labels" in register("--labels", "labels.csv", fails=True)
 
@@ -236,12 +219,13 @@ def test_a_file_is_registered_outside_a_project_and_served_as_printed(
     folder = Project(tmp_path / "my files")
     write_example(folder.root)
     monkeypatch.chdir(folder.root)
-    assert cli.run(["fit", "points.csv", "--pairs", "pairs.csv", "--output", "cells.v1.sdu"]) == 0
-    saved = sdulearn.load("cells.v1.sdu")
+    saved = sdulearn.TableClassifier(sdulearn.PairClassifier(**FIXED, random_state=0))
+    saved.fit(pd.read_csv("points.csv", index_col="id"), pairs=pd.read_csv("pairs.csv"))
+    sdulearn.save(saved, "cells.v1.sdu")
     assert "pairs.csv" in register("pairs.csv", fails=True)
     register("cells.v1.sdu")
     printed = register("cells.v1.sdu")
-    assert f"Version 1 had {saved.estimator_.accuracy_:.1%} clean accuracy" in printed
+    assert re.search(f"Version 1.*{saved.estimator_.accuracy_:.1%}", printed)
     assert folder.client.get_registered_model("cells.v1").aliases == {"champion": 2}
     assert not Path("mlflow.db").exists()
 

@@ -16,8 +16,8 @@ from mlflow.pyfunc.scoring_server import invocations
 import sdulearn
 from sdulearn.estimators.references import ConstantReference
 from sdulearn.persistence.estimators import BUILT_IN
-from sdulearn.pipeline.tracking.models import _REQUIREMENTS, _save_for_mlflow
 from sdulearn.pipeline.tracking.signature import _EMBEDDING_LIBRARIES, describe_model
+from sdulearn.pipeline.tracking.writer import _REQUIREMENTS, _save_for_mlflow
 
 COLUMNS = ["prediction", "score", "certified_radius", "probability"]
 RNG = np.random.default_rng(0)
@@ -119,9 +119,9 @@ def test_one_row_may_be_a_dict_and_may_lack_a_cell(named):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("age,rooms,town\nold,5,Ely\n", "'old' in the column 'age' is not a finite number"),
-        ("age,rooms,town\ninf,5,Ely\n", "'inf' in the column 'age' is not a finite number"),
-        ({"dataframe_records": [{"age": 1, "town": "Ely"}]}, "lacks the model's column 'rooms'"),
+        ("age,rooms,town\nold,5,Ely\n", "'old' in the column 'age'"),
+        ("age,rooms,town\ninf,5,Ely\n", "'inf' in the column 'age'"),
+        ({"dataframe_records": [{"age": 1, "town": "Ely"}]}, "'rooms'"),
         ({"inputs": [[1, 2, 3]]}, "Add a header"),
     ],
 )
@@ -140,6 +140,7 @@ def test_an_absent_probability_and_an_endless_radius_are_valid_json(tmp_path):
     assert np.isnan(loaded.predict(X).probability.to_numpy()).all()
 
 
+@pytest.mark.slow
 def test_the_requirements_are_what_a_logged_model_can_import():
     graph = grimp.build_graph("sdulearn", include_external_packages=True, cache_dir=None)
     roots = [
@@ -155,6 +156,7 @@ def test_the_requirements_are_what_a_logged_model_can_import():
     assert needed == {*_REQUIREMENTS, *_EMBEDDING_LIBRARIES}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_trees", [False, True])
 def test_trees_are_served_and_only_they_require_lightgbm(has_trees, tmp_path):
     trees = sdulearn.PairBoostingClassifier(max_leaf_nodes=4, random_state=0)

@@ -3,6 +3,7 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
@@ -18,10 +19,10 @@ from made_up_results import (
     trained_seed,
 )
 from sdulearn.methods.table import METHODS
-from sdulearn.pipeline.artifacts.records import AttackedSeed, AttackResults, ReplayResults
-from sdulearn.pipeline.provenance import Commit
-from sdulearn.pipeline.report import write
+from sdulearn.pipeline.report import charts, write
 from sdulearn.pipeline.report.figures import colour, learning_chart
+from sdulearn.pipeline.results import AttackedSeed, AttackResults, ReplayResults
+from sdulearn.pipeline.tracking.runs import Commit
 
 HTML = Path("results/report/report.html")
 MARKUP = r"<script>alert(1)</script> *a* [b](c) ![d](e.png) $\f$ | &lt; {{ g }}"
@@ -31,6 +32,12 @@ MARKUP = r"<script>alert(1)</script> *a* [b](c) ![d](e.png) $\f$ | &lt; {{ g }}"
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("DVC_EXP_NAME", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def blank_charts_unless_slow(request, monkeypatch):
+    if "slow" not in request.keywords:
+        monkeypatch.setattr(charts, "_pixels", lambda _: np.zeros((1, 1, 4), np.uint8))
 
 
 def report(*results, params=None, replay=None):
@@ -84,13 +91,13 @@ def made_up_replay():
 def test_the_report_explains_the_task_the_methods_and_every_table_and_figure():
     results = every_kind_of_result()
     text = report(*results, replay=made_up_replay())
-    assert "0, 2, 4, 6, 8 (here *class 1*)" in text
+    assert "0, 2, 4, 6, 8" in text
     assert all(result.method.description in text for result in results)
     assert "| pair | 91.0 ± 1.4 | 86.0 ± 1.4 | 70.0 ± 0.0 | 82.0 ± 2.8 |" in text
     assert "| semiboost's base learner alone † | 85.0 |" in text
-    assert "† semiboost is given 20 true labels." in text
+    assert "20 true labels" in text
     assert "| su-sl | – | – |" in text
-    assert "su-sl was not run. It needs 9 GB." in text
+    assert "It needs 9 GB." in text
 
     blocks = text.split("\n\n")
     for block, following in zip(blocks, [*blocks[1:], ""], strict=True):
@@ -114,7 +121,7 @@ def test_a_replay_gives_means_only_where_every_seed_has_a_model():
     assert (HTML.parent / "digits-replay.png").exists()
 
 
-def test_the_files_have_their_released_names_and_keys():
+def test_the_files_have_their_released_names_and_keys_and_the_html_loads_nothing():
     report(*every_kind_of_result())
     pictures = {path.name for path in HTML.parent.glob("*.png")}
     kinds = ("robustness", "learning", "pairs", "ablations")
@@ -127,6 +134,10 @@ def test_the_files_have_their_released_names_and_keys():
     curve = json.loads(Path("results/plots/digits.semiboost.json").read_text())
     assert curve[1] == {"epsilon": 0.3, "worst": 0.8, "certified": 0.0}
     assert not Path("results/plots/digits.su-sl.json").exists()
+
+    addresses = re.findall(r'(?:src|href)="(data:|[^"]*)', HTML.read_text(encoding="utf-8"))
+    assert set(addresses) == {"data:", "#digits"}
+    assert '<h2 id="digits">' in HTML.read_text(encoding="utf-8")
 
 
 def test_a_labelled_test_set_and_a_models_own_estimate_get_intervals():
@@ -144,7 +155,7 @@ def test_figures_from_pairs_get_the_pairs_interval():
     text = report(
         make_result("pair", dataset="mine", info=UNLABELLED, attack=attack), params=params
     )
-    assert "every figure is an estimate from 12 held-out pairs" in text
+    assert "12 held-out pairs" in text
     assert "| 65.0 to 98.0 |" in text
     assert "Wilson" not in text
 
@@ -152,12 +163,13 @@ def test_figures_from_pairs_get_the_pairs_interval():
 def test_the_report_says_which_commit_and_experiment_made_it(monkeypatch):
     refused = refused_result("pair", "It needs 9 GB.")
     monkeypatch.setattr(write, "git_commit", lambda: None)
-    assert "Made without a Git commit, outside any DVC experiment." in report(refused)
+    assert "without a Git commit" in report(refused)
     monkeypatch.setattr(write, "git_commit", lambda: Commit("a" * 40, False))
-    assert f"Made from commit {'a' * 12}, outside" in report(refused)
+    assert "a" * 12 in report(refused)
+    assert "uncommitted" not in report(refused)
     monkeypatch.setattr(write, "git_commit", lambda: Commit("a" * 40, True))
     monkeypatch.setenv("DVC_EXP_NAME", "noisy-answers")
-    assert "with uncommitted changes, in the DVC experiment noisy-answers." in report(refused)
+    assert re.search("uncommitted.*noisy-answers", report(refused))
 
 
 def test_users_text_stays_text(monkeypatch):
@@ -183,7 +195,7 @@ def test_a_class_that_merges_several_labels_is_named_by_them():
     params = params_with_dataset({"table": "t.csv", "label": "pet", "positive": ["cat", "dog"]})
     info = LABELLED.model_copy(update={"classes": [0, 1]})
     text = report(refused_result("pair", "No.", dataset="mine", info=info), params=params)
-    assert "*Class 1* is “cat” or “dog”, and *class 0* is any other value." in text
+    assert "“cat” or “dog”" in text
 
 
 def test_a_users_estimator_with_no_attack_is_reported():
@@ -191,7 +203,7 @@ def test_a_users_estimator_with_no_attack_is_reported():
     seed = AttackedSeed(metrics=clean_figures(0.9))
     text = report(make_result("mine", seed, params=params), params=params)
     assert "| mine | 90.0 | 85.0 | 70.0 |\n" in text
-    assert "mine was not attacked" in text
+    assert "not attacked" in text
 
 
 def test_every_method_has_a_colour_of_its_own():
@@ -206,17 +218,11 @@ def test_another_built_in_method_would_get_a_colour_of_its_own(monkeypatch):
     assert len({colour(name) for name in [*METHODS, "mine"]}) == len(METHODS) + 1
 
 
+@pytest.mark.slow
 def test_long_tick_labels_leave_a_learning_curves_title_inside_its_panel():
     result = make_result("qsg-atsdu", train=[trained_seed(loss=[-0.00101, -0.00118])])
     (panel,) = learning_chart(make_params(), [result]).panels
     assert (panel[:, 0] == 255).all()
-
-
-def test_the_html_loads_nothing():
-    report(*every_kind_of_result())
-    addresses = re.findall(r'(?:src|href)="(data:|[^"]*)', HTML.read_text(encoding="utf-8"))
-    assert set(addresses) == {"data:", "#digits"}
-    assert '<h2 id="digits">' in HTML.read_text(encoding="utf-8")
 
 
 @pytest.mark.slow

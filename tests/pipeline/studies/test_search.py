@@ -3,6 +3,7 @@ import os
 import signal
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import pytest
 from optuna.distributions import FloatDistribution
@@ -13,7 +14,7 @@ from sdulearn.errors import InputError
 from sdulearn.methods.spaces import Range
 from sdulearn.model_selection.search import Search
 from sdulearn.pipeline.params import load_params
-from sdulearn.pipeline.studies.storage import open_study
+from sdulearn.pipeline.studies import open_study
 
 pytestmark = pytest.mark.slow
 SPACE = {"x": Range(low=0.0, high=1.0)}
@@ -36,17 +37,19 @@ def trial_is_running(project, number):
         return database.execute(query + "CAST(substr(name, 7) AS INT) >= ?", [number]).fetchone()
 
 
-@pytest.mark.parametrize("kill", [signal.SIGKILL, signal.SIGTERM])
-def test_a_killed_search_resumes_as_if_unbroken(project, tmp_path, monkeypatch, kill):
-    settings = {"tune.trials": 15, "methods.qsg-atsdu.settings.n_steps": 30}
+def test_a_killed_search_resumes_as_if_unbroken_and_prunes_poor_trials(
+    project, tmp_path, monkeypatch
+):
+    settings = {"tune.trials": 15, "methods.qsg-atsdu.settings.n_steps": 10}
     project.set(settings)
     project.prepare()
     command = ["sdulearn", "stage", "tune", "digits", "qsg-atsdu"]
-    with project.start(*command, start_new_session=True) as process:
-        wait_for(lambda: trial_is_running(project, 4))
-        os.killpg(process.pid, kill)
-        assert "Traceback" not in process.communicate()[0]
-    assert bool(project.runs("attributes.status = 'RUNNING'")) == (kill == signal.SIGKILL)
+    for kill, trial in ((signal.SIGTERM, 2), (signal.SIGKILL, 6)):
+        with project.start(*command, start_new_session=True) as process:
+            wait_for(partial(trial_is_running, project, trial))
+            os.killpg(process.pid, kill)
+            assert "Traceback" not in process.communicate()[0]
+        assert bool(project.runs("attributes.status = 'RUNNING'")) == (kill == signal.SIGKILL)
 
     best = tuned(project)
     assert not project.runs("attributes.status = 'RUNNING'")
@@ -54,7 +57,7 @@ def test_a_killed_search_resumes_as_if_unbroken(project, tmp_path, monkeypatch, 
     (study,) = project.studies()
     assert not study.get_trials(states=[TrialState.RUNNING])
 
-    # The journal has the trials of both starts.
+    # The journal has the trials of all three starts.
     journal = json.loads((project.root / "results/runs/tune.digits.qsg-atsdu.json").read_text())
     assert len(journal["children"]) == 15
 
@@ -65,6 +68,9 @@ def test_a_killed_search_resumes_as_if_unbroken(project, tmp_path, monkeypatch, 
     tried = [[t.params for t in s.get_trials(states=ENDED)] for s in (study, *unbroken.studies())]
     assert tried[0] == tried[1]
     assert len({trial["gamma"] for trial in tried[0]}) == 15
+
+    pruned = unbroken.studies()[0].get_trials(states=[TrialState.PRUNED])
+    assert len(pruned) == len(unbroken.runs("tags.pruned = 'True' and metrics.folds = 1")) > 0
 
 
 def test_more_trials_extend_a_study_and_any_other_change_starts_one(project):
@@ -109,9 +115,9 @@ def test_a_study_says_what_it_searched_and_names_its_objective(project):
     project.stage("tune", "digits", "su-sl")
     robust, plain = project.studies()
     assert robust.study_name.startswith("digits.qsg-atsdu.wrong=0.2,prior=0.7,l2=0.3.")
-    assert robust.metric_names == ["label-free blend: 0.75 clean + 0.25 attacked"]
+    assert "0.75 clean + 0.25 attacked" in robust.metric_names[0]
     assert plain.metric_names == ["label-free accuracy"]
-    assert "gamma from 0.001 to 1 on a log scale" in robust.user_attrs["searched"]
+    assert "gamma from 0.001 to 1" in robust.user_attrs["searched"]
     assert "pairs.wrong_answers = 0.2" in robust.user_attrs["settings"]
     for run in project.runs("params.method = 'qsg-atsdu' AND attributes.run_name LIKE 'trial %'"):
         metrics = run.data.metrics
@@ -135,13 +141,6 @@ def test_whole_numbers_and_choices_can_be_searched(project):
     assert best["n_components"] in range(2, 10)
 
 
-def test_poor_trials_are_pruned(project):
-    project.set({"tune.trials": 14})
-    tuned(project)
-    pruned = project.studies()[0].get_trials(states=[TrialState.PRUNED])
-    assert len(pruned) == len(project.runs("tags.pruned = 'True' and metrics.folds = 1")) > 0
-
-
 def test_when_every_trial_fails_their_own_error_is_reported(project):
     project.set({"methods.qsg-atsdu.search.learning_rate": {"low": 1e30, "high": 1e31}})
     with pytest.raises(InputError, match=r"Every trial .* failed.*Training diverged"):
@@ -160,7 +159,7 @@ def test_one_failed_trial_does_not_end_the_search(project):
 
 @pytest.mark.filterwarnings("ignore:Heartbeat of storage")
 def test_the_trial_of_a_silent_machine_is_retried_with_its_settings(project, monkeypatch):
-    monkeypatch.setattr("sdulearn.pipeline.studies.storage.GRACE_SECONDS", 1)
+    monkeypatch.setattr("sdulearn.pipeline.studies.GRACE_SECONDS", 1)
     study, lost = open_study("study", "score"), []
     silent = study.ask({"x": FloatDistribution(0, 1)})
     silent.set_user_attr("process", "another-machine 1 1")

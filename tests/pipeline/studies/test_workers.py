@@ -1,7 +1,6 @@
 """Searches shared through a real PostgreSQL and a real MLflow server, on loopback."""
 
 import shutil
-import sys
 from contextlib import ExitStack
 
 import optuna
@@ -11,12 +10,22 @@ from mlflow import MlflowClient
 from optuna.trial import TrialState
 
 from postgres import PASSWORD, PROGRAMS, postgres
-from project import PATIENCE, Project, closed_port, empty_store, free_port, loopback, wait_for
+from project import (
+    PATIENCE,
+    Project,
+    closed_port,
+    empty_store,
+    free_port,
+    in_this_process,
+    loopback,
+    wait_for,
+)
 from sdulearn.errors import InputError
 from sdulearn.model_selection.search import Search
-from sdulearn.pipeline.studies.storage import open_storage
-from sdulearn.pipeline.tracking.outages import without_password
-from sdulearn.stages.launch import run_stage, run_worker
+from sdulearn.pipeline.studies import open_storage
+from sdulearn.pipeline.tracking.databases import without_password
+from sdulearn.stages import run_stage
+from sdulearn.stages.worker import run_worker
 
 pytestmark = pytest.mark.slow
 TUNE = ("sdulearn", "stage", "tune", "digits", "qsg-atsdu")
@@ -49,8 +58,9 @@ def tracker(project, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def in_this_process(monkeypatch):
-    monkeypatch.setattr(sys, "path", sys.path.copy())  # A stage adds its project's folder.
+def here():
+    with in_this_process():
+        yield
 
 
 def trials(storage, states=None):
@@ -67,9 +77,9 @@ def owner(trial):
 
 
 def test_workers_share_a_study_and_a_killed_trial_is_retried(
-    database, tracker, project, tmp_path, monkeypatch, in_this_process
+    database, tracker, project, tmp_path, monkeypatch, here
 ):
-    project.set({"tune.trials": 14, "methods.qsg-atsdu.settings.n_steps": 60})
+    project.set({"tune.trials": 6, "methods.qsg-atsdu.settings.n_steps": 30})
     project.prepare()
     elsewhere = Project(shutil.copytree(project.root, tmp_path / "elsewhere"))
     storage = open_storage()
@@ -103,10 +113,10 @@ def test_workers_share_a_study_and_a_killed_trial_is_retried(
 
     ended, failed = trials(storage, ENDED), trials(storage, [TrialState.FAIL])
     (killed,) = [trial for trial in failed if owner(trial) == doomed.pid]
-    assert len(ended) == 14
+    assert len(ended) == 6
     assert {leader.pid, other.pid} <= set(map(owner, ended))
     assert [trial.params for trial in ended].count(killed.params) == 1
-    assert len({trial.params["gamma"] for trial in ended}) == 14
+    assert len({trial.params["gamma"] for trial in ended}) == 6
 
     parent = tracker.get_run(
         (project.root / "tracking/run-ids/tune.digits.qsg-atsdu").read_text().strip()
@@ -128,7 +138,7 @@ def test_workers_share_a_study_and_a_killed_trial_is_retried(
 
 
 def test_a_database_that_goes_away_gives_one_error_and_the_next_run_resumes(
-    database, project, in_this_process
+    database, project, here
 ):
     project.set({"tune.trials": 8, "methods.qsg-atsdu.settings.n_steps": 60})
     project.prepare()
@@ -137,7 +147,7 @@ def test_a_database_that_goes_away_gives_one_error_and_the_next_run_resumes(
         wait_for(lambda: trials(storage, ENDED))
         database.stop()
         assert leader.wait(timeout=PATIENCE) == 1
-    assert "error: The database postgresql://tests:***@127.0.0.1" in project.logs()
+    assert "postgresql://tests:***@127.0.0.1" in project.logs()
     assert "Traceback" not in project.logs()
 
     database.start()
@@ -161,13 +171,13 @@ def test_the_tune_stage_starts_local_workers(project, monkeypatch):
     assert not psutil.pid_exists(worker)
 
 
-def test_a_worker_with_no_search_to_join_says_so(project, in_this_process):
+def test_a_worker_with_no_search_to_join_says_so(project, here):
     project.prepare()
-    with pytest.raises(InputError, match="No tune stage opened a search"):
+    with pytest.raises(InputError, match="--wait"):
         run_worker([], 0)
 
 
-def test_a_lost_mlflow_server_is_one_error(project, monkeypatch, in_this_process):
+def test_a_lost_mlflow_server_is_one_error(project, monkeypatch, here):
     project.prepare()
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")

@@ -159,7 +159,15 @@ def test_each_experiment_gets_its_own_rows_and_a_repeated_name_replaces_them(pro
 
 def test_gpu_time_reaches_the_result_only_from_a_gpu(tracked, project):
     assert not [run for run in tracked.runs() if {"gpu_s", "fit_gpu_s"} & run.data.metrics.keys()]
-    project.set({"seeds": 1, "device": "cuda", "tune.trials": 1, "methods.qsg-atsdu.ablate": {}})
+    project.set(
+        {
+            "seeds": 1,
+            "device": "cuda",
+            "tune.trials": 1,
+            "attack.other_norms": {},
+            "methods.qsg-atsdu.ablate": {},
+        }
+    )
     with simulated_gpu():
         project.run_stages()
     (row,) = project.results()

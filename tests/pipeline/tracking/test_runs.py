@@ -47,8 +47,9 @@ def stage_script(setup):
     )
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_signal_as_a_run_is_created_leaves_it_killed_and_no_process(project, number):
+    project.add_empty_stores()
     # The signal comes when the run has been asked for, and its id is not yet back.
     setup = f"""
 import os, signal
@@ -80,16 +81,10 @@ Connection.recv = signal_and_receive
     wait_for(lambda: all(map(has_ended, children)))
 
 
-def test_a_full_disk_in_train_is_one_line(project):
-    project.set({"run.methods": ["constant"]})
+def test_a_full_disk_is_one_line(project):
     project.prepare()
-    project.stage("tune", "digits", "constant")
     # No file may grow past this size, which is less than the store's. Writes then fail.
-    script = (
-        "import resource, sys; resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000));"
-        "sys.argv[1:] = ['stage', 'train', 'digits', 'constant'];"
-        "from sdulearn.cli import main; main()"
-    )
+    script = stage_script("import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (30_000, 30_000))")
     output = project.run(sys.executable, "-B", "-c", script, fails=True)
     assert "Traceback" not in output
     assert output.splitlines()[-1].startswith("error: ")

@@ -16,10 +16,9 @@ from mlflow import MlflowClient
 
 from project import Project, closed_port, empty_store
 from sdulearn.errors import InputError
-from sdulearn.pipeline.studies.storage import open_study
-from sdulearn.pipeline.tracking import locations, store
-from sdulearn.pipeline.tracking.databases import prepare_database
-from sdulearn.pipeline.tracking.outages import reporting_outages
+from sdulearn.pipeline.studies import open_study
+from sdulearn.pipeline.tracking import store, workarounds
+from sdulearn.pipeline.tracking.databases import prepare_database, reporting_outages
 from sdulearn.pipeline.tracking.store import open_experiment
 
 pytestmark = pytest.mark.slow
@@ -35,7 +34,7 @@ def train_constant(project):
 def test_processes_that_create_the_stores_at_once_all_succeed(project):
     script = (
         "from sdulearn.pipeline.tracking.store import open_experiment;"
-        "from sdulearn.pipeline.studies.storage import open_study;"
+        "from sdulearn.pipeline.studies import open_study;"
         "print('ready', flush=True); input();"
         "open_experiment('sdulearn'); open_study('study', 'score')"
     )
@@ -112,9 +111,9 @@ def test_we_know_every_column_in_which_mlflow_stores_a_location(tmp_path):
         for table in schema.get_table_names()
         for column in schema.get_columns(table)
     }
-    assert columns >= set(locations.COLUMNS)
+    assert columns >= set(workarounds.COLUMNS)
     assert {one for one in columns if re.search("location|artifact", one[1])} <= set(
-        locations.COLUMNS
+        workarounds.COLUMNS
     )
 
 
@@ -143,7 +142,7 @@ def test_a_service_decides_where_artifacts_go_and_a_folder_is_refused(project, m
     assert "tracking/artifacts" not in experiment.artifact_location
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", str(project.root / "mlruns"))
-    with pytest.raises(InputError, match="no longer tracks in folders"):
+    with pytest.raises(InputError, match="folder"):
         open_experiment("sdulearn")
 
 
@@ -152,9 +151,7 @@ def test_a_closed_port_is_reported_without_its_password(project, monkeypatch):
     with closed_port() as held:
         address = f"127.0.0.1:{held.getsockname()[1]}"
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@{address}")
-        with pytest.raises(
-            InputError, match=rf"No MLflow server answers at http://me:\*+@{address}"
-        ):
+        with pytest.raises(InputError, match=rf"http://me:\*+@{address}"):
             open_experiment("sdulearn")
 
 
@@ -172,6 +169,7 @@ def test_a_refused_host_name_gets_its_cure(project, monkeypatch):
 
 
 def test_a_deleted_experiment_gets_its_cure(project):
+    project.add_empty_stores()
     experiment = open_experiment("sdulearn")
     experiment.client.delete_experiment(experiment.id)
     with pytest.raises(InputError, match=f"mlflow experiments restore -x {experiment.id}"):

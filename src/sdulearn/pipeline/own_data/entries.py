@@ -16,9 +16,8 @@ from sdulearn.embedding.models import DEFAULT_MODELS, Kind, find_model
 from sdulearn.embedding.pictures import check_file
 from sdulearn.errors import MissingCellsWarning, without_data_warnings
 from sdulearn.io.raw_table import RawTable
-from sdulearn.pipeline.artifacts.files import content_digest
-from sdulearn.pipeline.artifacts.layout import project_root
-from sdulearn.pipeline.params.datasets import AnsweredPairs, LabelledTable, OwnData
+from sdulearn.pipeline.entries import AnsweredPairs, LabelledTable, OwnData
+from sdulearn.pipeline.files import content_digest, project_root
 from sdulearn.records import Record
 from sdulearn.supervision.pairs import Supervision
 from sdulearn.tabular.columns import kinds_to_embed

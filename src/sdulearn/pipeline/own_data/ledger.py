@@ -17,8 +17,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from sdulearn.backend.arrays import Positions
 from sdulearn.errors import InputError, warn_data
-from sdulearn.pipeline.artifacts.files import write_json
-from sdulearn.pipeline.artifacts.layout import project_root
+from sdulearn.pipeline.files import project_root, write_json
 from sdulearn.records import Record
 
 Side = Literal["training", "held-out"]

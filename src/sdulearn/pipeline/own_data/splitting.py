@@ -23,13 +23,12 @@ from sdulearn.estimation.pilot import vet_pairs
 from sdulearn.estimation.reasons import Reason, Withheld
 from sdulearn.estimators.references import KMeansReference
 from sdulearn.io.cells import cell_key
-from sdulearn.pipeline.artifacts.dataset_info import DatasetInfo
-from sdulearn.pipeline.artifacts.layout import DatasetFiles, ledger_file
+from sdulearn.pipeline.draws import SplitDataset, draw_each_seed, split_rng
+from sdulearn.pipeline.entries import AnsweredPairs, LabelledTable
+from sdulearn.pipeline.files import DatasetFiles, DatasetInfo, ledger_file
 from sdulearn.pipeline.own_data.entries import encode, load_answered, read_rows
 from sdulearn.pipeline.own_data.ledger import read_ledger, write_ledger
-from sdulearn.pipeline.params.datasets import AnsweredPairs, LabelledTable
-from sdulearn.pipeline.params.schema import Params
-from sdulearn.pipeline.splits import SplitDataset, draw_each_seed, split_rng
+from sdulearn.pipeline.params import Params
 from sdulearn.supervision.folds import make_folds
 from sdulearn.supervision.pairs import Supervision
 

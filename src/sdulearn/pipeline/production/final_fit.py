@@ -23,11 +23,11 @@ from sdulearn.errors import (
     without_data_warnings,
 )
 from sdulearn.persistence.model_file import load, untrusted_types
-from sdulearn.pipeline.artifacts.results import Result
+from sdulearn.pipeline.entries import AnsweredPairs
 from sdulearn.pipeline.job import Job
 from sdulearn.pipeline.own_data.entries import load_answered
-from sdulearn.pipeline.params import AnsweredPairs, Params
-from sdulearn.pipeline.params.loading import as_key
+from sdulearn.pipeline.params import Params, as_key
+from sdulearn.pipeline.results import Result
 from sdulearn.pipeline.tracking.descriptions import in_words
 from sdulearn.pipeline.tracking.registry import Version, download_model_file
 from sdulearn.pipeline.tracking.writer import MlflowWriter

@@ -5,13 +5,12 @@ from pathlib import Path
 
 from sdulearn.capabilities import EstimatesAccuracy
 from sdulearn.persistence.model_file import load
-from sdulearn.pipeline.artifacts.files import file_digest
+from sdulearn.pipeline.files import file_digest
 from sdulearn.pipeline.params import load_params
-from sdulearn.pipeline.production.registration import Registration, registration_run
 from sdulearn.pipeline.project import project_format
 from sdulearn.pipeline.tracking import registry
 from sdulearn.pipeline.tracking.descriptions import in_words, plain
-from sdulearn.pipeline.tracking.registry import Address
+from sdulearn.pipeline.tracking.registry import Address, Registration, registration_run
 from sdulearn.pipeline.tracking.signature import describe_model
 from sdulearn.pipeline.tracking.writer import MlflowWriter
 from sdulearn.tabular.classifier import as_table_model

@@ -7,22 +7,26 @@ from pathlib import Path
 
 from sdulearn.errors import InputError, warn_data
 from sdulearn.persistence.model_file import save
-from sdulearn.pipeline.artifacts.dataset_info import data_fingerprint
-from sdulearn.pipeline.artifacts.held_out import name_classes
-from sdulearn.pipeline.artifacts.layout import MethodFiles
-from sdulearn.pipeline.artifacts.models import load_trained, save_trained
 from sdulearn.pipeline.digests import own_code
-from sdulearn.pipeline.params import AnsweredPairs, Params
-from sdulearn.pipeline.production.candidates import Candidate, choose_dataset, find_candidates
+from sdulearn.pipeline.entries import AnsweredPairs
+from sdulearn.pipeline.files import MethodFiles, data_fingerprint
+from sdulearn.pipeline.params import Params
 from sdulearn.pipeline.production.final_fit import PreviousVersion, fit_on_all_answers
-from sdulearn.pipeline.production.ranking import Figure, Ranking, rank
-from sdulearn.pipeline.production.registration import Registration, registration_run
+from sdulearn.pipeline.production.ranking import (
+    Candidate,
+    Figure,
+    Ranking,
+    choose_dataset,
+    find_candidates,
+    rank,
+)
 from sdulearn.pipeline.tracking import registry
 from sdulearn.pipeline.tracking.descriptions import OF_EMBEDDINGS, plain
 from sdulearn.pipeline.tracking.lineage import seed_runs
-from sdulearn.pipeline.tracking.registry import Address, Version
+from sdulearn.pipeline.tracking.registry import Address, Registration, Version, registration_run
 from sdulearn.pipeline.tracking.signature import describe_model
 from sdulearn.pipeline.tracking.writer import MlflowWriter
+from sdulearn.pipeline.trained import load_trained, name_classes, save_trained
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,17 +13,11 @@ from matplotlib.typing import ColorType
 
 from sdulearn.methods.spaces import Setting
 from sdulearn.methods.table import METHODS
-from sdulearn.pipeline.artifacts.records import AblationPoint, ReplayResults
-from sdulearn.pipeline.artifacts.results import Result
 from sdulearn.pipeline.params import REPLAYED_METHOD, Params
 from sdulearn.pipeline.report.charts import Chart, draw_chart, new_panel
 from sdulearn.pipeline.report.markdown import NORM_SIGNS
-from sdulearn.pipeline.report.summaries import (
-    curve_by_budget,
-    mean_and_sd,
-    measured,
-    sweep_points,
-)
+from sdulearn.pipeline.report.summaries import curve_by_budget, mean_and_sd, measured, sweep_points
+from sdulearn.pipeline.results import AblationPoint, ReplayResults, Result
 
 
 @dataclass(frozen=True)

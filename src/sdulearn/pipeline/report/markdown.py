@@ -1,9 +1,20 @@
-"""Write Markdown in which users' text stays text."""
+"""Write a page as Markdown, in which users' text stays text, and as one file of HTML."""
 
+import base64
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markdown_it import MarkdownIt
+from markdown_it.renderer import RendererHTML
+from markdown_it.token import Token
+
+from sdulearn.io.atomic import atomic_path
+from sdulearn.pipeline.files import write_text
+from sdulearn.pipeline.report.charts import Chart, Pixels, png_bytes
 from sdulearn.pipeline.report.summaries import Interval, mean_and_sd
 
 NORM_SIGNS = {"l2": "ℓ₂", "linf": "ℓ∞", "l1": "ℓ₁"}
@@ -16,6 +27,14 @@ _MARKUP = re.compile(
     | &(?=\#?\w+;)                   # the start of an HTML entity
     """,
     re.VERBOSE,
+)
+
+# A line break within a paragraph: the next line is neither empty, nor a list item, nor a table row.
+_SOFT_BREAK = re.compile(r"(?<=\S)\n *(?=\S)(?!- |\|)")
+_EMPTY_LINES = re.compile(r"\n{3,}")
+
+_HTML_TEMPLATES = Environment(
+    loader=PackageLoader("sdulearn.pipeline.report"), autoescape=True, undefined=StrictUndefined
 )
 
 
@@ -63,3 +82,83 @@ def percent_interval(interval: Interval | None) -> str:
 
 def _table_row(cells: Sequence[str]) -> str:
     return f"| {' | '.join(escape(cell) for cell in cells)} |"
+
+
+def write_page(
+    path: Path, *, title: str, package: str, template: str, context: Mapping[str, Any]
+) -> None:
+    """Write the Markdown file `path`, and beside it the pictures and the HTML file.
+
+    `template` lies in the folder `templates` of `package`. Whatever it prints is escaped, unless
+    that is `Markdown`. It shows a chart with `figure(chart, file, description)`, and a block quote
+    is the caption of what stands above it.
+    """
+    charts: dict[str, Chart] = {}
+
+    def figure(chart: Chart, file: str, description: str) -> Markdown:
+        charts[file] = chart
+        return Markdown(f"![{escape(description)}]({file})")
+
+    templates = Environment(
+        loader=PackageLoader(package),
+        finalize=escape,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["thousands"] = "{:,}".format
+    markdown = _tidy(templates.get_template(template).render(context, figure=figure))
+
+    for file, chart in charts.items():
+        with atomic_path(path.with_name(file)) as draft:
+            draft.write_bytes(png_bytes(chart.sheet()))
+    write_text(path, markdown)
+    html = _HTML_TEMPLATES.get_template("page.html.jinja")
+    write_text(path.with_suffix(".html"), html.render(title=title, body=_to_html(markdown, charts)))
+
+
+def _tidy(markdown: str) -> str:
+    """Put each paragraph on one line, and one empty line between paragraphs."""
+    markdown = _SOFT_BREAK.sub(" ", markdown)
+    return _EMPTY_LINES.sub("\n\n", markdown).strip() + "\n"
+
+
+def _to_html(markdown: str, charts: dict[str, Chart]) -> str:
+    parser = MarkdownIt("commonmark", {"html": False}, renderer_cls=_PageRenderer).enable("table")
+    return parser.render(markdown, {"charts": charts})
+
+
+class _PageRenderer(RendererHTML):
+    """Puts each table in a box that scrolls, and embeds each chart panel by panel."""
+
+    def table_open(self, *_: Any) -> str:
+        return '<div class="table-box" tabindex="0"><table>\n'
+
+    def table_close(self, *_: Any) -> str:
+        return "</table></div>\n"
+
+    def heading_open(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
+        """A section's anchor is its title in lower case, as in GitHub's view of the Markdown."""
+        if tokens[idx].tag == "h2":
+            title = self.renderInlineAsText(tokens[idx + 1].children, options, env)
+            tokens[idx].attrSet("id", title.lower().replace(" ", "-"))
+        return self.renderToken(tokens, idx, options, env)
+
+    def blockquote_open(self, *_: Any) -> str:
+        return '<div class="caption">\n'
+
+    def blockquote_close(self, *_: Any) -> str:
+        return "</div>\n"
+
+    def image(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
+        token = tokens[idx]
+        chart = env["charts"][token.attrs["src"]]
+        return _HTML_TEMPLATES.get_template("chart.html.jinja").render(
+            description=self.renderInlineAsText(token.children, options, env),
+            panels=[_data_url(panel) for panel in chart.panels],
+            legend=None if chart.legend is None else _data_url(chart.legend),
+        )
+
+
+def _data_url(pixels: Pixels) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png_bytes(pixels)).decode()}"

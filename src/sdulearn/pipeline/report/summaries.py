@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from statistics import NormalDist, fmean, stdev
 
 from sdulearn.evaluation.metrics import CleanMetrics, CurvePoint, RobustMetrics
-from sdulearn.pipeline.artifacts.records import AblationPoint
-from sdulearn.pipeline.artifacts.results import Result
+from sdulearn.pipeline.results import AblationPoint, Result
 
 Interval = tuple[float, float]
 

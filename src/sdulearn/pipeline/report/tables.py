@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from sdulearn.methods.spaces import Setting
-from sdulearn.pipeline.artifacts.records import AttackedSeed, ReplayResults
-from sdulearn.pipeline.artifacts.results import Result
 from sdulearn.pipeline.report.markdown import (
     NORM_SIGNS,
     NOT_MEASURED,
@@ -20,6 +18,7 @@ from sdulearn.pipeline.report.summaries import (
     own_estimate_interval,
     predicts_one_class,
 )
+from sdulearn.pipeline.results import AttackedSeed, ReplayResults, Result
 
 GIVEN_LABELS_MARK = "†"
 ONE_CLASS_MARK = "‡"

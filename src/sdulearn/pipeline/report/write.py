@@ -5,17 +5,14 @@ from statistics import fmean
 
 from sdulearn.estimation.matched_accuracy import MIN_ESTIMATE
 from sdulearn.methods.method import LabelAccess
-from sdulearn.pipeline.artifacts.dataset_info import DatasetInfo
-from sdulearn.pipeline.artifacts.files import write_json
-from sdulearn.pipeline.artifacts.layout import METRICS, PLOTS, REPORT
-from sdulearn.pipeline.artifacts.records import AttackResults, ReplayResults, mean_figures
-from sdulearn.pipeline.artifacts.results import Result
-from sdulearn.pipeline.params import AnsweredPairs, LabelledTable, Params, PublicData
-from sdulearn.pipeline.provenance import dvc_experiment, git_commit
+from sdulearn.pipeline.entries import AnsweredPairs, LabelledTable, PublicData
+from sdulearn.pipeline.files import METRICS, PLOTS, REPORT, DatasetInfo, write_json
+from sdulearn.pipeline.params import Params
 from sdulearn.pipeline.report import figures, tables
-from sdulearn.pipeline.report.markdown import NORM_SIGNS
-from sdulearn.pipeline.report.page import write_page
+from sdulearn.pipeline.report.markdown import NORM_SIGNS, write_page
 from sdulearn.pipeline.report.summaries import curve_by_budget, predicts_one_class
+from sdulearn.pipeline.results import AttackResults, ReplayResults, Result, mean_figures
+from sdulearn.pipeline.tracking.runs import dvc_experiment, git_commit
 
 _HEADLINE_METRICS = ("clean", "balanced", "constant", "worst", "certified")
 

@@ -1,10 +1,9 @@
 """What MLflow's pages say of the experiment and of each kind of run, in Markdown."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from sdulearn.pipeline.artifacts.records import AblationPoint, mean_figures
-from sdulearn.pipeline.provenance import dvc_experiment
+from sdulearn.pipeline.tracking.runs import dvc_experiment
 
 EXPERIMENT = """\
 Classifiers learned from similar pairs, dissimilar pairs and unlabeled rows, by sdulearn.
@@ -22,7 +21,7 @@ answering the largest class.
 - `eps_worst`, `eps_cert`: the same against the attacks' budget, which is the step in thousandths.
 """
 
-_STAGES = {
+STAGES = {
     "fetch": "Reads the data set's rows and their classes.",
     "encode": "Embeds the data set's texts and pictures with a pretrained model.",
     "pairs": "Holds out the test set, scales the rows, and draws each seed's pairs.",
@@ -59,30 +58,6 @@ def model_name(method: str, dataset: str, seed: int) -> str:
     if experiment is None:
         return name
     return name + "-" + re.sub(r"[/:.%\"']", "-", experiment)
-
-
-def describe_stage(stage: str) -> str:
-    return _STAGES[stage]
-
-
-def describe_ablations(points: Sequence[AblationPoint]) -> str:
-    """The stage's description, with a table that says what each step of its curves is."""
-    lines = [
-        _STAGES["ablate"],
-        "",
-        "Under Model metrics, each thing that is changed has its own curves, with these steps:",
-        "",
-        "| changed | step | value | clean | balanced | constant |",
-        "|:--|--:|--:|--:|--:|--:|",
-    ]
-    steps: dict[str, int] = {}
-    for point in points:
-        steps[point.sweep] = steps.get(point.sweep, 0) + 1
-        mean = mean_figures(point.seeds)
-        cells = [plain(point.sweep), str(steps[point.sweep]), plain(point.value)]
-        cells += [f"{mean[name]:.3f}" for name in ("clean", "balanced", "constant")]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
 
 
 def in_words(items: Iterable[object]) -> str:

@@ -8,12 +8,10 @@ from dataclasses import dataclass
 
 from mlflow.entities import LoggedModelInput, Metric, Run
 
-from sdulearn.pipeline.artifacts.files import read_json, write_text
-from sdulearn.pipeline.artifacts.layout import journal_file, run_id_file, stage_label
-from sdulearn.pipeline.artifacts.records import figures_of
-from sdulearn.pipeline.artifacts.results import Result
+from sdulearn.pipeline.files import journal_file, read_json, run_id_file, stage_label, write_text
+from sdulearn.pipeline.results import Result, figures_of
 from sdulearn.pipeline.tracking.descriptions import STUDY_LINE
-from sdulearn.pipeline.tracking.records import KEY_TAG, NOTE_TAG, PARENT_TAG, RunRecord
+from sdulearn.pipeline.tracking.runs import KEY_TAG, NOTE_TAG, PARENT_TAG, RunRecord
 from sdulearn.pipeline.tracking.store import Experiment
 from sdulearn.pipeline.tracking.writer import MlflowWriter
 

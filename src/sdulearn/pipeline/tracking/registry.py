@@ -3,14 +3,19 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 from mlflow.exceptions import MlflowException
 
 from sdulearn.errors import InputError
+from sdulearn.pipeline.tracking.meter import hardware
+from sdulearn.pipeline.tracking.runs import Run, provenance_tags, start_run
+from sdulearn.pipeline.tracking.writer import MlflowWriter
 
 # Fetching one small file needs no progress bar.
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
@@ -110,3 +115,26 @@ def model_logged_by(client: MlflowClient, run_id: str) -> str:
     outputs = client.get_run(run_id).outputs
     assert outputs is not None
     return outputs.model_outputs[0].model_id
+
+
+@dataclass(frozen=True, kw_only=True)
+class Registration:
+    address: Address
+    version: Version
+    previous: Version | None
+    """The version that had the alias, or else was the newest."""
+    notes: list[str]
+    """Sentences on where the model came from, and on its classes."""
+
+
+def registration_run(
+    writer: MlflowWriter, address: Address, params: Mapping[str, Any], *, device: str = "cpu"
+) -> AbstractContextManager[Run]:
+    """The run that logs a model which no stage has logged."""
+    return start_run(
+        writer,
+        f"register {address.name}",
+        {"stage": "register", **params},
+        tags=provenance_tags(),
+        hardware=hardware(device),
+    )

@@ -8,16 +8,20 @@ from statistics import stdev
 
 from mlflow.entities import Run
 
-from sdulearn.pipeline.artifacts.files import content_digest
-from sdulearn.pipeline.artifacts.records import mean_figures
-from sdulearn.pipeline.artifacts.results import Result
+from sdulearn.pipeline.files import content_digest
 from sdulearn.pipeline.params import Params
-from sdulearn.pipeline.provenance import dvc_experiment
+from sdulearn.pipeline.results import Result, mean_figures
 from sdulearn.pipeline.tracking import descriptions
 from sdulearn.pipeline.tracking.descriptions import plain
 from sdulearn.pipeline.tracking.lineage import Lineage, StageRun, logged_stages
-from sdulearn.pipeline.tracking.records import NOTE_TAG, RunRecord, now_ms
-from sdulearn.pipeline.tracking.runs import as_text, provenance_tags
+from sdulearn.pipeline.tracking.runs import (
+    NOTE_TAG,
+    RunRecord,
+    as_text,
+    dvc_experiment,
+    now_ms,
+    provenance_tags,
+)
 from sdulearn.pipeline.tracking.store import Experiment
 from sdulearn.pipeline.tracking.tracker import dataset_records, shaping_settings
 from sdulearn.pipeline.tracking.writer import MlflowWriter

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sdulearn.estimators.trees import TreeClassifier
 from sdulearn.persistence.model_file import load, untrusted_types
-from sdulearn.pipeline.tracking.records import ColumnRecord, ModelRecord
+from sdulearn.pipeline.tracking.runs import ColumnRecord, ModelRecord
 from sdulearn.tabular.classifier import as_table_model, encoder_of
 
 _EMBEDDING_LIBRARIES = (

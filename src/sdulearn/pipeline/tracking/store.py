@@ -18,10 +18,10 @@ from sdulearn.pipeline.tracking.databases import (
     prepare_database,
     sqlite_uri,
     store_folder,
+    without_password,
 )
-from sdulearn.pipeline.tracking.locations import relocate
-from sdulearn.pipeline.tracking.outages import without_password
-from sdulearn.pipeline.tracking.records import NOTE_TAG
+from sdulearn.pipeline.tracking.runs import NOTE_TAG
+from sdulearn.pipeline.tracking.workarounds import relocate
 from sdulearn.processes import has_died
 
 _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")

@@ -5,15 +5,28 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from sdulearn.pipeline.artifacts.dataset_info import data_fingerprint, read_dataset_info
-from sdulearn.pipeline.artifacts.files import file_digest, write_json, write_text
-from sdulearn.pipeline.artifacts.layout import DatasetFiles, journal_file, run_id_file, stage_label
+from sdulearn.pipeline.files import (
+    DatasetFiles,
+    data_fingerprint,
+    file_digest,
+    journal_file,
+    read_dataset_info,
+    run_id_file,
+    stage_label,
+    write_json,
+    write_text,
+)
 from sdulearn.pipeline.params import Params
-from sdulearn.pipeline.provenance import dvc_experiment
-from sdulearn.pipeline.tracking.descriptions import describe_stage
+from sdulearn.pipeline.tracking import descriptions
 from sdulearn.pipeline.tracking.meter import hardware
-from sdulearn.pipeline.tracking.records import DatasetRecord, Writer
-from sdulearn.pipeline.tracking.runs import Run, provenance_tags, start_run
+from sdulearn.pipeline.tracking.runs import (
+    DatasetRecord,
+    Run,
+    Writer,
+    dvc_experiment,
+    provenance_tags,
+    start_run,
+)
 
 _TRAINING_STAGES = ("tune", "train")
 _TESTING_STAGES = ("attack", "ablate", "replay")
@@ -53,18 +66,19 @@ class Tracker:
             datasets = dataset_records(dataset, with_test_set=stage in _TESTING_STAGES)
 
         with start_run(self.writer, name, params, tags=tags, hardware=hardware(device)) as run:
-            run.describe(describe_stage(stage))
+            run.describe(descriptions.STAGES[stage])
             run.record.datasets = datasets
             yield run
         label = stage_label(stage, *subject.values())
         write_json(journal_file(label), run.record)
         write_text(run_id_file(label), run.id + "\n")
 
-    def no_run(self, stage: str, *subject: str) -> None:
-        """For a stage that has nothing to do. It leaves an empty journal, and MLflow as it is."""
-        label = stage_label(stage, *subject)
-        write_json(journal_file(label), None)
-        run_id_file(label).unlink(missing_ok=True)
+
+def log_no_run(stage: str, *subject: str) -> None:
+    """For a stage that has nothing to do. It leaves an empty journal, and MLflow as it is."""
+    label = stage_label(stage, *subject)
+    write_json(journal_file(label), None)
+    run_id_file(label).unlink(missing_ok=True)
 
 
 def dataset_records(dataset: str, *, with_test_set: bool) -> list[DatasetRecord]:

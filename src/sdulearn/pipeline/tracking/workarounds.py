@@ -1,8 +1,10 @@
-"""A writer in a child process, which lives as long as its stage.
+"""The two things that MLflow's public interface lacks. test_workarounds.py pins both.
 
-Importing MLflow and opening its store take two seconds, and so does importing torch and
-scikit-learn. In two processes they overlap, which on small data saves much of a stage's time.
-The child also outlives a stage that is killed, just long enough to mark its runs KILLED.
+MLflow stores absolute locations of artifacts, and has no call that changes them. So `relocate`
+runs SQL on its tables.
+
+Importing MLflow and opening its store take seconds, and so does importing torch. `ChildWriter`
+overlaps the two, which on small data saves a third of a stage's time.
 """
 
 import gc
@@ -15,12 +17,36 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from sdulearn.errors import InputError
-from sdulearn.pipeline.tracking.outages import reporting_outages
-from sdulearn.pipeline.tracking.records import RunRecord
+from sdulearn.pipeline.tracking.databases import reporting_outages
+from sdulearn.pipeline.tracking.runs import RunRecord
+
+COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "storage_location"),
+    ("model_versions", "source"),
+)
+
+
+def relocate(database_uri: str, old: str, new: str) -> None:
+    """Let every stored location that starts with `old` start with `new`."""
+    import sqlalchemy  # Not in the stage's process, which only needs `ChildWriter`.
+
+    engine = sqlalchemy.create_engine(database_uri, poolclass=sqlalchemy.NullPool)
+    with engine.begin() as database:
+        for table, name in COLUMNS:
+            column = sqlalchemy.column(name, sqlalchemy.String)
+            is_stale = column.startswith(old, autoescape=True)
+            moved = {name: sqlalchemy.func.replace(column, old, new)}
+            database.execute(sqlalchemy.table(table, column).update().where(is_stale).values(moved))
 
 
 class ChildWriter:
-    """A `Writer` whose calls the child carries out, one at a time."""
+    """A `Writer` whose calls a child process carries out, one at a time.
+
+    The child outlives a stage that is killed, just long enough to mark its runs KILLED.
+    """
 
     def __init__(self, experiment_name: str) -> None:
         context = multiprocessing.get_context("spawn")

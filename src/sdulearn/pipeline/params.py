@@ -1,7 +1,9 @@
-"""The sections of params.yaml."""
+"""params.yaml: its sections, and how it is read. docs/params.md explains each key."""
 
+import json
 from dataclasses import replace
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -10,15 +12,25 @@ from pydantic import (
     NonNegativeInt,
     PlainValidator,
     PositiveInt,
+    ValidationError,
     model_validator,
 )
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
-from sdulearn.errors import suggestion
+from sdulearn.errors import InputError, suggestion
 from sdulearn.methods.method import Method
 from sdulearn.methods.spaces import Setting
 from sdulearn.methods.table import METHODS
-from sdulearn.pipeline.params.datasets import AnyDataset, Share, read_dataset
-from sdulearn.pipeline.params.methods import MethodEntry, check_names, resolve_method
+from sdulearn.pipeline.entries import (
+    AnyDataset,
+    MethodEntry,
+    Share,
+    check_names,
+    read_dataset,
+    resolve_method,
+)
 from sdulearn.records import Section
 
 # A name becomes part of paths and of the stages' commands.
@@ -201,3 +213,42 @@ def _check_selected(section: str, selected: list[str], known: list[str]) -> None
                 f"run.{section} names {name}, which has no entry under {section}. "
                 + suggestion(name, known)
             )
+
+
+def read_yaml(path: Path) -> Any:
+    """YAML 1.2, as DVC reads it: PyYAML would take 1e-05 for text."""
+    try:
+        return YAML(typ="safe", pure=True).load(path)
+    except YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def load_params(path: Path = Path("params.yaml")) -> Params:
+    try:
+        return Params.model_validate(read_yaml(path))
+    except FileNotFoundError:
+        raise InputError(f"There is no {path} here. Run this in the project's folder.") from None
+    except ValidationError as error:
+        raise InputError(f"{path}: {'; '.join(map(_describe, error.errors()))}") from None
+
+
+def _describe(error: ErrorDetails) -> str:
+    key = ".".join(map(str, error["loc"]))
+    if error["type"] == "missing":
+        return f"{key} is missing"
+    if error["type"] == "value_error":
+        return f"{key}: {error['ctx']['error']}".removeprefix(": ")
+    return f"{key or 'the file'} is {error['input']!r}, but {error['msg'].lower()}"
+
+
+def as_key(name: str, value: object) -> str:
+    """A setting as it is typed in params.yaml, such as `first_row: 1`."""
+    if name == "method":
+        return f"the method {value}"
+    if name == "y":
+        return "`sdulearn register --labels`"
+    if name == "n_classes":
+        return "the data set's key classes"
+    if value is None:
+        return f"the key {name}"
+    return f"`{name}: {json.dumps(value, ensure_ascii=False)}`"

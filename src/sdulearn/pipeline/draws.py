@@ -1,4 +1,4 @@
-"""What a method is given for one seed: pairs, unlabeled rows and, for a few methods, labels."""
+"""Split a data set, and draw what each seed's fit gets: pairs, unlabeled rows and any labels."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdulearn.backend.arrays import Positions
-from sdulearn.datasets.sampling import class_probabilities, draw_supervision
+from sdulearn.datasets.sampling import class_probabilities, draw_supervision, split_rows
 from sdulearn.methods.method import LabelAccess
-from sdulearn.pipeline.artifacts.arrays import read_arrays, write_arrays
-from sdulearn.pipeline.artifacts.layout import DatasetFiles
-from sdulearn.pipeline.params import Pairs
+from sdulearn.pipeline.entries import PublicData
+from sdulearn.pipeline.files import DatasetFiles, DatasetInfo, read_arrays, write_arrays
+from sdulearn.pipeline.params import Pairs, Params
 from sdulearn.supervision.pairs import Supervision, Votes
 
 GivenLabels = NDArray[np.float32]
@@ -119,3 +119,54 @@ def _few_rows(y: NDArray[Any], supervision: Supervision, settings: Pairs) -> Pos
     n_positive = min(max(n_positive, 1), settings.few_labels - 1)
     n_negative = settings.few_labels - n_positive
     return np.concatenate([rows[y[rows] == 1][:n_positive], rows[y[rows] == 0][:n_negative]])
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitDataset:
+    rows: NDArray[np.float32]
+    """The scaled training rows."""
+    draws: list[Supervision]
+    """Each seed's pairs among them."""
+    truth: dict[str, NDArray[Any]]
+    """`X_test`, with `y_test` and `y_train`, or else with the held-out pairs."""
+    info: DatasetInfo
+    encoding: Any = None
+    """For a user's table, the `TableEncoder` that was fitted on the training rows."""
+
+
+def split_rng(params: Params) -> np.random.Generator:
+    return np.random.default_rng([params.pairs.seed, 0])
+
+
+def draw_each_seed(y: NDArray[Any], info: DatasetInfo, params: Params) -> list[Supervision]:
+    settings = params.pairs.at_prior(info.prior)
+    return [
+        draw_pairs(y, settings, n_pairs=info.pairs, n_unlabeled=info.unlabeled, seed=seed)
+        for seed in range(params.seeds)
+    ]
+
+
+def split_public(
+    X: NDArray[Any], y: NDArray[Any], entry: PublicData, params: Params
+) -> SplitDataset:
+    settings = params.pairs
+    n_classes = int(y.max()) + 1
+    prior = settings.prior if n_classes == 2 else None
+    split = split_rows(
+        X,
+        y,
+        prior=prior,
+        test_share=settings.test_share,
+        most_test_rows=settings.most_test_rows,
+        scaling=entry.scaling,
+        rng=split_rng(params),
+    )
+    info = DatasetInfo(
+        pairs=entry.pairs, unlabeled=entry.unlabeled, n_classes=n_classes, prior=prior, share=prior
+    )
+    return SplitDataset(
+        rows=split.X_train,
+        draws=draw_each_seed(split.y_train, info, params),
+        truth={"y_train": split.y_train, "X_test": split.X_test, "y_test": split.y_test},
+        info=info,
+    )

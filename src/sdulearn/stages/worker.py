@@ -5,14 +5,17 @@ import time
 import optuna
 
 from sdulearn.errors import InputError
-from sdulearn.pipeline.artifacts.dataset_info import data_fingerprint
+from sdulearn.pipeline.files import data_fingerprint
 from sdulearn.pipeline.job import Job
-from sdulearn.pipeline.studies.storage import load_studies, open_storage
-from sdulearn.pipeline.studies.tuning import study_digests, tracked_search
+from sdulearn.pipeline.project import enter_project
+from sdulearn.pipeline.studies import load_studies, open_storage
+from sdulearn.pipeline.tracking.databases import reporting_outages
 from sdulearn.pipeline.tracking.meter import hardware
 from sdulearn.pipeline.tracking.runs import Run, provenance_tags
 from sdulearn.pipeline.tracking.store import open_client
 from sdulearn.pipeline.tracking.writer import MlflowWriter
+from sdulearn.stages import SUBJECTS, check_selected
+from sdulearn.stages.tune import study_digests, tracked_search
 
 _POLL_SECONDS = 1
 _CURES = {
@@ -22,7 +25,22 @@ _CURES = {
 }
 
 
-def work(jobs: list[Job], patience: float) -> int:
+def run_worker(subject: list[str], patience: float) -> int:
+    """Help with the searches of the selection, or of the data set and method in `subject`."""
+    params = enter_project(["worker", *subject, "--wait", str(patience)])
+    check_selected(params, SUBJECTS["tune"], subject)
+    datasets = subject[:1] or params.run.datasets
+    methods = subject[1:] or params.run.methods
+    jobs = [Job(params, dataset, method) for dataset in datasets for method in methods]
+    jobs = [job for job in jobs if job.is_searched]
+    if not jobs:
+        raise InputError("None of these methods has a search in params.yaml. Choose one that has.")
+
+    with reporting_outages():
+        return _work(jobs, patience)
+
+
+def _work(jobs: list[Job], patience: float) -> int:
     """Join each job's search as it opens. Returns the number of trials that were run."""
     storage = open_storage()
     store = MlflowWriter(jobs[0].params.tracking.experiment)

@@ -1,1 +1,0 @@
-"""The pipeline's Optuna studies, and the workers that share them."""

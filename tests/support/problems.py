@@ -50,6 +50,14 @@ def gaussians(n_rows, rng, prior=0.7, gap=4.0, width=4):
     return X, y
 
 
+def three_gaussians(n_rows, rng, gap=4.0, width=4):
+    """Three in a row. Class 0 is the largest, as it is in a model that was given no label."""
+    y = rng.choice(3, n_rows, p=[0.5, 0.33, 0.17])
+    X = rng.standard_normal((n_rows, width))
+    X[:, 0] += 1.25 * gap * (y - 1)
+    return X, y
+
+
 def answer(pairs, y, rng=None, wrong=0.0):
     """Split pairs into the similar and the dissimilar ones."""
     alike = y[pairs[:, 0]] == y[pairs[:, 1]]
@@ -58,14 +66,16 @@ def answer(pairs, y, rng=None, wrong=0.0):
     return pairs[alike], pairs[~alike]
 
 
-def make_problem(n_pairs=300, n_unlabeled=300, *, counts=None, wrong=0.0, seed=0, **shape):
+def make_problem(
+    n_pairs=300, n_unlabeled=300, *, counts=None, wrong=0.0, seed=0, draw=gaussians, **shape
+):
     """Random pairs or, with `counts`, that many (similar, dissimilar) pairs selected from them."""
     rng = np.random.default_rng(seed)
     drawn = n_pairs if counts is None else 6 * sum(counts)
-    X, y = gaussians(2 * drawn + n_unlabeled, rng, **shape)
+    X, y = draw(2 * drawn + n_unlabeled, rng, **shape)
     similar, dissimilar = answer(np.arange(2 * drawn).reshape(-1, 2), y, rng, wrong)
     if counts is not None:
         free = np.arange(2 * drawn, len(X))
         rows, kept = Supervision(similar[: counts[0]], dissimilar[: counts[1]], free).compact()
         X, y, similar, dissimilar = X[rows], y[rows], kept.similar, kept.dissimilar
-    return Problem(X, y, similar, dissimilar, *gaussians(2000, rng, **shape))
+    return Problem(X, y, similar, dissimilar, *draw(2000, rng, **shape))

@@ -123,7 +123,7 @@ class SDUClassifier(ExpansionClassifier):
     classes_ : array of shape (2,)
     prior_, noise_rate_, gamma_ : float
         As given or estimated. `noise_rate_` is 0 for the risks that assume right answers.
-    n_components_ : int
+    n_components_, n_iter_ : int
     function_norm_ : float
         ‖f‖ in the kernel's Hilbert space.
     loss_curve_ : list of float
@@ -247,6 +247,7 @@ class SDUClassifier(ExpansionClassifier):
             warn_unconverged(self.max_iter)
         self.n_components_ = len(features.centres)
         self.loss_curve_ = fit.history
+        self.n_iter_ = max(len(fit.history) - 1, 1)
         self.function_norm_ = float(fit.weights.norm())
         expansion = features.expansion(fit.weights)
         if self.function_norm_ == 0:

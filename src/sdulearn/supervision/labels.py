@@ -17,6 +17,8 @@ from sdulearn.supervision.pairs import Supervision
 _VOTE_SHARPNESS = 2
 # A lead of less than a third of all votes is a majority of less than two to one.
 _MAX_VOTES_PER_LEAD = 3
+# More distinct numbers than this, not all whole, are measurements.
+_MAX_FRACTIONAL_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,11 @@ def check_labels(y: Any, n_rows: int, n_classes: int | None = 2) -> Labels:
         return replace(NO_LABELS, classes=np.arange(n_classes or 0))
     rows, known, has_minus_one = _known_labels(y, n_rows)
     seen, codes = np.unique(known, return_inverse=True)
+    if len(seen) > _MAX_FRACTIONAL_CLASSES and seen.dtype.kind == "f" and (seen % 1).any():
+        raise InputError(
+            f"y is continuous: it holds {len(seen)} values, such as {seen[:3].tolist()}. Give the "
+            "classes of some rows, or leave y out."
+        )
     if n_classes == 2:
         classes = _two_classes(seen, has_minus_one=has_minus_one)
         return Labels(classes, rows, (known == classes[1]).astype(np.int64))

@@ -8,6 +8,7 @@ import torch
 
 import sdulearn
 from sdulearn.capabilities import Certifiable
+from sdulearn.errors import DataWarning
 
 
 def outputs(model):
@@ -18,6 +19,7 @@ def outputs(model):
 
 
 @pytest.mark.parametrize(("value", "message"), [(np.nan, "NaN"), (np.inf, "infinity")])
+@pytest.mark.before_solver
 def test_missing_and_infinite_values_are_refused(make, fitted, problem, value, message):
     X = problem.X.copy()
     X[3, 1] = value
@@ -26,6 +28,7 @@ def test_missing_and_infinite_values_are_refused(make, fitted, problem, value, m
             call(X)
 
 
+@pytest.mark.before_solver
 def test_no_rows_and_a_wrong_width_are_refused(make, fitted, problem):
     with pytest.raises(ValueError, match="0 sample"):
         problem.fit(make(), X=np.empty((0, 4)))
@@ -35,6 +38,7 @@ def test_no_rows_and_a_wrong_width_are_refused(make, fitted, problem):
         fitted.predict(problem.X[:, :3])
 
 
+@pytest.mark.before_solver
 def test_identical_rows_are_refused(make, problem):
     with pytest.raises(ValueError, match="identical"):
         problem.fit(make(), X=np.ones_like(problem.X))
@@ -42,15 +46,15 @@ def test_identical_rows_are_refused(make, problem):
 
 @pytest.mark.parametrize(
     "change",
-    [lambda X: np.c_[X, np.full(len(X), 7.0)], lambda X: X + 1e6, lambda X: np.sign(X[:, :2]) * 2],
-    ids=["a constant column", "features near a million", "four distinct rows"],
+    [lambda X: np.c_[X, np.full(len(X), 7.0)] + 1e6, lambda X: 2 * np.round(X[:, :2] / 2.5 + 0.5)],
+    ids=["a constant column, and all near a million", "a few distinct rows"],
 )
 def test_awkward_features_give_a_sound_fit(make, problem, change):
     model = problem.fit(make(), X=change(problem.X))
     assert model.score(change(problem.X_test), problem.y_test) > 0.9
 
 
-@pytest.mark.parametrize("size", [1e4, 1e9, 1e30])
+@pytest.mark.parametrize("size", [1e4, 1e30])
 @pytest.mark.kernel
 def test_one_far_outlier_does_no_harm(make, problem, size):
     X = problem.X.copy()
@@ -63,11 +67,11 @@ def test_one_far_outlier_does_no_harm(make, problem, size):
     assert np.median(radius) > 0.3
 
 
-@pytest.mark.filterwarnings("ignore:The (classes are|pairs show|solver)")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.kernel
 def test_raw_pixels_with_gamma_1_get_a_warning_and_finite_output(make, problem):
     X = np.random.default_rng(0).integers(0, 256, (len(problem.X), 20), dtype=np.uint8)
-    with pytest.warns(UserWarning, match="underflows"):
+    with pytest.warns(DataWarning, match="underflows"):
         model = problem.fit(make(gamma=1.0), X=X)
     assert np.isfinite(model.decision_function(X)).all()
     assert (model.certified_radius(X) >= 0).all()

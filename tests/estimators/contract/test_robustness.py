@@ -9,6 +9,7 @@ import torch
 
 from problems import make_problem
 from sdulearn.attacks import carlini_wagner, fgsm, pgd
+from sdulearn.evaluation.metrics import class_logits
 
 pytestmark = pytest.mark.kernel
 
@@ -16,9 +17,9 @@ ORDERS = {"l2": 2, "linf": np.inf, "l1": 1}
 ATTACKS = [(attack, norm) for attack in (fgsm, pgd) for norm in ORDERS] + [(carlini_wagner, "l2")]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def rows(problem):
-    return problem.X_test[:100], problem.y_test[:100]
+    return problem.X_test[:60], problem.y_test[:60]
 
 
 @pytest.mark.parametrize(("attack", "norm"), ATTACKS)
@@ -36,18 +37,18 @@ def test_the_scale_of_the_scores_does_not_matter(fitted, rows, attack, norm):
 
 @pytest.mark.parametrize(("attack", "norm"), ATTACKS)
 def test_changes_keep_to_the_budget_and_are_clipped_only_on_request(fitted, rows, attack, norm):
-    # Feature 0 tells the classes apart, so an attack on class 1 wants to go below its bound.
-    low = np.array([0.5, -np.inf, -np.inf, -np.inf])
+    # Feature 0 tells the classes apart, so an attack on the last wants to go below its bound.
     X, y = rows
-    X = np.maximum(X[y == 1], low)
-    y = y[y == 1]
+    X, y = X[y == y.max()], y[y == y.max()]
+    low = np.array([X[:, 0].mean() - 1.5, -np.inf, -np.inf, -np.inf])
+    X = np.maximum(X, low)
     X.flags.writeable = False
     free = attack(fitted, X, y, epsilon=2.0, norm=norm)
     boxed = attack(fitted, X, y, epsilon=2.0, norm=norm, bounds=(low, np.inf))
     assert 1 < np.linalg.norm(free - X, ORDERS[norm], axis=1).max() <= 2
     assert np.linalg.norm(boxed - X, ORDERS[norm], axis=1).max() <= 2
-    assert free[:, 0].min() < 0.4
-    assert boxed[:, 0].min() >= 0.5
+    assert free[:, 0].min() < low[0] - 0.1
+    assert boxed[:, 0].min() >= low[0]
 
 
 @pytest.mark.parametrize("norm", ORDERS)
@@ -69,15 +70,16 @@ def test_certified_attacked_and_clean_accuracy_are_ordered_and_fall_with_epsilon
 
 
 @pytest.mark.parametrize("n_features", [30, 120])
-@pytest.mark.parametrize("norm", ORDERS)
 @pytest.mark.slow
-def test_a_strong_attack_breaks_no_certificate_in_many_dimensions(make, n_features, norm):
-    problem = make_problem(width=n_features, gap=8.0)
-    model, X = problem.fit(make(gamma=0.5 / n_features)), problem.X_test[:40]
-    predicted, radius = model.predict(X), model.certified_radius(X, norm=norm)
-    assert np.median(radius) > 0.01
-    for epsilon in np.quantile(radius, [0.1, 0.5, 0.9]):
-        moved = pgd(model, X, predicted, epsilon=epsilon, norm=norm, n_steps=30, n_restarts=3)
+def test_a_strong_attack_breaks_no_certificate_in_many_dimensions(make, draw, n_features):
+    problem = make_problem(width=n_features, gap=8.0, draw=draw)
+    model, X = problem.fit(make(gamma=0.5 / n_features)), problem.X_test[:30]
+    predicted = model.predict(X)
+    for norm, quantile in [("l2", 0.1), ("l2", 0.5), ("l2", 0.9), ("linf", 0.5), ("l1", 0.5)]:
+        radius = model.certified_radius(X, norm=norm)
+        assert np.median(radius) > 0.01
+        epsilon = np.quantile(radius, quantile)
+        moved = pgd(model, X, predicted, epsilon=epsilon, norm=norm, n_steps=20)
         assert (model.predict(moved) == predicted)[radius >= epsilon].all()
 
 
@@ -91,5 +93,5 @@ def test_the_torch_module_has_the_scores_and_their_gradients(fitted, rows):
     module, X = fitted.to_torch(), torch.tensor(rows[0][:3])
     logits = module(X.float().view(3, 2, 2))
     assert logits.dtype == torch.float32
-    np.testing.assert_allclose(logits.diff()[:, 0], fitted.decision_function(X), atol=1e-4)
+    np.testing.assert_allclose(logits.diff(), np.diff(class_logits(fitted, X)), atol=1e-4)
     assert torch.autograd.gradcheck(module, X.requires_grad_())

@@ -13,31 +13,90 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import estimator_checks
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sdulearn
+from problems import answer, make_problem
 from sdulearn.capabilities import Differentiable
 
 
+class PairsFromLabels:
+    """scikit-learn's checks pass only X and y, so this answers some pairs by y."""
+
+    def fit(self, X, y):
+        labels = np.asarray(y).ravel()
+        order = np.random.default_rng(0).permutation(len(labels))
+        similar, dissimilar = answer(np.c_[order[:-1], order[1:]], labels)
+        return super().fit(X, y, similar=similar, dissimilar=dissimilar, unlabeled=order)
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        # The checks' classes are balanced, and for those no pointwise risk exists.
+        tags.classifier_tags.poor_score = not isinstance(self, Pair | Trees)
+        return tags
+
+
+class Pair(PairsFromLabels, sdulearn.PairClassifier): ...
+
+
+class Trees(PairsFromLabels, sdulearn.PairBoostingClassifier): ...
+
+
+class SDU(PairsFromLabels, sdulearn.SDUClassifier): ...
+
+
+class QSG(PairsFromLabels, sdulearn.QSGClassifier): ...
+
+
+class KernelSGD(PairsFromLabels, sdulearn.KernelSGDClassifier): ...
+
+
+class Adversarial(PairsFromLabels, sdulearn.AdversarialSDUClassifier): ...
+
+
+def expected_failures(estimator):
+    failures = {
+        "check_classifiers_classes": "-1 marks an unknown label",
+        "check_supervised_y_2d": "a column of labels is taken without a warning",
+        "check_requires_y_none": "the refusal is in other words",
+    }
+    if isinstance(estimator, Pair | Trees):
+        failures["check_classifiers_one_label"] = "the refusal speaks of pairs, and not of classes"
+    return failures
+
+
+@parametrize_with_checks(
+    [
+        Pair(n_classes=2, gamma=0.1, alpha=1e-3, n_components=10, random_state=0),
+        Pair(n_classes="auto", gamma=0.1, alpha=1e-3, n_components=10, random_state=0),
+        Trees(n_classes=2, max_leaf_nodes=4, learning_rate=0.3, random_state=0),
+        SDU(prior=0.7, random_state=0),
+        QSG(prior=0.7, n_steps=5, random_state=0),
+        KernelSGD(prior=0.7, n_steps=5, random_state=0),
+        Adversarial(prior=0.7, n_steps=5, attack_steps=1, random_state=0),
+        sdulearn.SemiBoostClassifier(n_estimators=2, random_state=0),
+    ],
+    expected_failed_checks=expected_failures,
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.slow
-def test_the_defaults_learn(make, problem):
-    assert problem.accuracy(problem.fit(make.func(random_state=0))) > 0.9
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
 
 
 @pytest.mark.parametrize(
-    "check",
+    "name",
     [
-        estimator_checks.check_no_attributes_set_in_init,
-        estimator_checks.check_parameters_default_constructible,
-        estimator_checks.check_get_params_invariance,
-        estimator_checks.check_set_params,
-        estimator_checks.check_estimators_unfitted,
-        estimator_checks.check_mixin_order,
-        estimator_checks.check_valid_tag_types,
+        name
+        for name in sdulearn.__all__
+        if name.endswith("Classifier") and name != "TableClassifier"
     ],
 )
-def test_scikit_learns_checks_that_need_no_labelled_fit(make, check):
-    check(make.func.__name__, make())
+@pytest.mark.slow
+def test_the_defaults_learn(name):
+    problem = make_problem()
+    model = getattr(sdulearn, name)(random_state=0)
+    assert problem.accuracy(problem.fit(model)) > 0.9
 
 
 def test_a_clone_is_unfitted(fitted, problem):
@@ -64,6 +123,7 @@ def test_an_object_that_holds_a_fitted_model_can_be_stored(fitted, problem, roun
     np.testing.assert_array_equal(restored.decision_function(problem.X), scores)
 
 
+@pytest.mark.before_solver
 def test_a_pipeline_passes_the_pairs_on(make, problem):
     def pipeline(model):
         return Pipeline([("scale", StandardScaler()), ("model", model)])
@@ -90,6 +150,7 @@ def test_a_pipeline_passes_the_pairs_on(make, problem):
         lambda X: torch.tensor(X).to_sparse(),
     ],
 )
+@pytest.mark.before_solver
 def test_every_form_of_table_gives_the_same_model(make, problem, fitted, form):
     scores = problem.fit(make(), X=form(problem.X)).decision_function(form(problem.X_test))
     assert type(scores) is np.ndarray
@@ -102,6 +163,7 @@ def test_a_score_does_not_depend_on_the_other_rows_or_their_type(fitted, problem
     np.testing.assert_allclose(fitted.decision_function(X[5:6]), together[5:6], atol=1e-9)
 
 
+@pytest.mark.before_solver
 def test_feature_names_are_kept_and_checked(make, problem, tmp_path):
     frame = pd.DataFrame(problem.X, columns=list("abcd"))
     sdulearn.save(problem.fit(make(), X=frame), tmp_path / "model.sdu")

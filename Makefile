@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 PYTEST := OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: repro test lint pytest test-fast ui paper benchmark reference
+.PHONY: repro test lint pytest test-fast ui paper scorecard benchmark reference
 
 repro: .venv/installed
 	@test -e .git || git init --quiet
@@ -34,6 +34,10 @@ ui: .venv/installed
 # For example: make paper ARGS="--small --datasets mnist --seeds 2"
 paper: .venv/installed
 	.venv/bin/sdulearn paper $(ARGS)
+
+# For example: make scorecard ARGS=--quick
+scorecard: .venv/installed
+	.venv/bin/python -m benchmarks.scorecard $(ARGS)
 
 benchmark: .venv/installed
 	.venv/bin/python -m benchmarks.speed $(ARGS)

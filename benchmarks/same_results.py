@@ -27,12 +27,14 @@ from scipy import sparse
 from sdulearn import (
     AdversarialSDUClassifier,
     KernelSGDClassifier,
+    PairBoostingClassifier,
     PairClassifier,
     QSGClassifier,
     SDUClassifier,
     SemiBoostClassifier,
     attacks,
     cli,
+    suggest_pairs,
 )
 
 FITTED_ATTRIBUTES = ("prior_", "gamma_", "alpha_", "accuracy_", "accuracy_interval_", "loss_curve_")
@@ -47,12 +49,15 @@ def fit_estimator(
     hubs: bool = False,
     is_sparse: bool = False,
     n_labels: int = 0,
+    n_groups: int = 0,
+    n_chosen: int = 0,
+    n_classes: int = 2,
 ) -> list[Any]:
     """Fit on a curved boundary with some wrong answers, and return all that the model says."""
     rng = np.random.default_rng(0)
     n_rows = 2 * n_pairs + 200
     X = rng.standard_normal((n_rows, n_features))
-    y = (X[:, 0] + 0.5 * X[:, 1] ** 2 > -0.1).astype(int)
+    y = np.digitize(X[:, 0] + 0.5 * X[:, 1] ** 2, np.arange(n_classes - 1) - 0.1)
     pairs = np.arange(2 * n_pairs).reshape(-1, 2)
     if hubs:
         pairs[:, 0] = 2 * rng.integers(12, size=n_pairs)
@@ -61,18 +66,34 @@ def fit_estimator(
 
     model = estimator.set_params(random_state=0)
     rows = sparse.csr_array(X) if is_sparse else X
-    model.fit(rows, labels, similar=pairs[alike], dissimilar=pairs[~alike])
+    sets: dict[str, Any] = {"similar": pairs[alike], "dissimilar": pairs[~alike]}
+    if n_groups:
+        sets["groups"] = np.array_split(np.flatnonzero(y == 0)[: 4 * n_groups], n_groups)
+    if n_chosen:
+        sets["chosen"] = pairs[:n_chosen]
+    model.fit(rows, labels, **sets)
 
     X_test, y_test = X[-N_TEST_ROWS:], y[-N_TEST_ROWS:]
     results = [getattr(model, name, 0.0) for name in FITTED_ATTRIBUTES]
     results.append(model.decision_function(X_test))
-    if not isinstance(model, SemiBoostClassifier):
+    if not isinstance(model, SemiBoostClassifier | PairBoostingClassifier):
         results.append(model.certified_radius(X_test))
         for attack in (attacks.fgsm, attacks.pgd, attacks.carlini_wagner):
             results.append(attack(model, X_test, y_test, epsilon=0.3))
         for norm in ("linf", "l1"):
             results.append(attacks.pgd(model, X_test, y_test, epsilon=0.1, norm=norm))
     return results
+
+
+def ask_questions() -> list[Any]:
+    """The questions that follow some answers about three classes."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=600)
+    X = rng.standard_normal((len(y), 6)) + 3 * np.eye(6)[y]
+    pairs = np.arange(200).reshape(-1, 2)
+    alike = np.equal(*y[pairs].T)
+    questions = suggest_pairs(X, 20, similar=pairs[alike], dissimilar=pairs[~alike], random_state=0)
+    return [questions[["a", "b", "chosen"]]]
 
 
 def run_commands(fit_options: str, answers: tuple[str, ...] = ("same", "different")) -> list[Any]:
@@ -110,11 +131,24 @@ CASES: dict[str, Callable[[], list[Any]]] = {
     "pair, hub rows": partial(fit_estimator, PairClassifier(n_components=60), hubs=True),
     "pair, sparse": partial(fit_estimator, PairClassifier(gamma=0.2), is_sparse=True, n_labels=20),
     "pair, given settings": partial(fit_estimator, PairClassifier(gamma=0.2, alpha=1e-3)),
+    "pair, groups": partial(fit_estimator, PairClassifier(), n_groups=5),
+    "pair, chosen pairs": partial(fit_estimator, PairClassifier(), n_chosen=100),
+    "pair, local kernels": partial(fit_estimator, PairClassifier(local=True), n_pairs=2000),
+    "pair, many classes": partial(fit_estimator, PairClassifier(n_classes=3), n_classes=3),
+    "pair, counted classes": partial(
+        fit_estimator, PairClassifier(n_classes="auto"), n_classes=3, n_labels=10
+    ),
+    "pair-robust, many classes": partial(
+        fit_estimator, PairClassifier(n_classes=3, epsilon=0.2, n_components=80), n_classes=3
+    ),
     "pair-robust": partial(fit_estimator, PairClassifier(epsilon=0.2, n_components=80)),
     "pair-robust, wide": partial(
         fit_estimator, PairClassifier(epsilon=0.2, alpha=1e-3, n_components=40), n_features=120
     ),
     "pair-robust, few pairs": partial(fit_estimator, PairClassifier(epsilon=0.2), n_pairs=9),
+    "trees": partial(fit_estimator, PairBoostingClassifier()),
+    "trees, many classes": partial(fit_estimator, PairBoostingClassifier(n_classes=3), n_classes=3),
+    "questions": ask_questions,
     "qsg": partial(fit_estimator, QSGClassifier(epsilon=0.1, average=0.3)),
     "qsg, printed": partial(fit_estimator, QSGClassifier(epsilon=0.1, objective="printed")),
     "kernel sgd": partial(fit_estimator, KernelSGDClassifier(epsilon=0.1, loss="hinge")),

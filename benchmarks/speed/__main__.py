@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from threadpoolctl import threadpool_info
 
-from benchmarks.speed import floors, memory, peers, release, scaling
+from benchmarks.speed import floors, memory, peers, processes, scaling
 from benchmarks.speed.bench import Bench
 from sdulearn.errors import InputError
 from sdulearn.pipeline.files import write_text
@@ -17,9 +17,9 @@ from sdulearn.pipeline.tracking.runs import provenance_tags, start_run
 from sdulearn.pipeline.tracking.writer import MlflowWriter
 
 USUAL_PARTS = {
-    "kernels": peers.against_nystroem,
-    "trees": peers.against_lightgbm,
-    "release": release.against_a_release,
+    "lightgbm": peers.against_lightgbm,
+    "release": processes.against_a_release,
+    "threads": processes.beside_a_busy_core,
     "floor": floors.against_the_floor,
     "certificate": floors.certificate_against_pgd,
     "adversarial": scaling.against_adversarial_training,

@@ -1,7 +1,7 @@
-"""Fit `PairClassifier` as some checkout has it: `python -P fit_apart.py JOBS RESULTS CLOCK`.
+"""Fit estimators as some checkout has them: `python -P fit_apart.py JOBS RESULTS CLOCK`.
 
 It uses only the public interface, so that a release can run it. The two files are pickles that
-`release.py` writes and reads.
+`processes.py` writes and reads.
 """
 
 import pickle
@@ -11,17 +11,17 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from sdulearn import PairClassifier
+import sdulearn
 
 
 def fit(job: dict[str, Any], clock: str) -> dict[str, Any]:
     now = getattr(time, clock)
-    model = PairClassifier(**job["settings"])
+    model = getattr(sdulearn, job["estimator"])(**job["settings"])
     start = now()
     model.fit(job["X"], **job["sets"])
-    result = {"seconds": now() - start, "predicted": model.predict(job["X_test"])}
-    if model.epsilon > 0:
-        result["is_certified"] = model.certified_radius(job["X_test"]) > model.epsilon
+    result = {"seconds": now() - start, "scores": model.decision_function(job["X_test"])}
+    if epsilon := job["settings"].get("epsilon"):
+        result["is_certified"] = model.certified_radius(job["X_test"]) > epsilon
     return result
 
 

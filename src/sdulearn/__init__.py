@@ -4,7 +4,13 @@ The names here, in `sdulearn.attacks` and in `sdulearn.model_selection` are the 
 which docs/reference.md lists. Other modules may change.
 """
 
+import os
+
 import lazy_loader
+
+# By default OpenMP's idle threads spin, which slows a fit severalfold if another program needs a
+# core. It reads this once, when torch is first imported.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 # __init__.pyi lists them. Each is imported on first use, so the command line starts without torch.
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)

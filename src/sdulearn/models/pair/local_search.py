@@ -40,7 +40,7 @@ _MAX_CELLS = 1024
 _MAX_CENTRE_NUMBERS = 1 << 26
 # The centres of a cell. With the bias they are a round number of columns.
 _SEARCH_CENTRES = num("LSC", 63)
-_FINAL_CENTRES = num("LFC", 191)
+_FINAL_CENTRES = num("LFC", 127)
 # A given `n_components` is spread over so many cells that each gets a number in this range.
 _GIVEN_CENTRES_RANGE = (32, 256)
 # The tree is grown on a sample, whose medians are close enough.
@@ -53,8 +53,8 @@ _SHARPNESS = num("SHARP", 4.0)
 _SURE_ROW_CURVATURE = 0.1
 
 # This bounds the cost of the search, however many pairs there are.
-_MAX_SEARCHED_PAIRS = num("LSP", 100_000)
-_N_SCALE_ROUNDS = num("LR", 2)
+_MAX_SEARCHED_PAIRS = num("LSP", 25_000)
+_N_SCALE_ROUNDS = num("LR", 3)
 # One for noisy answers and one for clean ones. Later rounds try the last winner's neighbours.
 _FIRST_CS = (8.0, 64.0)
 _NEARBY_C_FACTORS = (0.5, 2.0)

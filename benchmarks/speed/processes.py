@@ -1,4 +1,4 @@
-"""`PairClassifier` with its search against that of a release, each in a process of its own."""
+"""Fits in processes of their own: against those of a release, and beside a busy core."""
 
 import os
 import pickle
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks import pair_designs
 from benchmarks.speed.bench import (
     ACCURACY,
     CONSTANT,
@@ -21,12 +22,13 @@ from benchmarks.speed.bench import (
     accuracy_cell,
 )
 from sdulearn.datasets.catalog import SOURCES, load_source, two_classes
-from sdulearn.datasets.sampling import Split, draw_supervision, split_rows
+from sdulearn.datasets.sampling import Split, draw_rows, most_rows, split_rows
 from sdulearn.supervision.pairs import Supervision
 
 _THIS_CHECKOUT = Path(__file__).parents[2]
 # A draw of digits has only about 250 test rows, so several are pooled.
 _N_DRAWS = 5
+_N_DIGIT_PAIRS = 2000
 # The threat of params.yaml.
 _EPSILON = 0.3
 
@@ -36,18 +38,18 @@ class _Problem:
     split: Split
     sets: Supervision
 
-    def job(self, **settings: Any) -> dict[str, Any]:
+    def job(self, estimator: str = "PairClassifier", **settings: Any) -> dict[str, Any]:
         """What `fit_apart.py` needs, with no class of this checkout in it."""
         rows, sets = self.sets.compact()
-        X = self.split.X_train[rows]
-        return {"settings": settings, "X": X, "sets": sets.sets, "X_test": self.split.X_test}
+        data = {"X": self.split.X_train[rows], "sets": sets.sets, "X_test": self.split.X_test}
+        return {"estimator": estimator, "settings": settings, **data}
 
 
 def against_a_release(bench: Bench) -> None:
     if bench.release is None:
         bench.say("Left out, since --release names no checkout.")
         return
-    digits = [_digits(seed) for seed in range(max(bench.scaled(_N_DRAWS), 1))]
+    digits = [_digits(bench, seed) for seed in range(max(bench.scaled(_N_DRAWS), 1))]
     cases = {
         "Covertype": ([_Problem(bench.split, bench.draw(N_PAIRS))], 0.0),
         "digits": (digits, 0.0),
@@ -70,7 +72,7 @@ def against_a_release(bench: Bench) -> None:
             fits = [next(results[version]) for _ in problems]
             seconds[version] = float(np.mean([fit["seconds"] for fit in fits]))
             lead = bench.ratio(f"{case} {version} speed", seconds["release"] / seconds[version])
-            predicted = np.concatenate([fit["predicted"] for fit in fits])
+            predicted = np.concatenate([fit["scores"] > 0 for fit in fits])
             certified = ""
             if epsilon > 0:
                 is_certified = np.concatenate([fit["is_certified"] for fit in fits])
@@ -79,17 +81,43 @@ def against_a_release(bench: Bench) -> None:
     bench.say(f"\n{CONSTANT}")
 
 
-def _digits(seed: int) -> _Problem:
-    """Even against odd digits, as params.yaml draws them."""
+def beside_a_busy_core(bench: Bench) -> None:
+    """Each fit with the default threads: alone, and while another program keeps one core busy."""
+    covertype = _Problem(bench.split, bench.draw(N_PAIRS))
+    smaller = _Problem(bench.split, bench.draw(10_000, 100_000))
+    digits = _digits(bench, 0)
+    jobs = {
+        "PairClassifier on Covertype": covertype.job(**bench.common),
+        "PairClassifier on digits": digits.job(**bench.common),
+        "robust PairClassifier on digits": digits.job(epsilon=_EPSILON, **bench.common),
+        "PairBoostingClassifier on Covertype": smaller.job("PairBoostingClassifier", random_state=0),
+        "QSGClassifier on Covertype": smaller.job("QSGClassifier", prior=PRIOR, **bench.common),
+    }
+    alone = _fit_apart(bench, _THIS_CHECKOUT, list(jobs.values()))
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        try:
+            beside = _fit_apart(bench, _THIS_CHECKOUT, list(jobs.values()))
+        finally:
+            busy.kill()
+
+    bench.header("fit", "seconds", "beside a busy core", "times as long", "scores differ by")
+    for name, first, second in zip(jobs, alone, beside, strict=True):
+        slowdown = bench.ratio(f"{name} slowdown", second["seconds"] / first["seconds"])
+        difference = float(np.abs(first["scores"] - second["scores"]).max())
+        bench.row(name, first["seconds"], second["seconds"], slowdown, difference)
+
+
+def _digits(bench: Bench, seed: int) -> _Problem:
+    """Even against odd digits. The pairs outnumber the rows, so they share them."""
     X, y = two_classes(load_source(SOURCES["digits"], DOWNLOADS), [0, 2, 4, 6, 8], [1, 3, 5, 7, 9])
     rng = np.random.default_rng(seed)
     split = split_rows(
         X, y, prior=PRIOR, test_share=0.2, most_test_rows=len(y), scaling="shared", rng=rng
     )
-    sets = draw_supervision(
-        split.y_train, n_pairs=350, n_unlabeled=300, prior=PRIOR, wrong_answers=0, rng=rng
-    )
-    return _Problem(split, sets)
+    rows = draw_rows(split.y_train, most_rows(split.y_train, PRIOR), PRIOR, rng)
+    pairs = rows[pair_designs.DESIGNS["random"](split.X_train[rows], split.y_train[rows], bench.scaled(_N_DIGIT_PAIRS), rng)]
+    is_alike = np.equal(*split.y_train[pairs].T)
+    return _Problem(split, Supervision(pairs[is_alike], pairs[~is_alike], rows[:0]))
 
 
 def _fit_apart(bench: Bench, checkout: Path, jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:

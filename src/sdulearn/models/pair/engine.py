@@ -92,18 +92,18 @@ def _fit_kernels(problem: PairProblem) -> Candidates:
     searched = global_search.search_kernel(problem)
     if settings.local:
         return {LOCAL_KERNELS: fit_local(problem, searched)}
-    if settings.describe_the_kernel or problem.folds is None:
-        return {KERNEL: global_search.fit_many_centres(problem, searched)}
+    is_free = not settings.describe_the_kernel and problem.folds is not None
 
     candidates: Candidates = {}
-    sample = problem.sample(global_search.MAX_SEARCHED_PAIRS)
-    small = global_search.fit_searched_centres(problem, searched, sample)
-    if sample is problem.full_sample and not off("small"):
-        candidates[SMALL_KERNEL] = small
-    if settings.local is None and problem.n_pairs >= _MIN_PAIRS_FOR_LOCAL_KERNELS:
+    if is_free and settings.local is None and problem.n_pairs >= _MIN_PAIRS_FOR_LOCAL_KERNELS:
+        small = global_search.fit_searched_centres(problem, searched, problem.sample(global_search.MAX_SEARCHED_PAIRS))
         candidates[LOCAL_KERNELS] = fit_local(problem, small)
+        if off("show"): print(small.loss, candidates[LOCAL_KERNELS].loss)
         if candidates[LOCAL_KERNELS].loss < _HOPELESS_LOSS_RATIO * small.loss:
             return candidates
+    searched = global_search.search_scales(problem, searched)
+    if is_free and problem.n_pairs <= global_search.MAX_SEARCHED_PAIRS and not off("small"):
+        candidates[SMALL_KERNEL] = global_search.fit_searched_centres(problem, searched, problem.full_sample)
     return candidates | {KERNEL: global_search.fit_many_centres(problem, searched)}
 
 

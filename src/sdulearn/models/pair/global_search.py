@@ -116,7 +116,7 @@ def fit_pilot(problem: PairProblem, *, Cs: Sequence[float] = (), n_pairs: int = 
 
 
 def search_kernel(problem: PairProblem) -> GlobalFit:
-    """The best kernel, scales and penalty on a small sample, or a pilot if none can be chosen."""
+    """The best width and penalty on a small sample, or a pilot if none can be chosen."""
     if not _has_choice(problem):
         return fit_pilot(problem)
     sample = problem.sample(problem.n_search_pairs)
@@ -129,8 +129,7 @@ def search_kernel(problem: PairProblem) -> GlobalFit:
     )
     centres = _few_centres(problem, sample, data, _SEARCH_CENTRES)
     start = fit_pilot(problem) if has_local_optima(problem) else None
-    best = fit_kernel(problem, sample, data, centres, grid, start)
-    return _search_scales(problem, best, _SCALE_POWERS)
+    return fit_kernel(problem, sample, data, centres, grid, start)
 
 
 def fit_searched_centres(problem: PairProblem, searched: GlobalFit, sample: Sample) -> GlobalFit:
@@ -147,7 +146,7 @@ def fit_many_centres(problem: PairProblem, searched: GlobalFit) -> GlobalFit:
         sample = problem.sample(size)
         n_centres = count_centres(problem, len(sample.rows))
         best = _search_nearby(problem, sample, best, best.models.data.scales, n_centres)
-        best = _search_scales(problem, best, _SCALE_POWERS[-1:])
+        best = search_scales(problem, best, _SCALE_POWERS[-1:])
 
     sample = problem.full_sample
     n_centres = count_centres(problem, len(sample.rows))
@@ -190,10 +189,10 @@ def _has_choice(problem: PairProblem) -> bool:
     return problem.folds is not None and not (settings.gamma and settings.alpha)
 
 
-def _search_scales(problem: PairProblem, best: GlobalFit, powers: Sequence[float]) -> GlobalFit:
+def search_scales(problem: PairProblem, best: GlobalFit, powers: Sequence[float] = _SCALE_POWERS) -> GlobalFit:
     """Automatic relevance determination: scale the features by their slopes while that helps."""
     max_features = best.sample.n_members / 2 / _MIN_PAIRS_PER_SCALE
-    if problem.settings.gamma or not 1 < problem.data.n_features <= max_features or off("scales"):
+    if problem.folds is None or problem.settings.gamma or not 1 < problem.data.n_features <= max_features or off("scales"):
         return best
     for power in powers:
         scales = slope_scales(problem, best, 0, power)

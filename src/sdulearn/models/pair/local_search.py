@@ -53,7 +53,7 @@ _SHARPNESS = num("SHARP", 4.0)
 _SURE_ROW_CURVATURE = 0.1
 
 # This bounds the cost of the search, however many pairs there are.
-_MAX_SEARCHED_PAIRS = num("LSP", 25_000)
+_MAX_SEARCHED_PAIRS = num("LSP", 40_000)
 _N_SCALE_ROUNDS = num("LR", 3)
 # One for noisy answers and one for clean ones. Later rounds try the last winner's neighbours.
 _FIRST_CS = (8.0, 64.0)
@@ -133,6 +133,7 @@ def _search(problem: PairProblem, start: GlobalFit, scales: Tensor) -> tuple[Loc
             )
         Cs = [C_of(best) * factor for factor in _NEARBY_C_FACTORS]
         candidate, members = fit_round(best, new_scales, Cs)
+        if off("show"): print(best.loss, candidate.loss, C_of(candidate), (new_scales[:14]*100).round().int().tolist())
         if candidate.loss >= best.loss:
             break
         best, scales = candidate, new_scales

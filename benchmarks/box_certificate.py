@@ -18,10 +18,10 @@ from sklearn.base import clone
 
 from sdulearn import PairClassifier, QSGClassifier
 from sdulearn.attacks.limits import ChangeLimits
-from sdulearn.datasets.catalog import SOURCES, load_source, two_classes
-from sdulearn.datasets.sampling import draw_supervision, split_positions
 from sdulearn.evaluation.certificates import certified_within_limits
 from sdulearn.evaluation.evaluate import evaluate_model
+from sdulearn.experiments.datasets.catalog import SOURCES, load_source, two_classes
+from sdulearn.experiments.datasets.sampling import draw_supervision, split_positions
 
 PRIOR = 0.7
 MAX_TEST_ROWS = 500

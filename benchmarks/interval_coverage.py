@@ -17,7 +17,7 @@ from sklearn.preprocessing import minmax_scale
 
 from benchmarks.pair_designs import DESIGNS, Array
 from sdulearn import PairClassifier
-from sdulearn.datasets.catalog import SOURCES, load_source
+from sdulearn.experiments.datasets.catalog import SOURCES, load_source
 
 # For each table, which of its classes count as class 1.
 TABLES: dict[str, Callable[[Array], Array]] = {

@@ -25,7 +25,7 @@ from sklearn.preprocessing import minmax_scale
 
 from benchmarks.pair_designs import DESIGNS, Array
 from sdulearn import PairClassifier
-from sdulearn.datasets.catalog import SOURCES, load_source
+from sdulearn.experiments.datasets.catalog import SOURCES, load_source
 
 # MNIST's own test rows are its last.
 _N_MNIST_TRAINING_ROWS = 60_000

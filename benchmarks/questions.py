@@ -16,7 +16,7 @@ from sklearn.cluster import KMeans
 
 from benchmarks.many_classes import Case, load_table, split
 from sdulearn import suggest_pairs
-from sdulearn.questions.replay import SCORES, matched_scores, replay, simulate_answers
+from sdulearn.asking.replay import SCORES, matched_scores, replay, simulate_answers
 
 # A rare class keeps this share of its training rows, and all of its test rows.
 _KEPT_SHARE_OF_RARE_CLASS = 0.2

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 
 from sdulearn import PairClassifier
-from sdulearn.embedding.embed import embed_pictures, embed_texts
-from sdulearn.embedding.models import find_model
-from sdulearn.questions.replay import matched_scores
+from sdulearn.asking.replay import matched_scores
+from sdulearn.tables.embedding.embed import embed_pictures, embed_texts
+from sdulearn.tables.embedding.models import find_model
 
 # These birds are a mix of species, and no class.
 _MIXED_LABEL = 5

@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 from sdulearn import PairClassifier
-from sdulearn.datasets.catalog import SOURCES, load_source
 from sdulearn.evaluation.evaluate import AttackPlan, evaluate_model
 from sdulearn.evaluation.metrics import matching_names
+from sdulearn.experiments.datasets.catalog import SOURCES, load_source
 
 # MNIST's own test rows are its last.
 _N_TRAINING_ROWS = 60_000

@@ -19,15 +19,15 @@ from problems import answer, gaussians, make_problem
 from sdulearn import PairClassifier, QSGClassifier, SDUClassifier
 from sdulearn.attacks import carlini_wagner, fgsm, pgd
 from sdulearn.attacks.limits import ChangeLimits
-from sdulearn.backend.devices import CPU, free_bytes, resolve_device
-from sdulearn.errors import InputError, TooLargeError
+from sdulearn.core.devices import CPU, free_bytes, resolve_device
+from sdulearn.core.errors import InputError, TooLargeError
+from sdulearn.core.kernels import rbf_kernel
 from sdulearn.evaluation.evaluate import AttackPlan, evaluate_model
 from sdulearn.expansions.rbf import RBFExpansion
-from sdulearn.kernels.rbf import rbf_kernel
-from sdulearn.methods.method import LabelAccess, accepted_by
-from sdulearn.methods.table import METHODS
+from sdulearn.experiments.tracking.meter import Meter, hardware
 from sdulearn.model_selection import PairSearchCV
-from sdulearn.pipeline.tracking.meter import Meter, hardware
+from sdulearn.models.method import LabelAccess, accepted_by
+from sdulearn.models.method_table import METHODS
 from simulated_gpu import DEVICE, simulated_gpu
 
 MIB = 1 << 20

@@ -12,10 +12,10 @@ from ruamel.yaml import YAML
 from notebook_runs import pictures_of
 from project import REPOSITORY
 from sdulearn import cli
-from sdulearn.methods.table import METHODS
-from sdulearn.pipeline.entries import AnsweredPairs, LabelledTable, MethodEntry
-from sdulearn.pipeline.params import Params
-from sdulearn.records import Section
+from sdulearn.core.records import Section
+from sdulearn.experiments.entries import AnsweredPairs, LabelledTable, MethodEntry
+from sdulearn.experiments.params import Params
+from sdulearn.models.method_table import METHODS
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 EXTENDING = REPOSITORY / "docs/extending.md"

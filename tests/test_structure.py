@@ -7,7 +7,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from project import REPOSITORY
-from sdulearn.stages import SUBJECTS
+from sdulearn.experiments.stages import SUBJECTS
 
 STAGES = {
     name: stage.get("do", stage)
@@ -44,9 +44,12 @@ def test_tune_and_train_need_no_true_label(project):
         ("import sdulearn.cli", {"torch", "numpy"}),
         (
             "import sdulearn.model_selection, sdulearn.cli.fit",
-            {"mlflow", "ruamel.yaml", "sdulearn.pipeline"},
+            {"mlflow", "ruamel.yaml", "sdulearn.experiments"},
         ),
-        ("import sdulearn.stages", {"mlflow", "optuna", "pandas", "sqlalchemy", "torch"}),
+        (
+            "import sdulearn.experiments.stages",
+            {"mlflow", "optuna", "pandas", "sqlalchemy", "torch"},
+        ),
     ],
 )
 @pytest.mark.slow
@@ -59,7 +62,7 @@ def test_imports_stay_light(code, unwanted):
 
 def test_telemetry_is_off_unless_the_user_has_chosen():
     script = (
-        "import os, sdulearn.pipeline.tracking as _;"
+        "import os, sdulearn.experiments.tracking as _;"
         "print(os.environ['MLFLOW_DISABLE_TELEMETRY'], os.environ['MLFLOW_UV_AUTO_DETECT'])"
     )
     chosen = {"MLFLOW_UV_AUTO_DETECT": "true"}

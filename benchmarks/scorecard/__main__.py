@@ -18,7 +18,7 @@ from benchmarks.scorecard import report, trial
 from benchmarks.scorecard.rows import ROWS, Row
 from benchmarks.scorecard.tasks import TASKS
 from sdulearn import InputError
-from sdulearn.pipeline.tracking.runs import git_commit
+from sdulearn.experiments.tracking.runs import git_commit
 
 FOLDER = Path("results/scorecard")
 
@@ -123,9 +123,9 @@ def _read(file: Path) -> pd.DataFrame:
 
 def _log(name: str, table: pd.DataFrame, page: Path) -> None:
     """A run with the means and the table, and one below it for each row."""
-    from sdulearn.pipeline.tracking.meter import hardware
-    from sdulearn.pipeline.tracking.runs import provenance_tags, start_run
-    from sdulearn.pipeline.tracking.writer import MlflowWriter
+    from sdulearn.experiments.tracking.meter import hardware
+    from sdulearn.experiments.tracking.runs import provenance_tags, start_run
+    from sdulearn.experiments.tracking.writer import MlflowWriter
 
     figures = table.select_dtypes("number")
     with start_run(

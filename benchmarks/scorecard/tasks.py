@@ -14,9 +14,9 @@ from sklearn.datasets import load_wine
 from sklearn.preprocessing import minmax_scale
 
 from benchmarks.scorecard.rows import Array, Task
-from sdulearn.datasets.catalog import DATA_DIR, SOURCES, load_source
-from sdulearn.embedding.embed import embed_pictures, embed_texts
-from sdulearn.embedding.models import find_model
+from sdulearn.experiments.datasets.catalog import DATA_DIR, SOURCES, load_source
+from sdulearn.tables.embedding.embed import embed_pictures, embed_texts
+from sdulearn.tables.embedding.models import find_model
 
 _DOWNLOADS = Path("data/downloads")
 # More rows than any of the scorecard's conditions draws.

@@ -10,11 +10,11 @@ from threadpoolctl import threadpool_info
 
 from benchmarks.speed import floors, memory, peers, processes, scaling
 from benchmarks.speed.bench import Bench
-from sdulearn.errors import InputError
-from sdulearn.pipeline.files import write_text
-from sdulearn.pipeline.tracking.meter import hardware
-from sdulearn.pipeline.tracking.runs import provenance_tags, start_run
-from sdulearn.pipeline.tracking.writer import MlflowWriter
+from sdulearn.core.errors import InputError
+from sdulearn.experiments.files import write_text
+from sdulearn.experiments.tracking.meter import hardware
+from sdulearn.experiments.tracking.runs import provenance_tags, start_run
+from sdulearn.experiments.tracking.writer import MlflowWriter
 
 USUAL_PARTS = {
     "lightgbm": peers.against_lightgbm,

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
-from sdulearn.datasets.catalog import SOURCES, load_source, two_classes
-from sdulearn.datasets.sampling import Split, draw_supervision, split_rows
-from sdulearn.pipeline.tracking.meter import Meter
-from sdulearn.pipeline.tracking.runs import Run
-from sdulearn.supervision.pairs import Supervision
+from sdulearn.core.pairs import Supervision
+from sdulearn.experiments.datasets.catalog import SOURCES, load_source, two_classes
+from sdulearn.experiments.datasets.sampling import Split, draw_supervision, split_rows
+from sdulearn.experiments.tracking.meter import Meter
+from sdulearn.experiments.tracking.runs import Run
 
 PRIOR = 0.7
 N_PAIRS = 100_000

@@ -12,7 +12,7 @@ from torch import Tensor
 from benchmarks.speed.bench import PRIOR, Bench
 from sdulearn import PairClassifier, QSGClassifier
 from sdulearn.attacks import pgd
-from sdulearn.backend.devices import resolve_device
+from sdulearn.core.devices import resolve_device
 
 _N_FEATURES = 54
 _EPSILON = 0.3

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from benchmarks.speed.bench import ACCURACY, CONSTANT, PRIOR, Bench
 from sdulearn import PairClassifier
-from sdulearn.datasets.sampling import draw_rows, most_rows
-from sdulearn.pipeline.tracking.meter import Meter, hardware
+from sdulearn.experiments.datasets.sampling import draw_rows, most_rows
+from sdulearn.experiments.tracking.meter import Meter, hardware
 
 _N_PAIRS = 5_000_000
 # Covertype's first features are numbers in [0, 1], and the others are one-hot.

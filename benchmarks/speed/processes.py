@@ -21,9 +21,9 @@ from benchmarks.speed.bench import (
     Bench,
     accuracy_cell,
 )
-from sdulearn.datasets.catalog import SOURCES, load_source, two_classes
-from sdulearn.datasets.sampling import Split, draw_rows, most_rows, split_rows
-from sdulearn.supervision.pairs import Supervision
+from sdulearn.core.pairs import Supervision
+from sdulearn.experiments.datasets.catalog import SOURCES, load_source, two_classes
+from sdulearn.experiments.datasets.sampling import Split, draw_rows, most_rows, split_rows
 
 _THIS_CHECKOUT = Path(__file__).parents[2]
 # A draw of digits has only about 250 test rows, so several are pooled.
@@ -90,7 +90,9 @@ def beside_a_busy_core(bench: Bench) -> None:
         "PairClassifier on Covertype": covertype.job(**bench.common),
         "PairClassifier on digits": digits.job(**bench.common),
         "robust PairClassifier on digits": digits.job(epsilon=_EPSILON, **bench.common),
-        "PairBoostingClassifier on Covertype": smaller.job("PairBoostingClassifier", random_state=0),
+        "PairBoostingClassifier on Covertype": smaller.job(
+            "PairBoostingClassifier", random_state=0
+        ),
         "QSGClassifier on Covertype": smaller.job("QSGClassifier", prior=PRIOR, **bench.common),
     }
     alone = _fit_apart(bench, _THIS_CHECKOUT, list(jobs.values()))
@@ -115,7 +117,11 @@ def _digits(bench: Bench, seed: int) -> _Problem:
         X, y, prior=PRIOR, test_share=0.2, most_test_rows=len(y), scaling="shared", rng=rng
     )
     rows = draw_rows(split.y_train, most_rows(split.y_train, PRIOR), PRIOR, rng)
-    pairs = rows[pair_designs.DESIGNS["random"](split.X_train[rows], split.y_train[rows], bench.scaled(_N_DIGIT_PAIRS), rng)]
+    pairs = rows[
+        pair_designs.DESIGNS["random"](
+            split.X_train[rows], split.y_train[rows], bench.scaled(_N_DIGIT_PAIRS), rng
+        )
+    ]
     is_alike = np.equal(*split.y_train[pairs].T)
     return _Problem(split, Supervision(pairs[is_alike], pairs[~is_alike], rows[:0]))
 

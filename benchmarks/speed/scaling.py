@@ -5,9 +5,9 @@ from pathlib import Path
 
 from benchmarks.speed.bench import PRIOR, Bench
 from sdulearn import AdversarialSDUClassifier, QSGClassifier
-from sdulearn.methods.table import METHODS
-from sdulearn.pipeline.draws import Draw, give_labels
-from sdulearn.pipeline.params import load_params
+from sdulearn.experiments.draws import Draw, give_labels
+from sdulearn.experiments.params import load_params
+from sdulearn.models.method_table import METHODS
 
 # One method of each solver that trains on the unlabeled rows.
 _GROWING_METHODS = ("qsg-atsdu", "sgd-sdu", "sdu-dh", "at-sdu-all", "semiboost")

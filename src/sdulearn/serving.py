@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sdulearn.errors import InputError
-from sdulearn.io.cells import cell_text
-from sdulearn.io.raw_table import RawTable, as_raw_table
+from sdulearn.core.errors import InputError
 from sdulearn.persistence.model_file import load, untrusted_types
-from sdulearn.tabular.classifier import as_table_model, encoder_of
-from sdulearn.tabular.decisions import DecisionRule
+from sdulearn.tables.classifier import as_table_model, encoder_of
+from sdulearn.tables.decisions import DecisionRule
+from sdulearn.tables.io.cells import cell_text
+from sdulearn.tables.io.raw_table import RawTable, as_raw_table
 
 # JSON has no infinity. A radius is a lower bound, so a smaller one is still true.
 _MAX_RADIUS = np.finfo(np.float64).max

@@ -12,9 +12,9 @@ from sklearn.preprocessing import normalize
 
 from asking import answer_by_key, asking, lines_of, shown_ids
 from browser_fixtures import abort_unless_local
-from sdulearn.embedding import cache
-from sdulearn.embedding.embed import item_digest
-from sdulearn.embedding.models import DEFAULT_MODELS
+from sdulearn.tables.embedding import cache
+from sdulearn.tables.embedding.embed import item_digest
+from sdulearn.tables.embedding.models import DEFAULT_MODELS
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=600_000)  # In milliseconds. A busy machine is no failure.

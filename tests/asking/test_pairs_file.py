@@ -5,8 +5,8 @@ import pytest
 from asking import lines_of
 from sdulearn import InputError
 from sdulearn.asking.pairs_file import PairsFile, PairsLayout, sole_writer
-from sdulearn.tabular.spec import TableSpec
-from sdulearn.tabular.task import load_task
+from sdulearn.tables.spec import TableSpec
+from sdulearn.tables.task import load_task
 
 
 def read_answers(path, words=()):

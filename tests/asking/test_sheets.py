@@ -19,10 +19,10 @@ from sdulearn.asking import sheets
 from sdulearn.asking.items import Items, Question
 from sdulearn.asking.pool import AskedPairs
 from sdulearn.asking.sheets import check_sheet, write_sheet
-from sdulearn.errors import InputError
-from sdulearn.io.raw_table import as_raw_table
-from sdulearn.tabular.spec import TableSpec
-from sdulearn.tabular.task import read_answers, split_points
+from sdulearn.core.errors import InputError
+from sdulearn.tables.io.raw_table import as_raw_table
+from sdulearn.tables.spec import TableSpec
+from sdulearn.tables.task import read_answers, split_points
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*were skipped")
 

@@ -16,7 +16,7 @@ from sklearn.datasets import load_digits
 from asking import lines_of
 from sdulearn.asking.web import build_app
 from sdulearn.cli import ask
-from sdulearn.methods.table import METHODS
+from sdulearn.models.method_table import METHODS
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ from random_expansions import ManyClassModel, many_classes, random_local
 from sdulearn.attacks import carlini_wagner, fgsm, pgd
 from sdulearn.attacks.limits import ChangeLimits
 from sdulearn.attacks.within_limits import attack_within_limits
-from sdulearn.errors import InputError
+from sdulearn.core.errors import InputError
 from sdulearn.evaluation.certificates import certified_radius, certified_within_limits
 from sdulearn.expansions.base import ExpansionModule
 

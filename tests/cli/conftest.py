@@ -1,6 +1,6 @@
 import pytest
 
-from sdulearn.methods.table import METHODS
+from sdulearn.models.method_table import METHODS
 
 
 @pytest.fixture(autouse=True)

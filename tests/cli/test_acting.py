@@ -58,7 +58,7 @@ def test_radii_are_true_in_the_printed_units(tables, command, saved, option):
 
 
 def test_rows_far_outside_the_data_are_marked_with_one_warning(tables, command, saved, monkeypatch):
-    monkeypatch.setattr("sdulearn.io.raw_table.CELLS_PER_CHUNK", 1)
+    monkeypatch.setattr("sdulearn.tables.io.raw_table.CELLS_PER_CHUNK", 1)
     tables.points.loc[[3, 150], "weight"] = 1000
     tables.points.to_csv("points.csv", index=False)
     printed = command(f"{PREDICT} --explain --change size=1")

@@ -11,7 +11,7 @@ from sklearn.datasets import dump_svmlight_file
 
 import sdulearn
 from sdulearn.attacks.gradient import carlini_wagner, fgsm, pgd
-from sdulearn.methods.table import METHODS
+from sdulearn.models.method_table import METHODS
 from table_fixtures import figure
 
 FIT = "fit points.csv --pairs pairs.csv -o model.sdu"
@@ -220,7 +220,7 @@ def test_an_error_is_one_line_and_changes_no_file(tables, command, line, message
 def test_a_late_fault_leaves_the_old_output(tables, command, saved, monkeypatch):
     command(PREDICT)
     whole = Path("out.csv").read_text()
-    monkeypatch.setattr("sdulearn.io.raw_table.CELLS_PER_CHUNK", 1)
+    monkeypatch.setattr("sdulearn.tables.io.raw_table.CELLS_PER_CHUNK", 1)
     command(PREDICT)
     pd.testing.assert_frame_equal(pd.read_csv("out.csv"), pd.read_csv(StringIO(whole)))
     whole = Path("out.csv").read_text()

@@ -10,7 +10,7 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.tree import DecisionTreeClassifier
 
 import sdulearn
-from sdulearn.estimators import base
+from sdulearn.models import base
 from sdulearn.persistence.model_file import untrusted_types
 
 FIT = "fit points.csv --pairs pairs.csv -o model.sdu"

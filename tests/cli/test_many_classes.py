@@ -18,7 +18,7 @@ EVALUATE = "evaluate model.sdu labelled.csv"
 NAMES = np.array(["oak", "elm", "ash"])
 QUICK = PairClassifier(n_classes=3, gamma=0.3, alpha=1e-3, n_components=30, random_state=0)
 
-pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.errors.WithheldEstimateWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.core.errors.WithheldEstimateWarning")
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from sklearn.metrics import precision_score, recall_score
 import sdulearn
 from sdulearn import PairBoostingClassifier, PairClassifier
 from sdulearn.cli.fit import agreement
-from sdulearn.methods.table import METHODS
+from sdulearn.models.method_table import METHODS
 
 FIT = "fit points.csv --pairs pairs.csv -o model.sdu"
 

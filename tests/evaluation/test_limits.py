@@ -13,7 +13,7 @@ from sdulearn import PairClassifier, QSGClassifier
 from sdulearn.attacks import pgd
 from sdulearn.attacks.limits import ChangeLimits
 from sdulearn.attacks.within_limits import attack_within_limits
-from sdulearn.errors import InputError
+from sdulearn.core.errors import InputError
 from sdulearn.evaluation.certificates import certified_radius, certified_within_limits
 from sdulearn.evaluation.evaluate import BrokenCertificateError, evaluate_model
 
@@ -113,7 +113,7 @@ def test_small_blocks_and_sparse_rows_change_nothing(model, table, monkeypatch):
     limits = ChangeLimits(features=[0, 1], half_widths=[0.5, 1.0], categories=GROUPS)
     X = table.X_test
     expected = certified_within_limits(model, X, limits)
-    monkeypatch.setattr("sdulearn.backend.arrays._CPU_BLOCK", 1)
+    monkeypatch.setattr("sdulearn.core.arrays._CPU_BLOCK", 1)
     rows = sparse.csr_array(X)
     np.testing.assert_array_equal(certified_within_limits(model, rows, limits), expected)
     moved = attack_within_limits(model, rows, model.predict(X), limits)

@@ -6,10 +6,10 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
 from problems import make_problem
 from sdulearn import SDUClassifier
+from sdulearn.core.pairs import Supervision
 from sdulearn.evaluation.evaluate import AttackPlan, evaluate_model
 from sdulearn.evaluation.metrics import class_logits
 from sdulearn.evaluation.scorers import LabelScorer, TwoClassPairScorer
-from sdulearn.supervision.pairs import Supervision
 
 
 @pytest.fixture(scope="module")

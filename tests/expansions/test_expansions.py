@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from random_expansions import fourier, linear, rbf, scaled, second_order, trained
+from sdulearn.core.kernels import rbf_kernel
 from sdulearn.expansions.base import LinearExpansion
 from sdulearn.expansions.rbf import RBFExpansion
-from sdulearn.kernels.rbf import rbf_kernel
 
 
 def test_fourier_value_is_the_sum_of_waves():

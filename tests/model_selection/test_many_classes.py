@@ -5,13 +5,13 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from sdulearn import DataWarning, PairClassifier
-from sdulearn.estimators.references import KMeansReference
+from sdulearn.core.pairs import Supervision
 from sdulearn.evaluation.metrics import matching_names
 from sdulearn.evaluation.scorers import LabelScorer, ManyClassPairScorer
 from sdulearn.model_selection import PairSearchCV, cross_val_pair_score
-from sdulearn.supervision.pairs import Supervision
+from sdulearn.models.references import KMeansReference
 
-pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.errors.WithheldEstimateWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.core.errors.WithheldEstimateWarning")
 
 SHARES = np.array([0.35, 0.25, 0.2, 0.12, 0.08])
 

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import torch
 from scipy.special import expit, logit
-
 from sdulearn.objectives.likelihoods import PairLikelihood
 
 

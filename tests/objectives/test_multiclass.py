@@ -2,7 +2,6 @@ from itertools import product
 
 import numpy as np
 import torch
-
 from sdulearn.objectives.multiclass import MulticlassPairLikelihood
 
 PAIRS = torch.tensor([[0, 1], [2, 3]])

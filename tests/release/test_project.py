@@ -16,9 +16,9 @@ import pytest
 import sdulearn
 from project import REPOSITORY, Project
 from sdulearn import cli
-from sdulearn.pipeline.params import load_params
-from sdulearn.pipeline.tracking.store import open_experiment
-from sdulearn.stages.check import check_params
+from sdulearn.experiments.params import load_params
+from sdulearn.experiments.stages.check import check_params
+from sdulearn.experiments.tracking.store import open_experiment
 
 RESULTS = "results/datasets/mine/qsg-atsdu"
 

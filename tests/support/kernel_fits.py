@@ -6,10 +6,10 @@ from sdulearn.objectives.likelihoods import PairLikelihood
 from sdulearn.solvers.nystrom.context import FitContext
 from sdulearn.solvers.nystrom.schedule import SearchSchedule
 
-from sdulearn.backend.training_data import TrainingData
-from sdulearn.kernels.nystrom import KernelOperator
+from sdulearn.core.folds import make_folds
+from sdulearn.core.nystrom import KernelOperator
+from sdulearn.core.training_data import TrainingData
 from sdulearn.models.pair.problem import Settings
-from sdulearn.supervision.folds import make_folds
 
 
 def training_data(X, budget=None):

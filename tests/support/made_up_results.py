@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from sdulearn.evaluation.metrics import CurvePoint, Metrics, RobustMetrics
-from sdulearn.pipeline.files import DatasetInfo
-from sdulearn.pipeline.params import Params, load_params
-from sdulearn.pipeline.results import (
+from sdulearn.experiments.files import DatasetInfo
+from sdulearn.experiments.params import Params, load_params
+from sdulearn.experiments.results import (
     AblatedSeed,
     AblationPoint,
     AttackedSeed,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils import get_tags
 
-from sdulearn.supervision.pairs import Supervision
+from sdulearn.core.pairs import Supervision
 
 
 @dataclass

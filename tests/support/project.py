@@ -33,11 +33,12 @@ from dvc.stage.exceptions import StageCmdFailedError
 from mlflow import MlflowClient
 from ruamel.yaml import YAML
 
-from sdulearn import cli, stages
-from sdulearn.pipeline.params import load_params
-from sdulearn.pipeline.project import init_project
-from sdulearn.pipeline.tracking.databases import sqlite_uri
-from sdulearn.pipeline.tracking.writer import MlflowWriter
+from sdulearn import cli
+from sdulearn.experiments import stages
+from sdulearn.experiments.params import load_params
+from sdulearn.experiments.project import init_project
+from sdulearn.experiments.tracking.databases import sqlite_uri
+from sdulearn.experiments.tracking.writer import MlflowWriter
 
 # Only a hang takes this long, however busy the machine is.
 PATIENCE = 1800
@@ -88,7 +89,7 @@ def in_this_process():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "path", sys.path.copy())
         patch.setattr(stages, "ChildWriter", MlflowWriter)
-        patch.setattr("sdulearn.pipeline.params.read_yaml", _read_yaml)
+        patch.setattr("sdulearn.experiments.params.read_yaml", _read_yaml)
         yield patch
 
 
@@ -239,7 +240,7 @@ class Project:
         with pytest.MonkeyPatch.context() as patch:
             if not draw_charts:
                 blank = np.zeros((1, 1, 4), np.uint8)
-                patch.setattr("sdulearn.pipeline.report.charts._pixels", lambda _: blank)
+                patch.setattr("sdulearn.experiments.report.charts._pixels", lambda _: blank)
             self.stage("report")
         self.stage("track")
 

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator
 
+from sdulearn.core.kernels import draw_frequencies
 from sdulearn.evaluation.certificates import certified_radius
 from sdulearn.expansions.base import LinearExpansion
 from sdulearn.expansions.fourier import FourierExpansion
 from sdulearn.expansions.local import LocalExpansion, LocalMulticlassExpansion
 from sdulearn.expansions.multiclass import MulticlassExpansion
 from sdulearn.expansions.rbf import RBFExpansion
-from sdulearn.kernels.rbf import draw_frequencies
 
 
 def rbf(rng, n_features, gamma, size, bias, scaled=False):

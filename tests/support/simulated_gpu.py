@@ -21,8 +21,8 @@ from torch import Tensor
 from torch.autograd.function import BackwardCFunction
 from torch.overrides import TorchFunctionMode
 
-from sdulearn.backend import devices
-from sdulearn.pipeline.tracking.meter import hardware
+from sdulearn.core import devices
+from sdulearn.experiments.tracking.meter import hardware
 
 DEVICE = torch.device("cuda", 0)
 NAME = "Simulated GPU"

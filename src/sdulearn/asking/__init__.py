@@ -1,1 +1,1 @@
-"""Put questions to people: on a page, in a spreadsheet, or as Label Studio tasks."""
+"""What to ask people, and where: on a page, in a spreadsheet, or as Label Studio tasks."""

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sdulearn.embedding.pictures import Picture, read_picture
-from sdulearn.io.cells import cell_text, fold, parse_numbers
-from sdulearn.io.raw_table import RawTable
-from sdulearn.tabular.embedded import pictures_in
+from sdulearn.tables.embedded import pictures_in
+from sdulearn.tables.embedding.pictures import Picture, read_picture
+from sdulearn.tables.io.cells import cell_text, fold, parse_numbers
+from sdulearn.tables.io.raw_table import RawTable
 
 Kind = Literal["field", "text", "image"]
 

@@ -13,14 +13,14 @@ from typing import Literal, Self, get_args
 
 from filelock import FileLock, Timeout
 
-from sdulearn.errors import InputError, setting
-from sdulearn.io.atomic import atomic_path
-from sdulearn.io.cells import cell_texts
-from sdulearn.io.paths import split_sheet
-from sdulearn.io.raw_table import CHOSEN, STANDARD_COLUMNS
-from sdulearn.io.streams import BYTE_ORDER_MARK
-from sdulearn.io.writing import escape_formula
-from sdulearn.tabular.answers import AnswerTable
+from sdulearn.core.atomic import atomic_path
+from sdulearn.core.errors import InputError, setting
+from sdulearn.tables.answers import AnswerTable
+from sdulearn.tables.io.cells import cell_texts
+from sdulearn.tables.io.paths import split_sheet
+from sdulearn.tables.io.raw_table import CHOSEN, STANDARD_COLUMNS
+from sdulearn.tables.io.streams import BYTE_ORDER_MARK
+from sdulearn.tables.io.writing import escape_formula
 
 Answer = Literal["same", "different", "not sure"]
 ANSWERS: tuple[Answer, ...] = get_args(Answer)

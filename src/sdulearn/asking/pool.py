@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from sdulearn.asking.items import Items, Question
 from sdulearn.asking.pairs_file import Answer, is_begun
-from sdulearn.backend.arrays import Positions
-from sdulearn.errors import InputError
-from sdulearn.questions.suggest import RANDOM_SHARE, suggest_pairs
-from sdulearn.tabular.answers import Answers
-from sdulearn.tabular.encoder import Encoder
-from sdulearn.tabular.spec import TableSpec
-from sdulearn.tabular.task import Task, load_task
+from sdulearn.asking.suggest import RANDOM_SHARE, suggest_pairs
+from sdulearn.core.arrays import Positions
+from sdulearn.core.errors import InputError
+from sdulearn.tables.answers import Answers
+from sdulearn.tables.encoder import Encoder
+from sdulearn.tables.spec import TableSpec
+from sdulearn.tables.task import Task, load_task
 
 # With fewer items, sorting them by hand takes fewer looks than the pairs would.
 _MIN_ITEMS = 4

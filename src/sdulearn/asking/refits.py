@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from sdulearn.asking.pool import AskedPairs, Pool
-from sdulearn.backend.arrays import Indices
-from sdulearn.errors import InputError
+from sdulearn.core.arrays import Indices
+from sdulearn.core.errors import InputError
 from sdulearn.evaluation.metrics import matching_names
-from sdulearn.io.cells import MISSING, cell_key
-from sdulearn.io.writing import escape_formula, write_table
-from sdulearn.tabular.decisions import DecisionRule, leads
-from sdulearn.tabular.ids import RowFinder
-from sdulearn.tabular.spec import TableSpec
-from sdulearn.tabular.task import read_listing
+from sdulearn.tables.decisions import DecisionRule, leads
+from sdulearn.tables.ids import RowFinder
+from sdulearn.tables.io.cells import MISSING, cell_key
+from sdulearn.tables.io.writing import escape_formula, write_table
+from sdulearn.tables.spec import TableSpec
+from sdulearn.tables.task import read_listing
 
 # A model is compared with one from at least this many answers before,
 _MIN_RECENT_ANSWERS = 30

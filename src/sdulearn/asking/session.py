@@ -15,7 +15,7 @@ from sdulearn.asking.pairs_file import ANSWERS, Answer, PairsFile, PairsLayout, 
 from sdulearn.asking.pool import AskedPairs, Pool
 from sdulearn.asking.question_queue import QuestionQueue
 from sdulearn.asking.refits import Checkpoint, Group, GroupNames, Progress, Refit, Refitter, advise
-from sdulearn.errors import InputError
+from sdulearn.core.errors import InputError
 
 WriteModel = Callable[[Path | None], str]
 """Given any file of labels, it fits and writes a model, and returns the summary to show."""

@@ -34,11 +34,11 @@ from sdulearn.asking.items import (
 )
 from sdulearn.asking.pairs_file import ANSWERS
 from sdulearn.asking.xlsx import xlsx_files
-from sdulearn.embedding.pictures import Picture
-from sdulearn.errors import InputError, setting
-from sdulearn.io.raw_table import ANSWER
-from sdulearn.io.writing import escape_formula
-from sdulearn.tabular.ids import guard_id, guard_id_in_csv
+from sdulearn.core.errors import InputError, setting
+from sdulearn.tables.embedding.pictures import Picture
+from sdulearn.tables.ids import guard_id, guard_id_in_csv
+from sdulearn.tables.io.raw_table import ANSWER
+from sdulearn.tables.io.writing import escape_formula
 
 # Weeks of work for one person. Later batches ask better questions than one huge batch.
 _MAX_QUESTIONS = 10_000

@@ -16,7 +16,7 @@ from sdulearn.asking.items import thumbnail
 from sdulearn.asking.pairs_file import Answer
 from sdulearn.asking.question_queue import StaleTurnError
 from sdulearn.asking.session import AnnotationSession, View
-from sdulearn.errors import InputError
+from sdulearn.core.errors import InputError
 
 HOST = "127.0.0.1"
 

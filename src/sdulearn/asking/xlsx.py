@@ -24,7 +24,7 @@ from sdulearn.asking.items import (
     thumbnail,
 )
 from sdulearn.asking.pairs_file import ANSWERS
-from sdulearn.embedding.pictures import Picture
+from sdulearn.tables.embedding.pictures import Picture
 
 # Widths are in characters, of which Excel's default font takes 7 pixels for each.
 _PIXELS_PER_CHARACTER = 7

@@ -11,12 +11,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
 from sdulearn.attacks.target import Box, Margins, Target
-from sdulearn.backend.arrays import ARRAY_CHECKS, Indices, Matrix, from_torch, read_rows
-from sdulearn.backend.linalg import get_norm
-from sdulearn.backend.settings import COMMON_RULES, COUNT, POSITIVE, WHOLE, check_settings, number
-from sdulearn.capabilities import Differentiable
-from sdulearn.errors import InputError
+from sdulearn.core.arrays import ARRAY_CHECKS, Indices, Matrix, from_torch, read_rows
+from sdulearn.core.errors import InputError
+from sdulearn.core.linalg import get_norm
+from sdulearn.core.settings import COMMON_RULES, COUNT, POSITIVE, WHOLE, check_settings, number
 from sdulearn.expansions.base import Expansion, FittedFunction, LinearExpansion
+from sdulearn.expansions.capabilities import Differentiable
 
 Bounds = tuple[ArrayLike, ArrayLike]
 

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from sdulearn.attacks.arguments import Bounds, check_arguments, make_target
 from sdulearn.attacks.target import N_DESCENDED_RIVALS, Candidate, Target, best_of, with_restarts
-from sdulearn.backend.linalg import unit
-from sdulearn.errors import InputError
+from sdulearn.core.errors import InputError
+from sdulearn.core.linalg import unit
 
 # The nearest row of another class is sought in a sample, so that the time stays linear.
 _MAX_NEIGHBOURS = 2048

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from sdulearn.backend.arrays import Floats, Indices, blocks
-from sdulearn.backend.linalg import Norm
+from sdulearn.core.arrays import Floats, Indices, blocks
+from sdulearn.core.linalg import Norm
 from sdulearn.expansions.base import FittedFunction, margin_mix
 from sdulearn.expansions.local import LocalKernels
 

@@ -13,8 +13,8 @@ from torch import Tensor
 from sdulearn.attacks.arguments import check_arguments, check_classes, check_inputs
 from sdulearn.attacks.limits import ChangeLimits
 from sdulearn.attacks.target import N_DESCENDED_RIVALS, Candidate, Margins, best_of, with_restarts
-from sdulearn.backend.arrays import blocks, read_rows
-from sdulearn.backend.devices import CPU
+from sdulearn.core.arrays import blocks, read_rows
+from sdulearn.core.devices import CPU
 from sdulearn.expansions.base import FittedFunction
 from sdulearn.expansions.branch_and_bound import Boxes
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from sdulearn.cli import options, project
-from sdulearn.errors import InputError
+from sdulearn.core.errors import InputError
 
 COMMANDS = (*options.COMMANDS, *project.COMMANDS)
 
@@ -66,7 +66,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _describe(error: Exception) -> str:
-    from sdulearn.pipeline.tracking.databases import without_password
+    from sdulearn.experiments.tracking.databases import without_password
 
     if isinstance(error, InputError):
         return str(error)

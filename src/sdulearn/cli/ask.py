@@ -16,9 +16,9 @@ from sdulearn.asking.sheets import check_sheet, write_sheet
 from sdulearn.asking.web import HOST, serve
 from sdulearn.cli.fit import build_estimator, fit
 from sdulearn.cli.options import Ask, Fit
-from sdulearn.errors import InputError, without_data_warnings
-from sdulearn.io.paths import check_outputs
-from sdulearn.processes import choose_port
+from sdulearn.core.errors import InputError, without_data_warnings
+from sdulearn.core.processes import choose_port
+from sdulearn.tables.io.paths import check_outputs
 
 # About ten minutes' work. Shorter batches are better chosen, and longer ones take fewer rounds.
 _DEFAULT_SHEET_SIZE = 100

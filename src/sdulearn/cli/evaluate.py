@@ -11,22 +11,22 @@ from sklearn.metrics import confusion_matrix
 from typer import echo
 
 from sdulearn.attacks.limits import ChangeLimits
-from sdulearn.backend.arrays import Matrix, Positions
-from sdulearn.capabilities import HasThreat
 from sdulearn.cli.layout import Line, aligned, grid, listed, pair_figures, percent, with_interval
 from sdulearn.cli.options import Evaluate
 from sdulearn.cli.predict import OpenedModel
 from sdulearn.cli.truth import class_share, held_out_pairs, match_many_classes, match_two_classes
-from sdulearn.errors import InputError, warn_data
-from sdulearn.estimation.accuracy import recall_and_precision
-from sdulearn.estimation.assessment import assess
+from sdulearn.core.arrays import Matrix, Positions
+from sdulearn.core.errors import InputError, warn_data
+from sdulearn.evaluation.accuracy import recall_and_precision
+from sdulearn.evaluation.assessment import assess
 from sdulearn.evaluation.evaluate import AttackPlan, Truth, evaluate_model
 from sdulearn.evaluation.metrics import Metrics
 from sdulearn.evaluation.scorers import needed_rows, pair_scorer
-from sdulearn.io.raw_table import RawTable
-from sdulearn.tabular.classifier import norm_of
-from sdulearn.tabular.ids import Points
-from sdulearn.tabular.task import Task, load_task, read_points
+from sdulearn.expansions.capabilities import HasThreat
+from sdulearn.tables.classifier import norm_of
+from sdulearn.tables.ids import Points
+from sdulearn.tables.io.raw_table import RawTable
+from sdulearn.tables.task import Task, load_task, read_points
 
 # The attacks take most of the time, and this many rows give a figure to about two points.
 _MAX_ATTACKED_ROWS = 2000

@@ -8,8 +8,8 @@ from sklearn.datasets import load_breast_cancer, load_digits
 from typer import echo
 
 from sdulearn.cli.options import Example
-from sdulearn.errors import InputError, importing_extra
-from sdulearn.io.writing import write_table
+from sdulearn.core.errors import InputError, importing_extra
+from sdulearn.tables.io.writing import write_table
 
 # About three quarters of the 569 cases. The rest are the new ones, to predict and evaluate on.
 _N_TRAINING_ROWS = 420

@@ -14,20 +14,20 @@ from scipy.special import softmax
 from sklearn.base import clone
 from typer import echo
 
-from sdulearn.backend.arrays import Matrix
-from sdulearn.capabilities import ChecksSettings, LearnsManyClasses
 from sdulearn.cli.fit_summary import FitSummary
 from sdulearn.cli.options import Fit
-from sdulearn.errors import InputError, MissingCellsWarning, suggestion, warn_data
-from sdulearn.io.paths import check_outputs
-from sdulearn.io.writing import check_format, write_table
-from sdulearn.methods.method import LabelAccess, accepted_by
-from sdulearn.methods.table import METHODS
+from sdulearn.core.arrays import Matrix
+from sdulearn.core.errors import InputError, MissingCellsWarning, suggestion, warn_data
+from sdulearn.expansions.capabilities import ChecksSettings, LearnsManyClasses
+from sdulearn.models.method import LabelAccess, accepted_by
+from sdulearn.models.method_table import METHODS
 from sdulearn.persistence.model_file import save
-from sdulearn.tabular.answers import Answers, AnswerTable
-from sdulearn.tabular.classifier import table_model
-from sdulearn.tabular.decisions import DecisionRule
-from sdulearn.tabular.task import Task, load_task
+from sdulearn.tables.answers import Answers, AnswerTable
+from sdulearn.tables.classifier import table_model
+from sdulearn.tables.decisions import DecisionRule
+from sdulearn.tables.io.paths import check_outputs
+from sdulearn.tables.io.writing import check_format, write_table
+from sdulearn.tables.task import Task, load_task
 
 # The method that fits the trees and the kernel model, and keeps the better on held-out pairs.
 _AUTO = "auto"

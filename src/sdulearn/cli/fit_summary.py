@@ -8,16 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sdulearn.capabilities import (
-    Certifiable,
-    EstimatesAccuracy,
-    EstimatesErrors,
-    HasClassShare,
-    HasThreat,
-    LearnsManyClasses,
-    MayUseGraph,
-    WithholdsEstimates,
-)
 from sdulearn.cli.layout import (
     Line,
     aligned,
@@ -29,13 +19,23 @@ from sdulearn.cli.layout import (
     with_interval,
 )
 from sdulearn.cli.options import Fit
-from sdulearn.errors import ClassCountWarning, WithheldEstimateWarning
-from sdulearn.estimation.reasons import suggests_more_classes
-from sdulearn.tabular.answers import AnswerTable
-from sdulearn.tabular.classifier import TableClassifier
-from sdulearn.tabular.decisions import leads
-from sdulearn.tabular.encoder import Encoder
-from sdulearn.tabular.task import Task
+from sdulearn.core.errors import ClassCountWarning, WithheldEstimateWarning
+from sdulearn.evaluation.reasons import suggests_more_classes
+from sdulearn.expansions.capabilities import (
+    Certifiable,
+    EstimatesAccuracy,
+    EstimatesErrors,
+    HasClassShare,
+    HasThreat,
+    LearnsManyClasses,
+    MayUseGraph,
+    WithholdsEstimates,
+)
+from sdulearn.tables.answers import AnswerTable
+from sdulearn.tables.classifier import TableClassifier
+from sdulearn.tables.decisions import leads
+from sdulearn.tables.encoder import Encoder
+from sdulearn.tables.task import Task
 
 # Enough for a person to recognise a class by.
 _N_TYPICAL_ROWS = 2

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from sdulearn.tabular.encoder import Encoder
+from sdulearn.tables.encoder import Encoder
 
 Line = tuple[str, str]
 """A title and its text."""

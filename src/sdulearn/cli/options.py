@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from sdulearn.errors import InputError, settings_worded
+from sdulearn.core.errors import InputError, settings_worded
 
 if TYPE_CHECKING:
-    from sdulearn.tabular.spec import TableSpec
+    from sdulearn.tables.spec import TableSpec
 
 # The arguments of the estimators whose flags are not called as they are.
 _FLAG_NAMES = {"y": "label-column", "n_classes": "classes", "random_state": "seed"}
@@ -78,7 +78,7 @@ class Reading:
     @property
     def spec(self) -> "TableSpec":
         """All of a command's options that concern its tables."""
-        from sdulearn.tabular.spec import TableSpec
+        from sdulearn.tables.spec import TableSpec
 
         given = {name: value for name, value in vars(self).items() if value is not None}
         given |= {name: names(given[name]) for name in _LISTS_WITH_COMMAS if name in given}

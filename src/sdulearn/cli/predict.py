@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 from typer import echo
 
-from sdulearn.backend.arrays import Matrix, Positions
-from sdulearn.capabilities import Certifiable, KnowsItsData, Probabilistic
 from sdulearn.cli.layout import (
     Line,
     aligned,
@@ -19,19 +17,21 @@ from sdulearn.cli.layout import (
     unit_amounts,
 )
 from sdulearn.cli.options import Applying, Columns, Predict, names
-from sdulearn.estimation.extent import ignoring_outside_rows, warn_of_outside_rows
-from sdulearn.io.cells import cell_text
-from sdulearn.io.paths import check_outputs
-from sdulearn.io.raw_table import RawTable
-from sdulearn.io.writing import check_format, write_table
-from sdulearn.methods.method import accepted_by
+from sdulearn.core.arrays import Matrix, Positions
+from sdulearn.core.progress import progress
+from sdulearn.evaluation.extent import ignoring_outside_rows, warn_of_outside_rows
+from sdulearn.expansions.capabilities import Certifiable, KnowsItsData, Probabilistic
+from sdulearn.models.method import accepted_by
 from sdulearn.persistence.model_file import load
-from sdulearn.progress import progress
-from sdulearn.tabular.changes import TableLimits
-from sdulearn.tabular.classifier import as_table_model, encoder_of, norm_of
-from sdulearn.tabular.decisions import DecisionRule
-from sdulearn.tabular.features import CellCounts
-from sdulearn.tabular.task import stream_points
+from sdulearn.tables.changes import TableLimits
+from sdulearn.tables.classifier import as_table_model, encoder_of, norm_of
+from sdulearn.tables.decisions import DecisionRule
+from sdulearn.tables.features import CellCounts
+from sdulearn.tables.io.cells import cell_text
+from sdulearn.tables.io.paths import check_outputs
+from sdulearn.tables.io.raw_table import RawTable
+from sdulearn.tables.io.writing import check_format, write_table
+from sdulearn.tables.task import stream_points
 
 # 32 MB of features. Categories can make far more of them than a chunk of the file has cells.
 _FEATURES_PER_BLOCK = 4_000_000

@@ -11,7 +11,7 @@ from sdulearn.cli.register import register
 
 def init(folder: Annotated[Path, Argument(help="The project's folder.")]) -> None:
     """Write a project that is ready for `dvc repro`, or upgrade one. Nothing is lost."""
-    from sdulearn.pipeline.project import init_project
+    from sdulearn.experiments.project import init_project
 
     for note in init_project(folder):
         echo(note)
@@ -22,8 +22,8 @@ def methods(
     name: Annotated[str | None, Argument(help="Print this method's entry for params.yaml.")] = None,
 ) -> None:
     """List the built-in methods. Given one, print its settings, search and ablations."""
-    from sdulearn.methods.table import METHODS
-    from sdulearn.pipeline.entries import default_entry
+    from sdulearn.experiments.entries import default_entry
+    from sdulearn.models.method_table import METHODS
 
     if name is not None:
         echo(default_entry(name))
@@ -42,8 +42,8 @@ def ui(
     ] = None,
 ) -> None:
     """Serve MLflow and the Optuna dashboard, to this machine only."""
-    from sdulearn.pipeline.tracking.databases import reporting_outages
-    from sdulearn.pipeline.viewers import viewers
+    from sdulearn.experiments.tracking.databases import reporting_outages
+    from sdulearn.experiments.viewers import viewers
 
     with reporting_outages(), viewers(mlflow_port, optuna_port) as started:
         echo(f"MLflow runs:    {started.runs}")
@@ -61,7 +61,7 @@ def worker(
     ] = 600,
 ) -> None:
     """Run trials for a tune stage. That may be here or on another machine."""
-    from sdulearn.stages.worker import run_worker
+    from sdulearn.experiments.stages.worker import run_worker
 
     count = run_worker([name for name in (dataset, method) if name], wait)
     echo(f"This worker ran {count} trial(s).")
@@ -79,7 +79,7 @@ def paper(
     ] = 2,
 ) -> None:
     """Reproduce the paper. Run it again to resume."""
-    from sdulearn.paper.running import (
+    from sdulearn.experiments.paper.running import (
         PUBLISHED,
         describe,
         paper_params,
@@ -107,7 +107,7 @@ def stage(
     ] = None,
 ) -> None:
     """Run one stage of the pipeline. `dvc repro` calls this."""
-    from sdulearn.stages import run_stage
+    from sdulearn.experiments.stages import run_stage
 
     run_stage(name, subject or [])
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, echo
 
-from sdulearn.errors import InputError
+from sdulearn.core.errors import InputError
 
 if TYPE_CHECKING:
-    from sdulearn.pipeline.production.ranking import Ranking
-    from sdulearn.pipeline.tracking.registry import Registration
+    from sdulearn.experiments.production.ranking import Ranking
+    from sdulearn.experiments.tracking.registry import Registration
 
 # MLflow would serve on 5000, which `sdulearn ui` takes.
 _SERVING_PORT = 5001
@@ -36,15 +36,15 @@ def register(
     alias: Annotated[str, Option(help="It is moved to the new version.")] = "champion",
 ) -> None:
     """Put the best model, or a model file, in MLflow's registry. No true label chooses it."""
-    from sdulearn.pipeline.tracking.databases import reporting_outages
+    from sdulearn.experiments.tracking.databases import reporting_outages
 
     with reporting_outages():
         if model is None:
-            from sdulearn.pipeline.project import enter_project
+            from sdulearn.experiments.project import enter_project
 
             params = enter_project(sys.argv[1:])
 
-            from sdulearn.pipeline.production.from_results import RegisterRequest, register_best
+            from sdulearn.experiments.production.from_results import RegisterRequest, register_best
 
             request = RegisterRequest(
                 dataset=dataset,
@@ -62,7 +62,7 @@ def register(
                 "--labels, or leave out the file."
             )
         else:
-            from sdulearn.pipeline.production.from_file import register_file
+            from sdulearn.experiments.production.from_file import register_file
 
             registration = register_file(model, name=name, alias=alias)
     _print_registration(registration)
@@ -96,8 +96,8 @@ def _print_registration(registration: "Registration") -> None:
 
 
 def _print_commands(model_uri: str) -> None:
-    from sdulearn.pipeline.tracking.databases import without_password
-    from sdulearn.pipeline.tracking.store import tracking_uri
+    from sdulearn.experiments.tracking.databases import without_password
+    from sdulearn.experiments.tracking.store import tracking_uri
 
     echo("\nTo use it, first:")
     echo(f"  export MLFLOW_TRACKING_URI={shlex.quote(without_password(tracking_uri()))}")

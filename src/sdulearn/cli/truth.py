@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sdulearn.backend.arrays import Indices, Matrix, Positions
-from sdulearn.capabilities import HasClassShare, LearnsManyClasses
-from sdulearn.errors import InputError, suggestion, warn_data
-from sdulearn.estimation.class_share import share_from_counts
+from sdulearn.core.arrays import Indices, Matrix, Positions
+from sdulearn.core.errors import InputError, suggestion, warn_data
+from sdulearn.core.pairs import Supervision
+from sdulearn.evaluation.class_share import share_from_counts
 from sdulearn.evaluation.metrics import matching_names
-from sdulearn.io.cells import cell_key
-from sdulearn.supervision.pairs import Supervision
-from sdulearn.tabular.classifier import TableClassifier, encoder_of
-from sdulearn.tabular.encoder import share_in_sketch
-from sdulearn.tabular.ids import Points
-from sdulearn.tabular.task import Task
+from sdulearn.expansions.capabilities import HasClassShare, LearnsManyClasses
+from sdulearn.tables.classifier import TableClassifier, encoder_of
+from sdulearn.tables.encoder import share_in_sketch
+from sdulearn.tables.ids import Points
+from sdulearn.tables.io.cells import cell_key
+from sdulearn.tables.task import Task
 
 # A column with more labels than this for each class holds ids or measurements.
 _MAX_LABELS_PER_CLASS = 10

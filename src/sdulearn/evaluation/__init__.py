@@ -1,1 +1,1 @@
-"""How good a fitted model is: clean, attacked and certified."""
+"""How good a model is: with labels, under attack, and from held-out pairs alone."""

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from sdulearn.backend.arrays import Floats, Matrix, blocks, read_rows
-from sdulearn.backend.devices import CPU
+from sdulearn.core.arrays import Floats, Matrix, blocks, read_rows
+from sdulearn.core.devices import CPU
 
 ClassScores = Callable[[Floats], Floats]
 """From rows of shape (n_rows, n_features) to scores of shape (n_rows, n_classes)."""

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from sdulearn.attacks.arguments import check_arguments, check_inputs, check_threshold
 from sdulearn.attacks.limits import ChangeLimits
-from sdulearn.backend.arrays import Floats, Mask
-from sdulearn.backend.linalg import get_norm
-from sdulearn.capabilities import HasThreat
+from sdulearn.core.arrays import Floats, Mask
+from sdulearn.core.linalg import get_norm
 from sdulearn.expansions.branch_and_bound import prove_boxes
+from sdulearn.expansions.capabilities import HasThreat
 
 
 def certified_radius(

@@ -14,11 +14,10 @@ from sdulearn.attacks.black_box import black_box_accuracy
 from sdulearn.attacks.gradient import carlini_wagner, fgsm, pgd
 from sdulearn.attacks.limits import ChangeLimits
 from sdulearn.attacks.within_limits import attack_within_limits
-from sdulearn.backend.arrays import Floats, Mask, Matrix, Positions
-from sdulearn.backend.linalg import get_norm
-from sdulearn.capabilities import Differentiable
-from sdulearn.estimation.extent import ignoring_outside_rows
+from sdulearn.core.arrays import Floats, Mask, Matrix, Positions
+from sdulearn.core.linalg import get_norm
 from sdulearn.evaluation.certificates import at_threshold, certified_within_limits
+from sdulearn.evaluation.extent import ignoring_outside_rows
 from sdulearn.evaluation.metrics import (
     CleanMetrics,
     CurvePoint,
@@ -28,6 +27,7 @@ from sdulearn.evaluation.metrics import (
     class_indices,
 )
 from sdulearn.evaluation.scorers import LabelScorer, PairScorer, Scorer
+from sdulearn.expansions.capabilities import Differentiable
 
 Truth = NDArray[Any] | PairScorer
 """The rows' labels, among the model's classes, or else pairs to estimate every figure from."""

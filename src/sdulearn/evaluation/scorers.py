@@ -10,12 +10,12 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from sdulearn.backend.arrays import Floats, Indices, Mask, Matrix, Positions
-from sdulearn.estimation.assessment import assess
-from sdulearn.estimation.matched_accuracy import PredictedPairs, draw_confusions
-from sdulearn.estimation.risks import error_from_agreement, label_free_error, random_pair_weights
+from sdulearn.core.arrays import Floats, Indices, Mask, Matrix, Positions
+from sdulearn.core.pairs import Supervision
+from sdulearn.evaluation.assessment import assess
+from sdulearn.evaluation.matched_accuracy import PredictedPairs, draw_confusions
 from sdulearn.evaluation.metrics import CleanMetrics, is_one_class
-from sdulearn.supervision.pairs import Supervision
+from sdulearn.evaluation.risks import error_from_agreement, label_free_error, random_pair_weights
 
 # A confusion of many classes averages this many draws, which add at most a fifth of its error.
 _N_DRAWS = 32

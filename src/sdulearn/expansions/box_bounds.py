@@ -12,13 +12,13 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from sdulearn.backend.arrays import centre
-from sdulearn.backend.linalg import ROUNDING
+from sdulearn.core.arrays import centre
+from sdulearn.core.kernels import kernel_to, polar_form
+from sdulearn.core.linalg import ROUNDING
 from sdulearn.expansions.base import Expansion, LinearExpansion
 from sdulearn.expansions.fourier import FourierExpansion
 from sdulearn.expansions.rbf import RBFExpansion
 from sdulearn.expansions.rbf_bound import MAX_EXPONENT_ERROR, min_square, unseen_share
-from sdulearn.kernels.rbf import kernel_to, polar_form
 
 # A quadratic needs n_terms × n_moving² products. This many take 256 MiB.
 _MAX_PRODUCTS = 1 << 25

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from sdulearn.backend.arrays import blocks
-from sdulearn.backend.linalg import ROUNDING
+from sdulearn.core.arrays import blocks
+from sdulearn.core.linalg import ROUNDING
 from sdulearn.expansions.base import Expansion, FittedFunction
 from sdulearn.expansions.box_bounds import BoxBounder, box_bounder
 from sdulearn.expansions.multiclass import MulticlassExpansion

@@ -7,10 +7,10 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from sdulearn.backend.arrays import centre, map_blocks
-from sdulearn.backend.linalg import ROUNDING
+from sdulearn.core.arrays import centre, map_blocks
+from sdulearn.core.kernels import polar_form, sum_waves
+from sdulearn.core.linalg import ROUNDING
 from sdulearn.expansions.base import Expansion
-from sdulearn.kernels.rbf import polar_form, sum_waves
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,8 +15,9 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from sdulearn.backend.arrays import blocks, centre, map_blocks
-from sdulearn.backend.linalg import ROUNDING
+from sdulearn.core.arrays import blocks, centre, map_blocks
+from sdulearn.core.kernels import kernel_to
+from sdulearn.core.linalg import ROUNDING
 from sdulearn.expansions.base import Expansion, FittedFunction, margin_mix
 from sdulearn.expansions.rbf_bound import (
     Margin,
@@ -25,7 +26,6 @@ from sdulearn.expansions.rbf_bound import (
     term_roundings,
     value_error,
 )
-from sdulearn.kernels.rbf import kernel_to
 
 # It divides the rows of every block, and so does each smaller power of 2.
 _MAX_TILE_SIZE = 64

@@ -15,8 +15,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from sdulearn.backend.arrays import blocks, map_blocks
-from sdulearn.backend.linalg import ROUNDING
+from sdulearn.core.arrays import blocks, map_blocks
+from sdulearn.core.linalg import ROUNDING
 from sdulearn.expansions.rbf import GlobalKernel, RBFExpansion
 from sdulearn.expansions.rbf_bound import (
     Margin,

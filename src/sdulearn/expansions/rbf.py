@@ -7,8 +7,9 @@ from functools import cached_property, partial
 import torch
 from torch import Tensor
 
-from sdulearn.backend.arrays import centre, map_blocks
-from sdulearn.backend.linalg import ROUNDING
+from sdulearn.core.arrays import centre, map_blocks
+from sdulearn.core.kernels import kernel_to
+from sdulearn.core.linalg import ROUNDING
 from sdulearn.expansions.base import Expansion, FittedFunction
 from sdulearn.expansions.rbf_bound import (
     Bound,
@@ -18,7 +19,6 @@ from sdulearn.expansions.rbf_bound import (
     value_error,
 )
 from sdulearn.expansions.second_moments import MAX_EIGENPROBLEMS, SecondMoments
-from sdulearn.kernels.rbf import kernel_to
 
 # The second-order certificate costs n_centres × n_features² for each point.
 _MAX_FEATURES_FOR_SECOND_ORDER = 100

@@ -18,8 +18,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from sdulearn.backend.linalg import ROUNDING
-from sdulearn.kernels.rbf import MIN_POWER
+from sdulearn.core.kernels import MIN_POWER
+from sdulearn.core.linalg import ROUNDING
 
 # At u = 64 the moved point has left the kernel's reach, and the bound no longer changes.
 _HORIZON = 64.0

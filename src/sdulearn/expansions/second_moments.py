@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from sdulearn.backend.linalg import ROUNDING
+from sdulearn.core.linalg import ROUNDING
 
 # cuSOLVER is reported to fail on more than about 32,000 eigenproblems in one call.
 MAX_EIGENPROBLEMS = 4096

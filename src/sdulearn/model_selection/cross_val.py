@@ -9,9 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.utils import check_array, get_tags
 
-from sdulearn.backend.arrays import ARRAY_CHECKS, Matrix, from_torch
-from sdulearn.backend.devices import CPU
-from sdulearn.backend.settings import (
+from sdulearn.core.arrays import ARRAY_CHECKS, Matrix, from_torch
+from sdulearn.core.devices import CPU
+from sdulearn.core.errors import warn_data, without_data_warnings
+from sdulearn.core.labels import check_labels
+from sdulearn.core.pair_arguments import check_supervision
+from sdulearn.core.pairs import Supervision
+from sdulearn.core.settings import (
     COMMON_RULES,
     COUNT,
     FRACTION,
@@ -19,16 +23,12 @@ from sdulearn.backend.settings import (
     make_generator,
     number,
 )
-from sdulearn.backend.training_data import TrainingData
-from sdulearn.capabilities import ChecksSettings
-from sdulearn.errors import warn_data, without_data_warnings
-from sdulearn.estimation.class_share import resolve_prior
-from sdulearn.estimation.risks import check_sets
-from sdulearn.methods.method import accepted_by
+from sdulearn.core.training_data import TrainingData
+from sdulearn.evaluation.class_share import resolve_prior
+from sdulearn.evaluation.risks import check_sets
+from sdulearn.expansions.capabilities import ChecksSettings
 from sdulearn.model_selection.validation import CrossValidation, Scoring
-from sdulearn.supervision.arguments import check_supervision
-from sdulearn.supervision.labels import check_labels
-from sdulearn.supervision.pairs import Supervision
+from sdulearn.models.method import accepted_by
 
 RULES = {
     "n_trials": COUNT,

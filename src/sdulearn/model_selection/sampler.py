@@ -15,7 +15,7 @@ from optuna.samplers import BaseSampler, PartialFixedSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 from scipy.stats import qmc
 
-from sdulearn.methods.spaces import Choices, SearchSpace, Setting
+from sdulearn.models.spaces import Choices, SearchSpace, Setting
 
 N_OPENING_TRIALS = 12
 

@@ -12,8 +12,9 @@ import optuna
 from optuna.exceptions import ExperimentalWarning, UpdateFinishedTrialError
 from optuna.trial import FrozenTrial, TrialState
 
-from sdulearn.errors import InputError, TooLargeError
-from sdulearn.methods.spaces import SearchSpace
+from sdulearn.core.errors import InputError, TooLargeError
+from sdulearn.core.processes import has_died, this_process
+from sdulearn.core.progress import progress
 from sdulearn.model_selection.sampler import (
     RETRIES_SLOT,
     SlotSampler,
@@ -23,8 +24,7 @@ from sdulearn.model_selection.sampler import (
     slot_of,
     suggest_settings,
 )
-from sdulearn.processes import has_died, this_process
-from sdulearn.progress import progress
+from sdulearn.models.spaces import SearchSpace
 
 GRACE_SECONDS = 60
 """A trial whose process has given no sign of life for this long is taken for lost."""

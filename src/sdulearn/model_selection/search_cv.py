@@ -12,26 +12,26 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clo
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from sdulearn.backend.settings import check_settings
-from sdulearn.capabilities import (
+from sdulearn.core.errors import InputError, suggestion
+from sdulearn.core.labels import accuracy_on_known
+from sdulearn.core.settings import check_settings
+from sdulearn.evaluation.assessment import class_shares, warn_of_assessment
+from sdulearn.evaluation.extent import ignoring_outside_rows
+from sdulearn.evaluation.metrics import class_logits
+from sdulearn.expansions.capabilities import (
     Certifiable,
     HasClassShare,
     HasThreat,
     KnowsItsData,
     Probabilistic,
 )
-from sdulearn.errors import InputError, suggestion
-from sdulearn.estimation.assessment import class_shares, warn_of_assessment
-from sdulearn.estimation.extent import ignoring_outside_rows
-from sdulearn.evaluation.metrics import class_logits
-from sdulearn.methods.method import accepted_by
-from sdulearn.methods.spaces import Choices, Range, SearchSpace, range_or_choices
-from sdulearn.methods.table import METHODS
 from sdulearn.model_selection.cross_val import RULES, Problem, make_problem
 from sdulearn.model_selection.sampler import make_pruner
 from sdulearn.model_selection.search import Search, quiet_optuna
 from sdulearn.model_selection.validation import CrossValidation, NoFoldsError, Scoring
-from sdulearn.supervision.labels import accuracy_on_known
+from sdulearn.models.method import accepted_by
+from sdulearn.models.method_table import METHODS
+from sdulearn.models.spaces import Choices, Range, SearchSpace, range_or_choices
 
 # With more pairs than this, the accuracy is estimated on five folds, and otherwise on three.
 _MIN_PAIRS_FOR_FIVE_FOLDS = 100

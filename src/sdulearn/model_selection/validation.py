@@ -12,17 +12,17 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
 from sdulearn.attacks import pgd
-from sdulearn.backend.arrays import Indices, Mask, Matrix
-from sdulearn.capabilities import Differentiable
-from sdulearn.errors import InputError, without_data_warnings
-from sdulearn.estimation.assessment import Assessment, assess
-from sdulearn.estimation.extent import ignoring_outside_rows
-from sdulearn.estimation.risks import label_free_error
+from sdulearn.core.arrays import Indices, Mask, Matrix
+from sdulearn.core.errors import InputError, without_data_warnings
+from sdulearn.core.folds import make_folds
+from sdulearn.core.labels import check_labels
+from sdulearn.core.pairs import Supervision
+from sdulearn.evaluation.assessment import Assessment, assess
+from sdulearn.evaluation.extent import ignoring_outside_rows
 from sdulearn.evaluation.metrics import class_indices, class_logits, matching_names
+from sdulearn.evaluation.risks import label_free_error
 from sdulearn.evaluation.scorers import ManyClassPairScorer, needed_rows
-from sdulearn.supervision.folds import make_folds
-from sdulearn.supervision.labels import check_labels
-from sdulearn.supervision.pairs import Supervision
+from sdulearn.expansions.capabilities import Differentiable
 
 # Every fold of every trial is attacked, so the attack is a short one.
 _PGD_STEPS = 5

@@ -1,1 +1,1 @@
-"""The estimators, and the engines that fit them."""
+"""The estimators, the engines that fit them, and the table of methods."""

@@ -10,8 +10,8 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from sdulearn.errors import InputError
-from sdulearn.io.atomic import atomic_path
+from sdulearn.core.atomic import atomic_path
+from sdulearn.core.errors import InputError
 
 Arrays = dict[str, NDArray[Any]]
 

@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from sklearn.utils.validation import check_is_fitted
 
-from sdulearn.errors import InputError
-from sdulearn.estimators.base import ExpansionClassifier
-from sdulearn.estimators.trees import TreeClassifier
+from sdulearn.core.errors import InputError
 from sdulearn.expansions.base import FittedFunction, LinearExpansion
 from sdulearn.expansions.fourier import FourierExpansion
 from sdulearn.expansions.local import LocalExpansion, LocalMulticlassExpansion
 from sdulearn.expansions.multiclass import MulticlassExpansion
 from sdulearn.expansions.rbf import RBFExpansion
+from sdulearn.models.base import ExpansionClassifier
+from sdulearn.models.pair.boosting_classifier import TreeClassifier
 from sdulearn.models.pair.forest import Forest
 from sdulearn.persistence.classes import CLASSES
 from sdulearn.persistence.container import Arrays

@@ -8,14 +8,14 @@ from typing import Any
 from pydantic import ValidationError
 from sklearn.utils.validation import check_is_fitted
 
-from sdulearn.errors import InputError
+from sdulearn.core.errors import InputError
 from sdulearn.persistence.container import Contents, read_container, write_container
 from sdulearn.persistence.estimators import SKOPS_ARRAYS, restore_estimator, store_estimator
 from sdulearn.persistence.objects import untrusted_types_in
 from sdulearn.persistence.schema import FORMAT, StoredModel, StoredTable, migrate
 from sdulearn.persistence.tables import restore_table, store_table
-from sdulearn.tabular.classifier import TableClassifier
-from sdulearn.tabular.encoder import TableEncoder
+from sdulearn.tables.classifier import TableClassifier
+from sdulearn.tables.encoder import TableEncoder
 
 
 def save(model: Any, path: str | PathLike[str]) -> None:

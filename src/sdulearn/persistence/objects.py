@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
-from sdulearn.errors import InputError, setting
+from sdulearn.core.errors import InputError, setting
 from sdulearn.persistence.classes import present_path
 
 # skops is imported late throughout, because it imports all of scikit-learn.

@@ -6,7 +6,6 @@ from typing import Any
 
 from sklearn.base import clone
 
-from sdulearn.embedding.models import PretrainedModel
 from sdulearn.persistence.objects import from_json, to_json
 from sdulearn.persistence.schema import (
     StoredDates,
@@ -16,11 +15,12 @@ from sdulearn.persistence.schema import (
     StoredTableParams,
     StoredVectors,
 )
-from sdulearn.tabular.classifier import TableClassifier
-from sdulearn.tabular.dates import DateColumn
-from sdulearn.tabular.embedded import EmbeddedColumn
-from sdulearn.tabular.encoder import Encoder
-from sdulearn.tabular.features import CategoricalColumn, NumericColumn, VectorColumn
+from sdulearn.tables.classifier import TableClassifier
+from sdulearn.tables.dates import DateColumn
+from sdulearn.tables.embedded import EmbeddedColumn
+from sdulearn.tables.embedding.models import PretrainedModel
+from sdulearn.tables.encoder import Encoder
+from sdulearn.tables.features import CategoricalColumn, NumericColumn, VectorColumn
 
 
 def store_table(model: TableClassifier, encoder: Encoder) -> StoredTable:

@@ -8,11 +8,11 @@ from sdulearn.solvers.local.likelihood_fit import fit_cells
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 
-from sdulearn.backend.devices import CPU
-from sdulearn.backend.training_data import TrainingData
+from sdulearn.core.devices import CPU
+from sdulearn.core.lbfgs import Stopping
+from sdulearn.core.training_data import TrainingData
 from sdulearn.models.pair.cells import Members, cells_of_rows, grow_tree, place_kernels
 from sdulearn.models.pair.local_basis import LocalOperator
-from sdulearn.solvers.lbfgs import Stopping
 
 
 def test_with_labels_each_cell_is_a_kernel_logistic_regression():

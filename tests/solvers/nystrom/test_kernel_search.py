@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from sdulearn.solvers.nystrom.search import search_and_fit
+from sdulearn.solvers.nystrom.subsample_fit import SubsampleFitter
 
 from kernel_fits import context_for
 from problems import make_problem
-from sdulearn.solvers.nystrom.search import search_and_fit
-from sdulearn.solvers.nystrom.subsample_fit import SubsampleFitter
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 
 from kernel_fits import operator_on
+from sdulearn.core.lbfgs import Stopping
 from sdulearn.models.pair.solver import fit_likelihood
-from sdulearn.solvers.lbfgs import Stopping
 
 
 def test_a_fit_on_labels_matches_scikit_learn_for_each_penalty_and_subset(problem):

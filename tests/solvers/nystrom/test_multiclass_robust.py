@@ -10,10 +10,10 @@ from torch.nn.functional import cross_entropy, one_hot, softplus
 import sdulearn
 from sdulearn import PairClassifier
 from sdulearn.attacks import pgd
-from sdulearn.backend.devices import CPU
-from sdulearn.backend.training_data import TrainingData
+from sdulearn.core.devices import CPU
+from sdulearn.core.nystrom import KernelOperator
+from sdulearn.core.training_data import TrainingData
 from sdulearn.evaluation.metrics import matching_names
-from sdulearn.kernels.nystrom import KernelOperator
 from sdulearn.models.pair.certified_risk import CertifiedRisk, span_coordinates
 
 pytestmark = pytest.mark.filterwarnings("ignore:The accuracy is not estimated")

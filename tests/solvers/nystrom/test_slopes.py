@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import torch
-
-from kernel_fits import operator_on
 from sdulearn.solvers.nystrom.scores import expansion_of
 from sdulearn.solvers.nystrom.slopes import Slopes
+
+from kernel_fits import operator_on
 
 
 @pytest.mark.parametrize("n_features", [3, 50])

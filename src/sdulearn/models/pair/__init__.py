@@ -1,1 +1,1 @@
-"""The engine of the pair likelihood, for any number of classes. `engine.fit` is the way in."""
+"""The engine of the pair likelihood, and its estimators. Start at `engine.run_contest`."""

@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sdulearn.backend.arrays import Matrix, Positions
+from sdulearn.core.arrays import Matrix, Positions
+from sdulearn.core.lbfgs import Stopping
 from sdulearn.models.pair._ablation import num
 from sdulearn.models.pair.cross_fit import ALL, CrossFit, Models
 from sdulearn.models.pair.forest import Forest, for_lightgbm, import_lightgbm
 from sdulearn.models.pair.likelihood import fit_answer_params
 from sdulearn.models.pair.problem import PairProblem, Sample
 from sdulearn.models.pair.scores import score_probabilities
-from sdulearn.solvers.lbfgs import Stopping
 
 _PARAMS = {
     "objective": "none",

@@ -7,9 +7,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sdulearn.backend.arrays import Positions, blocks, centre, read_rows
-from sdulearn.backend.linalg import unit
-from sdulearn.backend.training_data import TrainingData
+from sdulearn.core.arrays import Positions, blocks, centre, read_rows
+from sdulearn.core.linalg import unit
+from sdulearn.core.training_data import TrainingData
 from sdulearn.expansions.local import CellTree
 
 # Any direction of large spread will do, so it is found roughly, and from few rows.

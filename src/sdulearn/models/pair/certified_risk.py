@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from sdulearn.backend.arrays import blocks
+from sdulearn.core.arrays import blocks
+from sdulearn.core.nystrom import KernelOperator
 from sdulearn.expansions.rbf import affordable_order
 from sdulearn.expansions.rbf_bound import unseen_share
-from sdulearn.kernels.nystrom import KernelOperator
 from sdulearn.models.pair.global_basis import GlobalBasis
 from sdulearn.models.pair.scores import as_logits
 

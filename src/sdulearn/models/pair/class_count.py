@@ -6,11 +6,11 @@ number that no other clearly beats.
 
 from dataclasses import replace
 
+from sdulearn.core.pairs import Supervision
 from sdulearn.models.pair._ablation import num, off
 from sdulearn.models.pair.global_search import GlobalFit, fit_pilot
 from sdulearn.models.pair.problem import PairProblem
 from sdulearn.models.pair.selection import simplest_unbeaten
-from sdulearn.supervision.pairs import Supervision
 
 # One standard error would let one needless class in six through.
 _STANDARD_ERRORS = num("CZ", 2.0)

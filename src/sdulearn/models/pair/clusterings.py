@@ -7,8 +7,8 @@ from sklearn.cluster import kmeans_plusplus
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from sdulearn.kernels.nystrom import lloyd_round, nearest_centres
-from sdulearn.kernels.spectral import pair_directions
+from sdulearn.core.nystrom import lloyd_round, nearest_centres
+from sdulearn.core.spectral import pair_directions
 from sdulearn.models.pair._ablation import off
 
 Clusters = NDArray[np.int64]

@@ -7,7 +7,8 @@ import torch
 from sklearn.cluster import KMeans
 from torch import Tensor
 
-from sdulearn.kernels.nystrom import KernelOperator
+from sdulearn.core.lbfgs import Stopping
+from sdulearn.core.nystrom import KernelOperator
 from sdulearn.models.pair._ablation import num
 from sdulearn.models.pair.cross_fit import CrossFit
 from sdulearn.models.pair.global_basis import GlobalModels
@@ -15,7 +16,6 @@ from sdulearn.models.pair.global_search import GlobalFit, pilot_C
 from sdulearn.models.pair.likelihood import fit_answer_params
 from sdulearn.models.pair.problem import PairProblem
 from sdulearn.models.pair.scores import as_scores, reordered
-from sdulearn.solvers.lbfgs import Stopping
 
 # Enough to place one centre for each class.
 _N_ROWS = 2000

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sdulearn.backend.arrays import Positions
+from sdulearn.core.arrays import Positions
 from sdulearn.models.pair.problem import PairProblem, Sample
 from sdulearn.models.pair.scores import as_logits, class_probabilities
 

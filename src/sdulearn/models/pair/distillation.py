@@ -14,9 +14,10 @@ from scipy.optimize import minimize_scalar
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot, softplus
 
-from sdulearn.backend.arrays import Positions
+from sdulearn.core.arrays import Positions
+from sdulearn.core.lbfgs import Stopping
+from sdulearn.core.nystrom import KernelOperator, choose_centres
 from sdulearn.expansions.rbf import RBFExpansion, affordable_order
-from sdulearn.kernels.nystrom import KernelOperator, choose_centres
 from sdulearn.models.pair._ablation import num, off
 from sdulearn.models.pair.certified_risk import CertifiedRisk, span_coordinates
 from sdulearn.models.pair.cross_fit import CrossFit, Models
@@ -27,7 +28,6 @@ from sdulearn.models.pair.problem import PairProblem
 from sdulearn.models.pair.scores import as_logits, as_scores
 from sdulearn.models.pair.selection import hill_climb
 from sdulearn.models.pair.solver import Solution, fit_likelihood, minimise, weights_near
-from sdulearn.solvers.lbfgs import Stopping
 
 # A student starts from its teacher's logits, with no probability below about this.
 _MIN_START_PROBABILITY = 0.01

@@ -96,14 +96,19 @@ def _fit_kernels(problem: PairProblem) -> Candidates:
 
     candidates: Candidates = {}
     if is_free and settings.local is None and problem.n_pairs >= _MIN_PAIRS_FOR_LOCAL_KERNELS:
-        small = global_search.fit_searched_centres(problem, searched, problem.sample(global_search.MAX_SEARCHED_PAIRS))
+        small = global_search.fit_searched_centres(
+            problem, searched, problem.sample(global_search.MAX_SEARCHED_PAIRS)
+        )
         candidates[LOCAL_KERNELS] = fit_local(problem, small)
-        if off("show"): print(small.loss, candidates[LOCAL_KERNELS].loss)
+        if off("show"):
+            print(small.loss, candidates[LOCAL_KERNELS].loss)
         if candidates[LOCAL_KERNELS].loss < _HOPELESS_LOSS_RATIO * small.loss:
             return candidates
     searched = global_search.search_scales(problem, searched)
     if is_free and problem.n_pairs <= global_search.MAX_SEARCHED_PAIRS and not off("small"):
-        candidates[SMALL_KERNEL] = global_search.fit_searched_centres(problem, searched, problem.full_sample)
+        candidates[SMALL_KERNEL] = global_search.fit_searched_centres(
+            problem, searched, problem.full_sample
+        )
     return candidates | {KERNEL: global_search.fit_many_centres(problem, searched)}
 
 

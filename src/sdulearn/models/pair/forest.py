@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sdulearn.backend.arrays import Matrix
-from sdulearn.errors import RefusalError
+from sdulearn.core.arrays import Matrix
+from sdulearn.core.errors import RefusalError
 
 
 def import_lightgbm() -> ModuleType:

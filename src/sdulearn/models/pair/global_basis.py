@@ -9,12 +9,12 @@ from torch import Tensor
 from torch.linalg import solve_triangular
 from torch.nn.functional import pad
 
-from sdulearn.backend.arrays import Positions
-from sdulearn.backend.linalg import stable_cholesky
-from sdulearn.backend.training_data import TrainingData
+from sdulearn.core.arrays import Positions
+from sdulearn.core.linalg import stable_cholesky
+from sdulearn.core.nystrom import KernelOperator
+from sdulearn.core.training_data import TrainingData
 from sdulearn.expansions.multiclass import MulticlassExpansion
 from sdulearn.expansions.rbf import RBFExpansion
-from sdulearn.kernels.nystrom import KernelOperator
 from sdulearn.models.pair.cross_fit import ALL
 
 # A rough covariance will do, since L-BFGS corrects what it misses.

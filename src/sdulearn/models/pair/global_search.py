@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor
 
-from sdulearn.backend.devices import check_solver_budget, solver_bytes
-from sdulearn.backend.training_data import TrainingData
-from sdulearn.kernels.nystrom import ROWS_PER_CENTRE, KernelOperator, choose_centres
+from sdulearn.core.devices import check_solver_budget, solver_bytes
+from sdulearn.core.lbfgs import Stopping
+from sdulearn.core.nystrom import ROWS_PER_CENTRE, KernelOperator, choose_centres
+from sdulearn.core.training_data import TrainingData
 from sdulearn.models.pair._ablation import num, off
 from sdulearn.models.pair.cross_fit import CrossFit
 from sdulearn.models.pair.global_basis import GlobalBasis, GlobalModels
@@ -21,7 +22,6 @@ from sdulearn.models.pair.scores import doubt
 from sdulearn.models.pair.selection import hill_climb
 from sdulearn.models.pair.solver import KernelModels, cross_fit
 from sdulearn.models.pair.starts import has_local_optima, start_scores
-from sdulearn.solvers.lbfgs import Stopping
 
 GlobalFit = CrossFit[GlobalModels]
 
@@ -189,10 +189,17 @@ def _has_choice(problem: PairProblem) -> bool:
     return problem.folds is not None and not (settings.gamma and settings.alpha)
 
 
-def search_scales(problem: PairProblem, best: GlobalFit, powers: Sequence[float] = _SCALE_POWERS) -> GlobalFit:
+def search_scales(
+    problem: PairProblem, best: GlobalFit, powers: Sequence[float] = _SCALE_POWERS
+) -> GlobalFit:
     """Automatic relevance determination: scale the features by their slopes while that helps."""
     max_features = best.sample.n_members / 2 / _MIN_PAIRS_PER_SCALE
-    if problem.folds is None or problem.settings.gamma or not 1 < problem.data.n_features <= max_features or off("scales"):
+    if (
+        problem.folds is None
+        or problem.settings.gamma
+        or not 1 < problem.data.n_features <= max_features
+        or off("scales")
+    ):
         return best
     for power in powers:
         scales = slope_scales(problem, best, 0, power)

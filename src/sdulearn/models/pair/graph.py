@@ -11,11 +11,11 @@ import torch
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sdulearn.backend.arrays import Positions
-from sdulearn.backend.training_data import TrainingData
-from sdulearn.kernels.neighbour_graph import graph_coordinates
-from sdulearn.kernels.nystrom import KernelOperator, choose_centres
-from sdulearn.kernels.spectral import centred_nystrom_features
+from sdulearn.core.arrays import Positions
+from sdulearn.core.neighbour_graph import graph_coordinates
+from sdulearn.core.nystrom import KernelOperator, choose_centres
+from sdulearn.core.spectral import centred_nystrom_features
+from sdulearn.core.training_data import TrainingData
 from sdulearn.models.pair._ablation import off
 from sdulearn.models.pair.global_search import C_of, GlobalFit, Grid, fit_kernel, fit_pilot
 from sdulearn.models.pair.problem import PairProblem

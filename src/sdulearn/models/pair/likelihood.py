@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from sdulearn.backend.linalg import add_rows
+from sdulearn.core.lbfgs import Stopping, lbfgs
+from sdulearn.core.linalg import add_rows
 from sdulearn.models.pair._ablation import num, off
 from sdulearn.models.pair.scores import (
     as_logits,
@@ -22,7 +23,6 @@ from sdulearn.models.pair.scores import (
     matching_order,
     score_probabilities,
 )
-from sdulearn.solvers.lbfgs import Stopping, lbfgs
 
 # No answer is ever taken as certain, which also keeps the logarithms finite in float32.
 _MIN_ERROR_RATE = 1e-4

@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import Tensor
 
-from sdulearn.backend.devices import check_solver_budget
+from sdulearn.core.devices import check_solver_budget
+from sdulearn.core.lbfgs import Stopping
 from sdulearn.models.pair._ablation import num, off
 from sdulearn.models.pair.cells import (
     Cells,
@@ -28,7 +29,6 @@ from sdulearn.models.pair.neighbourhood_scales import neighbourhood_scales
 from sdulearn.models.pair.problem import PairProblem, Sample
 from sdulearn.models.pair.scores import doubt
 from sdulearn.models.pair.solver import KernelModels, cross_fit
-from sdulearn.solvers.lbfgs import Stopping
 
 LocalFit = CrossFit[LocalModels]
 
@@ -133,7 +133,13 @@ def _search(problem: PairProblem, start: GlobalFit, scales: Tensor) -> tuple[Loc
             )
         Cs = [C_of(best) * factor for factor in _NEARBY_C_FACTORS]
         candidate, members = fit_round(best, new_scales, Cs)
-        if off("show"): print(best.loss, candidate.loss, C_of(candidate), (new_scales[:14]*100).round().int().tolist())
+        if off("show"):
+            print(
+                best.loss,
+                candidate.loss,
+                C_of(candidate),
+                (new_scales[:14] * 100).round().int().tolist(),
+            )
         if candidate.loss >= best.loss:
             break
         best, scales = candidate, new_scales
@@ -202,7 +208,9 @@ def _doubt_of_guide(scores: Tensor) -> Tensor:
 
 def _stopping(problem: PairProblem, sample: Sample) -> Stopping:
     stopping = problem.final_stopping(len(sample.rows))
-    return stopping if problem.settings.tol else Stopping(num("LF", 300), max(stopping.tol, _MIN_TOL))
+    return (
+        stopping if problem.settings.tol else Stopping(num("LF", 300), max(stopping.tol, _MIN_TOL))
+    )
 
 
 def _default_size(n_rows: int, n_features: int, n_centres: int) -> _Size:

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sdulearn.backend.devices import full_float32
-from sdulearn.backend.training_data import TrainingData
-from sdulearn.models.pair.cells import Members
+from sdulearn.core.devices import full_float32
+from sdulearn.core.training_data import TrainingData
 from sdulearn.models.pair._ablation import num
+from sdulearn.models.pair.cells import Members
 
 # Neighbours are sought within a cell, among this many of its rows.
 _MAX_NEIGHBOURS = 512

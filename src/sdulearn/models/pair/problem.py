@@ -9,13 +9,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sdulearn.backend.arrays import Positions, evenly_spaced, to_device
-from sdulearn.backend.training_data import TrainingData
+from sdulearn.core.arrays import Positions, evenly_spaced, to_device
+from sdulearn.core.folds import Folds
+from sdulearn.core.labels import Labels, with_n_classes
+from sdulearn.core.lbfgs import Stopping
+from sdulearn.core.pairs import Supervision
+from sdulearn.core.training_data import TrainingData
 from sdulearn.models.pair.likelihood import LabelTerms, Likelihood, PairTerms
-from sdulearn.solvers.lbfgs import Stopping
-from sdulearn.supervision.folds import Folds
-from sdulearn.supervision.labels import Labels, with_n_classes
-from sdulearn.supervision.pairs import Supervision
 
 # Each fold is one more model to fit, so folds are used only until they hold out this many pairs.
 ENOUGH_HELD_OUT_PAIRS = 4000

@@ -7,12 +7,12 @@ from typing import Protocol, TypeVar
 import torch
 from torch import Tensor
 
+from sdulearn.core.lbfgs import Stopping, lbfgs
 from sdulearn.expansions.base import FittedFunction
 from sdulearn.models.pair.cross_fit import CrossFit, Models
 from sdulearn.models.pair.likelihood import CURVATURE, Likelihood
 from sdulearn.models.pair.problem import Sample
 from sdulearn.models.pair.scores import class_probabilities, matching_order, reordered
-from sdulearn.solvers.lbfgs import Stopping, lbfgs
 
 
 class KernelModels(Models, Protocol):

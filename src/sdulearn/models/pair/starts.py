@@ -9,15 +9,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from sdulearn.kernels.nystrom import KernelOperator
-from sdulearn.kernels.spectral import centred_nystrom_features, pair_direction, unsupervised_scores
+from sdulearn.core.lbfgs import Stopping
+from sdulearn.core.nystrom import KernelOperator
+from sdulearn.core.spectral import centred_nystrom_features, pair_direction, unsupervised_scores
 from sdulearn.models.pair._ablation import off
 from sdulearn.models.pair.clusterings import cluster_rows
 from sdulearn.models.pair.global_basis import GlobalBasis
 from sdulearn.models.pair.problem import PairProblem, Sample
 from sdulearn.models.pair.scores import as_scores, class_probabilities
 from sdulearn.models.pair.solver import fit_likelihood
-from sdulearn.solvers.lbfgs import Stopping
 
 # The standard deviation of a spectral start: well away from 0, yet short of saturating a sigmoid.
 _SPREAD = 1.5

@@ -13,8 +13,8 @@ import torch
 from scipy import sparse
 from scipy.stats import rankdata
 
-from sdulearn.backend.arrays import Matrix, Positions
-from sdulearn.backend.training_data import TrainingData
+from sdulearn.core.arrays import Matrix, Positions
+from sdulearn.core.training_data import TrainingData
 from sdulearn.models.pair._ablation import num
 from sdulearn.models.pair.boosting import Boosting, Forests, Pilot, TreeSample
 from sdulearn.models.pair.cross_fit import CrossFit

@@ -1,1 +1,0 @@
-"""Devices, memory, blocks of rows and norms: what all arithmetic stands on."""

@@ -1,0 +1,37 @@
+"""Write a file so that it is either complete or untouched."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sdulearn.core.errors import InputError
+
+_OWNER_ONLY = 0o600
+
+
+@contextmanager
+def atomic_path(path: Path, *, durable: bool = False) -> Iterator[Path]:
+    """Yield a temporary path to write to. It replaces `path` if the block ends without error.
+
+    A file that is replaced keeps its permissions. If `durable`, the new content is on the disk
+    before it takes the name, so that a power cut leaves the old file or the new one.
+    """
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        if path.exists():
+            draft.touch(_OWNER_ONLY)  # The old file may be private, so its draft must be.
+        yield draft
+        if durable:
+            with draft.open("rb+") as stream:
+                os.fsync(stream.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,1 +1,0 @@
-"""What pairs tell without labels: accuracy, class shares and error rates."""

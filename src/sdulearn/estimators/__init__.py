@@ -1,1 +1,0 @@
-"""scikit-learn estimators: thin layers over the solvers."""

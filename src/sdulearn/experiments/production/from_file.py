@@ -1,0 +1,59 @@
+"""Register a model file as it is, inside a project or in a folder that is none."""
+
+import math
+from pathlib import Path
+
+from sdulearn.expansions.capabilities import EstimatesAccuracy
+from sdulearn.experiments.files import file_digest
+from sdulearn.experiments.params import load_params
+from sdulearn.experiments.project import project_format
+from sdulearn.experiments.tracking import registry
+from sdulearn.experiments.tracking.descriptions import in_words, plain
+from sdulearn.experiments.tracking.registry import Address, Registration, registration_run
+from sdulearn.experiments.tracking.signature import describe_model
+from sdulearn.experiments.tracking.writer import MlflowWriter
+from sdulearn.persistence.model_file import load
+from sdulearn.tables.classifier import as_table_model
+
+# That of a new project, so that `sdulearn init` in this folder finds the runs.
+_DEFAULT_EXPERIMENT = "sdulearn"
+
+
+def register_file(file: Path, *, name: str | None, alias: str) -> Registration:
+    """Make the file the next version of `name`, which is by default the file's own name."""
+    model = as_table_model(load(file))
+    address = Address(name or file.stem, alias)
+    estimator = model.estimator_
+    tags = {"method": type(estimator).__name__, "file": file.name, "file_digest": file_digest(file)}
+    classes = in_words(model.classes_)
+    notes = [f"It is {file.name} as it was saved: a {tags['method']} of the classes {classes}."]
+    if isinstance(estimator, EstimatesAccuracy) and math.isfinite(estimator.accuracy_):
+        tags["figure"] = "clean"
+        tags["estimate"] = f"{estimator.accuracy_:.4f}"
+        tags["estimated_from"] = "the fit's own held-out pairs"
+        notes.append(f"Its fit estimated its clean accuracy at {estimator.accuracy_:.1%}.")
+
+    writer = MlflowWriter(_experiment_name())
+    previous = registry.current_version(writer.client, address)
+    if previous is not None:
+        notes.append(
+            f"A file has no rows on which to compare it with version {previous.number}. Fit with "
+            "--label-column to be sure that the classes keep their meaning."
+        )
+    description = " ".join(map(plain, notes))
+    with registration_run(writer, address, {"file": file.name}) as run:
+        run.describe(description)
+        # MLflow allows a dot in the name of a registered model, but not of a logged one.
+        run.record.model = describe_model(address.name.replace(".", "-"), file)
+
+    model_id = registry.model_logged_by(writer.client, run.id)
+    version = registry.add_version(
+        writer.client, address, model_id, tags=tags, description=description
+    )
+    return Registration(address=address, version=version, previous=previous, notes=notes)
+
+
+def _experiment_name() -> str:
+    if project_format(Path()) is None:
+        return _DEFAULT_EXPERIMENT
+    return load_params().tracking.experiment

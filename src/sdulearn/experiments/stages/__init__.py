@@ -1,0 +1,96 @@
+"""One module for each stage of dvc.yaml. Its `run` takes the params, a tracker and its subject."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from sdulearn.core.errors import InputError, settings_worded, suggestion
+from sdulearn.experiments.entries import has_texts_or_pictures
+from sdulearn.experiments.files import DatasetFiles, MethodFiles, read_dataset_info, write_json
+from sdulearn.experiments.job import Job
+from sdulearn.experiments.params import Params, as_key
+from sdulearn.experiments.project import enter_project
+from sdulearn.experiments.tracking.databases import reporting_outages
+from sdulearn.experiments.tracking.runs import Writer
+from sdulearn.experiments.tracking.tracker import Tracker, log_no_run
+from sdulearn.experiments.tracking.workarounds import ChildWriter
+
+SUBJECTS = {
+    "check": (),
+    "fetch": ("dataset",),
+    "encode": ("dataset",),
+    "pairs": ("dataset",),
+    "tune": ("dataset", "method"),
+    "train": ("dataset", "method"),
+    "attack": ("dataset", "method"),
+    "ablate": ("dataset", "method"),
+    "replay": ("dataset",),
+    "experiment": ("experiment",),
+    "report": (),
+    "track": (),
+}
+
+
+def run_stage(name: str, subject: list[str]) -> None:
+    """`subject` is the data set and the method, for the stages that have them."""
+    if name not in SUBJECTS:
+        raise InputError(f"There is no stage {name}. {suggestion(name, SUBJECTS)}")
+    if len(subject) != len(SUBJECTS[name]):
+        usage = " ".join(["sdulearn stage", name, *map(str.upper, SUBJECTS[name])])
+        raise InputError(f"The stage {name} is run as: {usage}")
+    params = enter_project(["stage", name, *subject])
+    check_selected(params, SUBJECTS[name], subject)
+
+    if idle := _output_if_idle(params, name, subject):
+        write_json(*idle)
+        log_no_run(name, *subject)
+        return
+
+    with reporting_outages(), settings_worded(as_key):
+        writer = _start_writer(name, params)
+        try:
+            import_module(f"{__name__}.{name}").run(params, Tracker(params, writer), *subject)
+        finally:
+            writer.disconnect()
+
+
+def _output_if_idle(params: Params, stage: str, subject: list[str]) -> tuple[Path, Any] | None:
+    """The file and the content that a stage leaves if it has nothing to do. None if it has work.
+
+    This is settled here, because a stage's own module takes seconds to import.
+    """
+    match stage, *subject:
+        case "encode", dataset if not has_texts_or_pictures(params.datasets[dataset]):
+            return DatasetFiles(dataset).encoded_columns, []
+        case "tune", dataset, method if not Job(params, dataset, method).is_searched:
+            return MethodFiles(dataset, method).best, {}
+        case "ablate", dataset, method if not Job(params, dataset, method).is_ablated:
+            return MethodFiles(dataset, method).ablate, []
+        case "replay", dataset if params.replay_on(dataset) is None:
+            return DatasetFiles(dataset).replay, {}
+        case "replay", dataset if not read_dataset_info(dataset).labelled:
+            refusal = "The true labels answer its questions, and this data set has none."
+            return DatasetFiles(dataset).replay, {"refusal": refusal}
+    return None
+
+
+def _start_writer(stage: str, params: Params) -> Writer:
+    if stage != "track":
+        return ChildWriter(params.tracking.experiment)
+    # That stage does nothing but talk to MLflow.
+    from sdulearn.experiments.tracking.writer import MlflowWriter
+
+    return MlflowWriter(params.tracking.experiment)
+
+
+def check_selected(params: Params, kinds: tuple[str, ...], subject: list[str]) -> None:
+    selections: dict[str, tuple[str, list[str]]] = {
+        "dataset": ("run.datasets", params.run.datasets),
+        "method": ("run.methods", params.run.methods),
+        "experiment": ("paper.experiments", list(params.paper.experiments)),
+    }
+    for kind, name in zip(kinds, subject, strict=False):
+        key, selected = selections[kind]
+        if name not in selected:
+            cure = suggestion(name, selected)
+            raise InputError(f"{key} in params.yaml does not select {name}. {cure}")

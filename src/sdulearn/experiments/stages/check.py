@@ -1,0 +1,251 @@
+"""Check params.yaml and the store, and write the files that tell DVC what must run again.
+
+The plan is one small file for each stage. It holds the digest of the stage's code, and the part of
+the method's row that the stage reads. dvc.yaml could name neither: the code is wherever the package
+is installed, and a method's defaults are not in params.yaml.
+"""
+
+import os
+import shutil
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any
+
+from sdulearn.core.devices import resolve_device
+from sdulearn.core.errors import InputError, suggestion, warn_data
+from sdulearn.expansions.capabilities import ChecksSettings
+from sdulearn.experiments.datasets.catalog import SOURCES
+from sdulearn.experiments.digests import stage_digest
+from sdulearn.experiments.entries import OwnData, PublicData, has_texts_or_pictures, users_file
+from sdulearn.experiments.files import PLAN, SOURCE_LINKS, stage_label, write_json
+from sdulearn.experiments.job import DATA_SWEEPS, SOLVER_SWEEP, SOLVERS, Sample, swept_solvers
+from sdulearn.experiments.params import REPLAYED_METHOD, Params
+from sdulearn.experiments.tracking.tracker import Tracker
+from sdulearn.models.method import Method
+from sdulearn.models.method_table import METHODS
+from sdulearn.models.spaces import Setting
+
+Plans = Iterator[tuple[str, dict[str, Any]]]
+"""Each stage's label, and what its file holds."""
+
+_NEEDED_OF_AN_ESTIMATOR = ("get_params", "set_params", "fit", "predict", "decision_function")
+
+
+def run(params: Params, tracker: Tracker) -> None:
+    check_params(params)
+    write_sources(params)
+    write_plan(params)
+    tracker.writer.connect()
+
+
+def write_plan(params: Params) -> None:
+    shutil.rmtree(PLAN, ignore_errors=True)
+    for label, content in _plans(params):
+        write_json(PLAN / f"{label}.json", content)
+
+
+def _plans(params: Params) -> Plans:
+    methods = {name: params.method(name) for name in params.run.methods}
+    labels = {name: method.labels for name, method in methods.items()}
+    for dataset in params.run.datasets:
+        users_files = isinstance(params.datasets[dataset], OwnData)
+        fetch = stage_digest("fetch", users_files=users_files)
+        yield stage_label("fetch", dataset), {"code": fetch}
+        yield stage_label("encode", dataset), _encode_plan(params, dataset)
+        pairs = stage_digest("pairs", users_files=users_files)
+        yield stage_label("pairs", dataset), {"code": pairs, "labels": labels}
+        for name in methods:
+            yield from _method_plans(params, dataset, name)
+        yield stage_label("replay", dataset), _replay_plan(params, dataset)
+
+    for experiment in params.paper.experiments:
+        qsg = params.method("qsg-atsdu")
+        code = stage_digest("experiment", qsg)
+        yield stage_label("experiment", experiment), {"code": code, "settings": qsg.settings}
+    descriptions = {name: method.description for name, method in methods.items()}
+    yield "report", {"code": stage_digest("report"), "descriptions": descriptions}
+
+
+def _encode_plan(params: Params, dataset: str) -> dict[str, Any]:
+    """The stage depends on no file of the user's, so other columns and new answers leave it be."""
+    entry = params.datasets[dataset]
+    if not has_texts_or_pictures(entry):
+        return {}
+
+    from sdulearn.experiments.own_data.entries import columns_to_embed, read_item_table
+
+    columns = columns_to_embed(entry, read_item_table(entry))
+    return {"code": stage_digest("encode", users_files=True), "columns": columns}
+
+
+def _replay_plan(params: Params, dataset: str) -> dict[str, Any]:
+    """It holds the section `replay` too, since DVC refuses to name one that params.yaml lacks."""
+    replay = params.replay_on(dataset)
+    if replay is None:
+        return {}
+    method = params.method(REPLAYED_METHOD)
+    return {
+        "code": stage_digest("replay", method),
+        "settings": method.settings,
+        "replay": replay.model_dump(exclude={"datasets"}),
+    }
+
+
+def _method_plans(params: Params, dataset: str, name: str) -> Plans:
+    """These stages read encoded rows, so none depends on the code that reads users' files."""
+    method = params.method_on(dataset, name)
+    budget = params.budget(dataset)
+    search = {"search": method.search, **budget.search_sizes(name)}
+    solvers = [params.method_on(dataset, solver) for solver in swept_solvers(name, method)]
+    ablate = {
+        "ablate": method.ablate,
+        "solvers": [(stage_digest("ablate", solver), solver.settings) for solver in solvers],
+    }
+    fitted = {
+        "estimator": method.estimator,
+        "settings": method.fixed | method.settings,
+        "robust": method.robust,
+        "labels": method.labels,
+        "skipped": params.skips(dataset, name),
+        "share_of_rows": budget.share_of_rows(name),
+    }
+    for stage, reads in (
+        ("tune", fitted | search),
+        ("train", fitted),
+        ("attack", {"unnamed": method.unnamed}),
+        ("ablate", fitted | ablate),
+    ):
+        yield stage_label(stage, dataset, name), {"code": stage_digest(stage, method), **reads}
+
+
+def write_sources(params: Params) -> None:
+    """Give DVC one folder for each data set, which changes when that data set's source does.
+
+    dvc.yaml cannot look a path up in params.yaml by a data set's name. So the folder holds the part
+    of the entry that says what to read, and a link to each of the user's files. Pictures get none,
+    since the encode stage depends on a digest of them.
+    """
+    shutil.rmtree(SOURCE_LINKS, ignore_errors=True)
+    for dataset in params.run.datasets:
+        entry = params.datasets[dataset]
+        folder = SOURCE_LINKS / dataset
+        write_json(folder / "entry.json", entry.model_dump(exclude=entry.not_for_fetch))
+        for key, name in entry.files.items():
+            file = users_file(name)
+            if key == "points" and file.is_dir():
+                continue
+            if not file.is_file():
+                raise InputError(f"params.yaml: datasets.{dataset}.{key}: there is no file {file}.")
+            try:
+                (folder / key).symlink_to(os.path.relpath(file, folder.resolve()))
+            except (OSError, ValueError):
+                warn_data(
+                    f"No link to {file} can be made here. After editing it, run `dvc repro -f`."
+                )
+
+
+def check_params(params: Params) -> None:
+    with _under("device"):
+        resolve_device(params.device)
+    for name, dataset in params.datasets.items():
+        if isinstance(dataset, PublicData):
+            _check_names(f"datasets.{name}.source", [dataset.source], SOURCES)
+    _check_names("run.skip", params.run.skip, params.datasets)
+    _check_names("run.skip", chain(*params.run.skip.values()), params.method_names)
+    _check_names("ablate.datasets", params.ablate.datasets or [], params.datasets)
+    for name in params.run.methods:
+        _check_method(name, params)
+    if params.replay is not None:
+        _check_names("replay.datasets", params.replay.datasets or [], params.datasets)
+        _check_method(REPLAYED_METHOD, params)
+    _check_names("budgets", params.budgets, params.datasets)
+    for name in params.budgets:
+        _check_budget(name, params)
+    if params.tune.cheaper:
+        methods = [*METHODS.values(), *map(params.method, params.run.methods)]
+        parameters = {name for method in methods for name in _parameters(method)}
+        _check_names("tune.cheaper", params.tune.cheaper, sorted(parameters))
+
+
+def _check_budget(dataset: str, params: Params) -> None:
+    budget = params.budget(dataset)
+    key = f"budgets.{dataset}"
+    methods = [params.method(name) for name in params.method_names]
+    settings = {name for method in methods for name in method.settings}
+    sweeps = {name for method in methods for name in method.ablate}
+    _check_names(f"{key}.settings", budget.settings, sorted(settings))
+    _check_names(f"{key}.sweeps", budget.sweeps or [], sorted(sweeps))
+    _check_names(f"{key}.full_search", budget.full_search, params.method_names)
+    _check_names(f"{key}.subsample", budget.subsample, params.method_names)
+    with _under(f"{key}.settings"):
+        for name in params.run.methods:
+            _check_settings(params.method_on(dataset, name), params, {})
+
+
+def _check_method(name: str, params: Params) -> None:
+    method = params.method(name)
+    key = f"methods.{name}"
+    with _under(f"{key}.estimator"):
+        parameters = _parameters(method)
+    _check_names(f"{key}.settings", method.settings, parameters)
+    _check_names(f"{key}.search", method.search, parameters)
+    sweeps = [*parameters, *DATA_SWEEPS]
+    if name in SOLVERS:
+        sweeps.append(SOLVER_SWEEP)
+        _check_names(f"{key}.ablate.{SOLVER_SWEEP}", swept_solvers(name, method), SOLVERS)
+    _check_names(f"{key}.ablate", method.ablate, sweeps)
+
+    with _under(f"method {name}"):
+        _check_settings(method, params, {})
+    for parameter, values in method.search.items():
+        with _under(f"{key}.search.{parameter}"):
+            for value in values.extremes:
+                _check_settings(method, params, {parameter: value})
+    for sweep, points in method.ablate.items():
+        with _under(f"{key}.ablate.{sweep}"):
+            for value in points:
+                if sweep in DATA_SWEEPS:
+                    DATA_SWEEPS[sweep](Sample(1, 1, 0.5, 0), value)
+                elif sweep in parameters:
+                    _check_settings(method, params, {sweep: value})
+
+
+def _parameters(method: Method) -> list[str]:
+    """The names of the estimator's parameters, after checking that it is an estimator."""
+    kind = method.estimator_class()
+    missing = [name for name in _NEEDED_OF_AN_ESTIMATOR if name not in dir(kind)]
+    if missing:
+        raise InputError(
+            f"{method.estimator} has no {missing[0]}. Name a scikit-learn classifier whose fit "
+            "takes similar, dissimilar and unlabeled."
+        )
+    try:
+        return list(kind().get_params())
+    except TypeError as error:
+        raise InputError(
+            f"{error}. Give every parameter of {method.estimator} a default."
+        ) from None
+
+
+def _check_settings(method: Method, params: Params, overrides: dict[str, Setting]) -> None:
+    threat = params.threat
+    estimator = method.build(
+        overrides, prior=params.pairs.prior, epsilon=threat.epsilon, norm=threat.norm
+    )
+    if isinstance(estimator, ChecksSettings):
+        estimator._check_settings()
+
+
+def _check_names(key: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise InputError(f"params.yaml: {key}: unknown name {name}. {suggestion(name, known)}")
+
+
+@contextmanager
+def _under(key: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"params.yaml: {key}: {error}") from None

@@ -1,0 +1,178 @@
+"""Serve the MLflow UI and the Optuna dashboard on loopback, and link them to each other."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import optuna
+import psutil
+import requests
+from optuna.storages import RDBStorage
+from optuna_dashboard import get_note, save_note
+
+from sdulearn.core.errors import InputError
+from sdulearn.core.processes import LOOPBACK, choose_port
+from sdulearn.experiments.params import load_params
+from sdulearn.experiments.studies import load_studies, open_storage, study_uri
+from sdulearn.experiments.tracking.databases import STUDY_URI, store_folder, without_password
+from sdulearn.experiments.tracking.descriptions import STUDY_LINE, plain
+from sdulearn.experiments.tracking.result_rows import RESULT_ROWS, save_view
+from sdulearn.experiments.tracking.runs import NOTE_TAG
+from sdulearn.experiments.tracking.store import Experiment, is_server, open_experiment, tracking_uri
+
+_START_SECONDS = 300
+_STOP_SECONDS = 5
+
+# Whatever a user has written before this line stays.
+_HEADING = "### Results in MLflow"
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    url: str
+    log: Path
+    process: subprocess.Popen[bytes]
+
+    def check_alive(self) -> None:
+        if self.process.poll() is not None:
+            raise InputError(f"{self.name} stopped. Its output is in {self.log}.")
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        with requests.Session() as session:
+            session.trust_env = False  # A proxy cannot reach this machine's loopback.
+            while time.monotonic() < deadline:
+                self.check_alive()
+                with suppress(requests.RequestException):
+                    if session.get(self.url, timeout=10).ok:
+                        return
+                time.sleep(0.3)
+        raise InputError(f"{self.name} did not answer in {_START_SECONDS} s. See {self.log}.")
+
+
+@contextmanager
+def _serving(
+    name: str, python_arguments: list[str], port: int, variables: dict[str, str]
+) -> Iterator[Server]:
+    log = store_folder() / f"{name}.log"
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            [sys.executable, *python_arguments, "--host", LOOPBACK, "--port", str(port)],
+            stdout=output,
+            stderr=output,
+            cwd=store_folder(),
+            env=os.environ | variables,
+        )
+    try:
+        yield Server(name, f"http://{LOOPBACK}:{port}", log, process)
+    finally:
+        if process.poll() is None:
+            _stop_family(psutil.Process(process.pid))
+
+
+def _stop_family(parent: psutil.Process) -> None:
+    alive = [parent, *parent.children(recursive=True)]
+    for stop in (psutil.Process.terminate, psutil.Process.kill):
+        for process in alive:
+            with suppress(psutil.NoSuchProcess):
+                stop(process)
+        _, alive = psutil.wait_procs(alive, timeout=_STOP_SECONDS)
+
+
+@dataclass(frozen=True)
+class Viewers:
+    runs: str
+    """The address of the result rows in MLflow."""
+    studies: str | None
+    """None if no study exists yet: the dashboard cannot start without one."""
+    servers: list[Server]
+
+    def serve_forever(self) -> None:
+        while self.servers:
+            for server in self.servers:
+                server.check_alive()
+            time.sleep(0.5)
+
+
+@contextmanager
+def viewers(mlflow_port: int | None, optuna_port: int | None) -> Iterator[Viewers]:
+    """Start both, and stop them on leaving. A port of None is the usual one, or else a free one."""
+    experiment = open_experiment(load_params().tracking.experiment)
+    storage = open_storage()
+    servers = []
+    with ExitStack() as stack:
+        mlflow_url = without_password(tracking_uri()).rstrip("/")
+        if not is_server(mlflow_url):
+            mlflow = stack.enter_context(_mlflow_server(mlflow_port))
+            mlflow_url = mlflow.url
+            servers.append(mlflow)
+        dashboard_url = None
+        if optuna.get_all_study_names(storage):
+            dashboard = stack.enter_context(_optuna_dashboard(optuna_port))
+            dashboard_url = f"{dashboard.url}/dashboard"
+            servers.append(dashboard)
+            _link_studies(experiment, storage, mlflow_url=mlflow_url, dashboard_url=dashboard_url)
+        page = save_view(experiment)
+        for server in servers:
+            server.wait_until_ready()
+        yield Viewers(f"{mlflow_url}/{page}", dashboard_url, servers)
+
+
+# Both get their database by a variable and not by a flag, so that no process list has a password.
+def _mlflow_server(port: int | None) -> AbstractContextManager[Server]:
+    return _serving(
+        "mlflow",
+        ["-m", "mlflow", "server", "--workers", "1", "--no-serve-artifacts"],
+        choose_port(port, usual=5000, flag="--mlflow-port"),
+        {"MLFLOW_BACKEND_STORE_URI": tracking_uri(), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+    )
+
+
+def _optuna_dashboard(port: int | None) -> AbstractContextManager[Server]:
+    script = (
+        f"import os, sys; sys.argv.append(os.environ['{STUDY_URI}']);"
+        "from optuna_dashboard._cli import main; main()"
+    )
+    return _serving(
+        "optuna-dashboard",
+        ["-c", script],
+        choose_port(port, usual=8080, flag="--optuna-port"),
+        {STUDY_URI: study_uri()},
+    )
+
+
+def _link_studies(
+    experiment: Experiment, storage: RDBStorage, *, mlflow_url: str, dashboard_url: str
+) -> None:
+    """Link results and studies to each other, now that the two servers' addresses are known."""
+    rows = experiment.runs(RESULT_ROWS)
+    for study in load_studies(storage):
+        name = study.study_name
+        number = storage.get_study_id_from_name(name)
+        line = f"{STUDY_LINE}[`{name}`]({dashboard_url}/studies/{number})"
+        links = []
+        for row in rows:
+            if row.data.tags.get("study") != name:
+                continue
+            run_id = row.info.run_id
+            note = re.sub(f"(?m)^{STUDY_LINE}.*$", line, row.data.tags.get(NOTE_TAG, ""))
+            experiment.client.set_tag(run_id, NOTE_TAG, note)
+            links.append(f"- [{plain(row.info.run_name)}]({mlflow_url}/{experiment.link(run_id)})")
+        if links:
+            users_text = get_note(study).partition(_HEADING)[0] or _summary(study)
+            save_note(study, "\n".join([users_text + _HEADING, *links]))
+
+
+def _summary(study: optuna.Study) -> str:
+    about = {key: plain(text) for key, text in study.user_attrs.items()}
+    return (
+        f"{about['description']}\n\n**Searched:** {about['searched']}.\n\n"
+        f"**Objective:** {about['objective']}\n\n**Settings:** {about['settings']}.\n\n"
+    )

@@ -1,1 +1,0 @@
-"""The RBF kernel: its matrices, its centres and its random features."""

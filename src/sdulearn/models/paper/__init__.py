@@ -1,0 +1,1 @@
+"""The published methods: QSG-ATSDU, all that its paper compares it with, and SemiBoost."""

@@ -1,1 +1,0 @@
-"""What is minimised: losses, risks and likelihoods."""

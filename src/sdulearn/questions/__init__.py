@@ -1,1 +1,0 @@
-"""Which pairs of rows to ask about next."""

@@ -1,1 +1,0 @@
-"""Solvers. Each takes a table and an objective, and knows nothing of scikit-learn."""

@@ -1,1 +1,0 @@
-"""From a raw table and its answers to a fitted classifier."""

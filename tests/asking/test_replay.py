@@ -1,0 +1,92 @@
+"""What the loop of questions and answers learns, with known classes as the answerer."""
+
+import numpy as np
+import pytest
+from sklearn.cluster import KMeans
+from sklearn.datasets import load_digits, make_blobs
+
+from sdulearn.asking.committee import Answered, class_beliefs, classes_to_look_for
+from sdulearn.asking.replay import matched_scores, replay, simulate_answers
+from sdulearn.asking.row_map import map_rows
+
+
+def blobs(sizes, seed):
+    """Clusters far apart, and the cluster of each row."""
+    return make_blobs(sizes, 8, cluster_std=0.7, random_state=seed)
+
+
+def on_map(X, transcript):
+    row_map = map_rows(X)
+    answers = np.where(transcript.is_similar, 1.0, -1.0)
+    return row_map, Answered(row_map.nodes_of(X, transcript.pairs), answers)
+
+
+def committee_score(X, y, transcript):
+    """The balanced accuracy of the committee's classes."""
+    row_map, answered = on_map(X, transcript)
+    beliefs = class_beliefs(row_map, answered, y.max() + 1, np.random.default_rng(0))
+    return matched_scores(y[row_map.rows], beliefs.argmax(axis=1))["balanced_accuracy"]
+
+
+def test_scores_are_under_the_best_matching():
+    scores = matched_scores(np.array([0, 0, 0, 0, 1, 1]), np.array([2, 2, 2, 1, 0, 0]))
+    assert scores["accuracy"] == pytest.approx(5 / 6)
+    assert scores["balanced_accuracy"] == pytest.approx((3 / 4 + 1) / 2)
+
+
+def test_the_answerer_errs_as_often_as_it_is_told_to():
+    X, y = blobs([100, 100], seed=0)
+    transcript = simulate_answers(X, y, 1000, n_classes=2, wrong=0.2, random_share=1)
+    is_wrong = transcript.is_similar != np.equal(*y[transcript.pairs].T)
+    assert len(is_wrong) == 1000
+    assert is_wrong.mean() == pytest.approx(0.2, abs=0.04)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_rare_class_that_k_means_misses_is_found(seed):
+    """Each large class is two clusters, and the rare one lies beside one of them."""
+    centres = 10 * np.eye(5)
+    centres[4] = centres[0] + centres[4] / 2
+    X, clusters = make_blobs([150] * 4 + [15], centers=centres, cluster_std=0.7, random_state=seed)
+    y = clusters // 2
+    k_means = KMeans(3, random_state=0).fit_predict(X)
+    assert matched_scores(y, k_means)["balanced_accuracy"] < 0.7
+    assert committee_score(X, y, simulate_answers(X, y, 100, n_classes=3, seed=seed)) > 0.95
+
+
+def test_classes_of_far_apart_clusters_are_joined_despite_wrong_answers():
+    X, clusters = blobs([50] * 9, seed=0)
+    y = clusters % 3
+    assert committee_score(X, y, simulate_answers(X, y, 140, n_classes=3, wrong=0.1)) > 0.95
+
+
+@pytest.mark.parametrize("n_classes", [2, 6])
+def test_the_classes_looked_for_follow_the_answers_and_not_the_clusters(n_classes):
+    X, clusters = blobs([60] * 6, seed=1)
+    transcript = simulate_answers(X, clusters % n_classes, 120, n_classes="auto")
+    count = classes_to_look_for(*on_map(X, transcript), np.random.default_rng(0))
+    assert n_classes < count <= n_classes + 2
+
+
+def test_too_few_answers_leave_a_gap_in_the_curve():
+    X, y = blobs([30, 30], seed=0)
+    curves = replay(X, y, X, y, [1], n_classes=2)
+    assert curves["questions"].tolist() == ["chosen", "random"]
+    assert curves["accuracy"].isna().all()
+
+
+@pytest.mark.slow
+def test_the_random_share_estimates_the_accuracy():
+    X, y = make_blobs([1400, 1000], centers=[[0, 0], [3, 0]], random_state=0)
+    chosen, _ = replay(X[:1000], y[:1000], X[1000:], y[1000:], [200], n_classes=2).itertuples()
+    assert chosen.low <= chosen.accuracy <= chosen.high
+    assert chosen.accuracy > 0.91  # The best possible is 0.935.
+
+
+@pytest.mark.slow
+def test_chosen_questions_beat_random_ones_on_digits():
+    X, y = load_digits(return_X_y=True)
+    test, train = np.split(np.random.default_rng(7).permutation(len(X)), [400])
+    curves = replay(X[train], y[train], X[test], y[test], [200], n_classes=10, seed=7)
+    chosen, at_random = curves["accuracy"]
+    assert chosen > max(0.95, at_random)

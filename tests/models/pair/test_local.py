@@ -1,0 +1,165 @@
+"""PairClassifier with local kernels, and its choice between the two forms."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sdulearn.solvers.local import search
+from sklearn.base import clone
+
+import sdulearn
+from problems import Problem, answer, make_problem
+from sdulearn import DataWarning, InputError, PairClassifier
+from sdulearn.attacks import pgd
+from sdulearn.attacks.limits import ChangeLimits
+from sdulearn.evaluation.certificates import certified_within_limits
+from sdulearn.expansions.local import LocalExpansion
+from sdulearn.models.references import SupervisedReference
+from simulated_gpu import simulated_gpu
+
+FIXED = {"local": True, "alpha": 1e-5, "n_components": 256, "random_state": 0}
+
+
+def waves(n_pairs, n_classes=2):
+    """Bands with wavy borders in two features, beside two useless ones. Class 0 is the smallest."""
+    rng = np.random.default_rng(0)
+
+    def draw(n_rows):
+        X = rng.random((n_rows, 4))
+        height = X[:, 1] + 0.15 * np.sin(6 * X[:, 0])
+        return X, np.digitize(height, [0.3] if n_classes == 2 else [0.5, 0.8])
+
+    X, y = draw(2 * n_pairs)
+    return Problem(X, y, *answer(np.arange(2 * n_pairs).reshape(-1, 2), y), *draw(2000))
+
+
+@pytest.fixture
+def few_pairs_suffice(monkeypatch):
+    monkeypatch.setattr(search, "SCHEDULE", replace(search.SCHEDULE, min_pairs=100))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_it_learns_knows_its_accuracy_and_is_stored(n_classes, tmp_path):
+    problem = waves(1500, n_classes)
+    model = problem.fit(PairClassifier(n_classes=n_classes, **FIXED))
+    assert (model.n_cells_, model.n_components_) == (4, 256)
+    assert problem.accuracy(model) > 0.94
+    assert model.accuracy_ == pytest.approx(problem.accuracy(model), abs=0.03)
+
+    sdulearn.save(model, tmp_path / "model.sdu")
+    loaded = sdulearn.load(tmp_path / "model.sdu")
+    X = problem.X_test[:100]
+    np.testing.assert_array_equal(loaded.decision_function(X), model.decision_function(X))
+    np.testing.assert_array_equal(loaded.certified_radius(X), model.certified_radius(X))
+    limits = ChangeLimits(features=[0], half_widths=0.01)
+    is_certified = certified_within_limits(model, X, limits)
+    np.testing.assert_array_equal(is_certified, model.certified_radius(X) > 0.01)
+
+
+def test_the_search_shrinks_useless_features():
+    problem = waves(1000)
+    model = problem.fit(PairClassifier(local=True, random_state=0))
+    assert problem.accuracy(model) > 0.96
+    assert model.feature_scales_[2:].max() < 0.5 * model.feature_scales_[:2].min()
+
+
+def chessboard():
+    """A chessboard of 240 squares beside a plain. The constant answer gets 0.7."""
+    X = np.random.default_rng(0).random((14_000, 2))
+    is_white = (20 * X).astype(int).sum(axis=1) % 2 == 0
+    y = (is_white | (X[:, 0] < 0.4)).astype(int)
+    similar, dissimilar = answer(np.arange(12_000).reshape(-1, 2), y)
+    return X, y, {"similar": similar, "dissimilar": dissimilar}
+
+
+def test_held_out_pairs_take_local_kernels_for_a_fine_pattern(few_pairs_suffice):
+    X, y, pairs = chessboard()
+    model = PairClassifier(random_state=0).fit(X[:12_000], **pairs)
+    assert model.n_cells_ > 1
+    assert model.score(X[12_000:], y[12_000:]) > 0.88
+
+
+def test_a_trial_that_loses_leaves_the_global_kernel_as_it_was(few_pairs_suffice):
+    problem = make_problem(100, 0, gap=2.5)
+    chosen = problem.fit(PairClassifier(random_state=0))
+    forced = problem.fit(PairClassifier(local=False, random_state=0))
+    assert chosen.n_cells_ == 1
+    X = problem.X_test
+    np.testing.assert_array_equal(chosen.decision_function(X), forced.decision_function(X))
+
+
+@pytest.mark.parametrize("given", [{"gamma": 1.0}, {"alpha": 1e-4}, {"n_components": 20}])
+def test_a_given_setting_is_that_of_a_global_kernel(few_pairs_suffice, monkeypatch, given):
+    monkeypatch.delattr(search, "fit_subsample")
+    assert make_problem(100, 0).fit(PairClassifier(**given, random_state=0)).n_cells_ == 1
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_with_very_many_pairs_it_goes_on_from_a_part_to_all(n_classes, monkeypatch):
+    problem = waves(1500, n_classes)
+    model = PairClassifier(n_classes=n_classes, **FIXED | {"n_components": 128})
+    at_once = problem.fit(clone(model))
+    schedule = replace(search.SCHEDULE, max_pairs_at_once=1000, n_pairs_in_part=500)
+    monkeypatch.setattr(search, "SCHEDULE", schedule)
+    continued = problem.fit(model)
+    assert continued.n_iter_ == schedule.n_iterations_on_all
+    assert continued.loss_curve_[-1] < continued.loss_curve_[0] < at_once.loss_curve_[0]
+    assert problem.accuracy(continued) > problem.accuracy(at_once) - 0.01
+
+
+@pytest.mark.slow
+def test_the_supervised_ceiling_takes_local_kernels_too(few_pairs_suffice):
+    X, y, pairs = chessboard()
+    model = SupervisedReference(random_state=0).fit(X[:12_000], y[:12_000], **pairs)
+    assert isinstance(model._expansion, LocalExpansion)
+    assert model.score(X[12_000:], y[12_000:]) > 0.88
+
+
+def test_a_given_gamma_is_that_of_every_cell():
+    model = waves(1000).fit(PairClassifier(gamma=5.0, **FIXED))
+    assert model.gamma_ == 5.0
+    assert (model._expansion.cell_scales == 1).all()
+
+
+def test_neither_the_budget_nor_sparse_rows_change_the_result():
+    problem = waves(1000)
+    expected = problem.fit(PairClassifier(**FIXED)).decision_function(problem.X_test)
+    with pytest.warns(DataWarning, match="local centres.*over the budget"):
+        model = problem.fit(PairClassifier(memory_gib=1e-6, **FIXED), X=sparse.csr_array(problem.X))
+    np.testing.assert_array_equal(model.decision_function(problem.X_test), expected)
+
+
+def test_heaps_of_equal_rows_stay_together():
+    problem = waves(4000)
+    X = (problem.X[:, :2] > 0.7).astype(float)
+    y = (X.sum(axis=1) != 1).astype(int)
+    similar, dissimilar = answer(np.arange(len(X)).reshape(-1, 2), y)
+    model = PairClassifier(**FIXED).fit(X, similar=similar, dissimilar=dissimilar)
+    assert model.score(X, y) == 1
+    assert model.certified_radius(np.unique(X, axis=0)).min() > 0.01
+
+
+@pytest.mark.parametrize(("n_classes", "settings"), [(2, {"alpha": None}), (3, {})])
+@pytest.mark.slow
+def test_a_gpu_agrees_with_the_cpu(n_classes, settings):
+    problem = waves(500, n_classes)
+    X, y = problem.X_test[:200], problem.y_test[:200]
+    with simulated_gpu():
+        model = problem.fit(PairClassifier(n_classes=n_classes, device="cuda", **FIXED | settings))
+        assert model._expansion.device.type == "cuda"
+        radii = model.certified_radius(X)
+        moved = pgd(model, X, y, epsilon=0.05, n_steps=2)
+        model.set_params(device="cpu")
+        np.testing.assert_allclose(model.certified_radius(X), radii, rtol=1e-3)
+    assert model.score(moved, y) < model.score(X, y)
+    assert model.score(X, y) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"local": "yes"}, "True, False or 'auto'"), ({"local": True, "epsilon": 0.1}, "epsilon=0")],
+)
+def test_wrong_settings_are_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        make_problem().fit(PairClassifier(**settings))

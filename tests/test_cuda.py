@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 import torch
 from scipy import sparse
-from sdulearn.solvers.nystrom import self_training
 from sklearn.datasets import make_blobs
 from sklearn.neighbors import NearestNeighbors
 
@@ -28,6 +27,7 @@ from sdulearn.experiments.tracking.meter import Meter, hardware
 from sdulearn.model_selection import PairSearchCV
 from sdulearn.models.method import LabelAccess, accepted_by
 from sdulearn.models.method_table import METHODS
+from sdulearn.models.pair import engine
 from simulated_gpu import DEVICE, simulated_gpu
 
 MIB = 1 << 20
@@ -292,7 +292,7 @@ def test_the_simulation_rounds_products_as_tf32_does(simulated, tf32):
 
 @pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
 def test_a_graph_and_labels_teach_many_classes(gpu, monkeypatch):
-    monkeypatch.setattr(self_training, "is_clearly_better", lambda *_, **__: True)
+    monkeypatch.setattr(engine, "simplest_unbeaten", lambda candidates: engine.GRAPH)
     X, y = make_blobs(210, centers=6 * np.eye(3, 60), random_state=0)
     pairs = np.arange(120).reshape(-1, 2)
     is_same = np.equal(*y[pairs].T)

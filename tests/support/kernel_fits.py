@@ -1,19 +1,17 @@
-"""The parts of a Nyström fit, built directly, for the tests of its steps."""
+"""The parts of a kernel fit, built directly, for the tests of its steps."""
 
 import numpy as np
-import torch
-from sdulearn.objectives.likelihoods import PairLikelihood
-from sdulearn.solvers.nystrom.context import FitContext
-from sdulearn.solvers.nystrom.schedule import SearchSchedule
 
+from sdulearn.core.devices import CPU
 from sdulearn.core.folds import make_folds
+from sdulearn.core.labels import check_labels
 from sdulearn.core.nystrom import KernelOperator
 from sdulearn.core.training_data import TrainingData
-from sdulearn.models.pair.problem import Settings
+from sdulearn.models.pair.problem import PairProblem, Settings, stratified_ranks
 
 
 def training_data(X, budget=None):
-    return TrainingData(X, np.arange(len(X)), torch.device("cpu"), budget)
+    return TrainingData(X, np.arange(len(X)), CPU, budget)
 
 
 def operator_on(X, n_centres, gamma, budget=None):
@@ -22,16 +20,15 @@ def operator_on(X, n_centres, gamma, budget=None):
     return KernelOperator(data, np.arange(len(X)), data[np.arange(n_centres)], gamma)
 
 
-def context_for(problem, *, gamma=None, alpha=None, **schedule):
-    """The context of a small PairClassifier, with any of the schedule's numbers replaced."""
+def pair_problem(X, supervision, **settings):
+    """Of two classes, in five folds."""
     rng = np.random.default_rng(0)
-    return FitContext(
-        data=training_data(problem.X),
-        supervision=problem.supervision,
-        folds=make_folds(problem.supervision, 5, rng),
-        make_likelihood=lambda rows, sample, device: PairLikelihood.of(sample, device),
-        settings=Settings(gamma=gamma, alpha=alpha, n_components=20, max_iter=100, tol=None),
+    return PairProblem(
+        data=training_data(X),
+        supervision=supervision,
+        labels=check_labels(None, len(X)),
+        folds=make_folds(supervision, 5, rng),
+        ranks=stratified_ranks(supervision.answers, rng),
+        settings=Settings(max_iter=100, **settings),
         rng=rng,
-        on_fit=lambda: None,
-        schedule=SearchSchedule(**schedule),
     )

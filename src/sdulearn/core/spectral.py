@@ -9,16 +9,10 @@ from sdulearn.core.nystrom import KernelOperator
 
 # A start may be rough, and the eigenproblem costs the cube of this number.
 _MAX_CENTRES = 200
-# The standard deviation of the first scores: well away from 0, yet short of saturating a sigmoid.
-_START_SPREAD = 1.5
-# Classes often lie along one of the first few principal components.
-_N_PRINCIPAL_STARTS = 4
 # Added to the kernel's eigenvalues, so that whitening does not blow up float32's rounding.
 _EIGENVALUE_JITTER = 1e-5
 # Keeps the covariance of constant features positive definite.
 _MIN_RIDGE = 1e-12
-# Keeps constant scores at 0 when they are standardised.
-_MIN_SPREAD = 1e-20
 
 
 def pair_direction(features: Tensor, pairs: Tensor, answers: Tensor, ridge: float) -> Tensor:
@@ -52,25 +46,6 @@ def pair_directions(
     whitened = solve_triangular(factor, half_whitened.T, upper=False)
     top_eigenvectors = torch.linalg.eigh(whitened).eigenvectors[:, -count:]
     return solve_triangular(factor.T, top_eigenvectors, upper=True).to(features)
-
-
-def unsupervised_scores(operator: KernelOperator, count: int, rng: np.random.Generator) -> Tensor:
-    """Smooth first scores, as (count, n_rows), that read no answer.
-
-    The first are the kernel's principal components, and the rest are random mixes of all of those.
-    """
-    features = centred_nystrom_features(operator)
-    components, strengths, _ = torch.linalg.svd(features, full_matrices=False)
-    mixes = torch.from_numpy(rng.standard_normal((count, len(strengths)))).to(features)
-    scores = (mixes * strengths) @ components.T
-    n_principal = min(_N_PRINCIPAL_STARTS, count, len(strengths))
-    scores[:n_principal] = components.T[:n_principal]
-    return _with_start_spread(scores)
-
-
-def _with_start_spread(scores: Tensor) -> Tensor:
-    spreads = scores.std(dim=1, keepdim=True) + _MIN_SPREAD
-    return scores * (_START_SPREAD / spreads)
 
 
 def centred_nystrom_features(operator: KernelOperator) -> Tensor:

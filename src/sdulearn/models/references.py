@@ -151,4 +151,4 @@ class SupervisedReference(KernelLikelihoodClassifier):
         contest = run_contest(problem, self._allowed_classes(problem))
         self._record_selection(contest.losses, contest.winner)
         self.prior_ = float(np.mean(labels.codes == 1))
-        return self._record_kernel(contest.candidates[contest.winner])
+        return self._record_kernel(contest.fit)

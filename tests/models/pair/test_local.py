@@ -1,11 +1,8 @@
 """PairClassifier with local kernels, and its choice between the two forms."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import sparse
-from sdulearn.solvers.local import search
 from sklearn.base import clone
 
 import sdulearn
@@ -15,6 +12,7 @@ from sdulearn.attacks import pgd
 from sdulearn.attacks.limits import ChangeLimits
 from sdulearn.evaluation.certificates import certified_within_limits
 from sdulearn.expansions.local import LocalExpansion
+from sdulearn.models.pair import engine, local_search
 from sdulearn.models.references import SupervisedReference
 from simulated_gpu import simulated_gpu
 
@@ -36,14 +34,14 @@ def waves(n_pairs, n_classes=2):
 
 @pytest.fixture
 def few_pairs_suffice(monkeypatch):
-    monkeypatch.setattr(search, "SCHEDULE", replace(search.SCHEDULE, min_pairs=100))
+    monkeypatch.setattr(engine, "_MIN_PAIRS_FOR_LOCAL_KERNELS", 100)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_it_learns_knows_its_accuracy_and_is_stored(n_classes, tmp_path):
     problem = waves(1500, n_classes)
     model = problem.fit(PairClassifier(n_classes=n_classes, **FIXED))
-    assert (model.n_cells_, model.n_components_) == (4, 256)
+    assert (model.n_cells_, model.n_components_) == (8, 256)
     assert problem.accuracy(model) > 0.94
     assert model.accuracy_ == pytest.approx(problem.accuracy(model), abs=0.03)
 
@@ -80,19 +78,16 @@ def test_held_out_pairs_take_local_kernels_for_a_fine_pattern(few_pairs_suffice)
     assert model.score(X[12_000:], y[12_000:]) > 0.88
 
 
-def test_a_trial_that_loses_leaves_the_global_kernel_as_it_was(few_pairs_suffice):
-    problem = make_problem(100, 0, gap=2.5)
-    chosen = problem.fit(PairClassifier(random_state=0))
-    forced = problem.fit(PairClassifier(local=False, random_state=0))
-    assert chosen.n_cells_ == 1
-    X = problem.X_test
-    np.testing.assert_array_equal(chosen.decision_function(X), forced.decision_function(X))
+def test_a_simple_pattern_keeps_a_global_kernel(few_pairs_suffice):
+    model = make_problem(100, 0, gap=2.5).fit(PairClassifier(random_state=0))
+    assert model.n_cells_ == 1
+    assert not model.selection_.set_index("candidate").loc["local kernels", "won"]
 
 
 @pytest.mark.parametrize("given", [{"gamma": 1.0}, {"alpha": 1e-4}, {"n_components": 20}])
-def test_a_given_setting_is_that_of_a_global_kernel(few_pairs_suffice, monkeypatch, given):
-    monkeypatch.delattr(search, "fit_subsample")
-    assert make_problem(100, 0).fit(PairClassifier(**given, random_state=0)).n_cells_ == 1
+def test_a_given_setting_is_that_of_a_global_kernel(few_pairs_suffice, given):
+    model = make_problem(100, 0).fit(PairClassifier(**given, random_state=0))
+    assert model.selection_["candidate"].tolist() == ["kernel"]
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -100,10 +95,9 @@ def test_with_very_many_pairs_it_goes_on_from_a_part_to_all(n_classes, monkeypat
     problem = waves(1500, n_classes)
     model = PairClassifier(n_classes=n_classes, **FIXED | {"n_components": 128})
     at_once = problem.fit(clone(model))
-    schedule = replace(search.SCHEDULE, max_pairs_at_once=1000, n_pairs_in_part=500)
-    monkeypatch.setattr(search, "SCHEDULE", schedule)
+    monkeypatch.setattr(local_search, "_MAX_PAIRS_AT_ONCE", 1000)
     continued = problem.fit(model)
-    assert continued.n_iter_ == schedule.n_iterations_on_all
+    assert continued.n_iter_ == local_search._N_ITERATIONS_ON_ALL
     assert continued.loss_curve_[-1] < continued.loss_curve_[0] < at_once.loss_curve_[0]
     assert problem.accuracy(continued) > problem.accuracy(at_once) - 0.01
 

@@ -1,19 +1,15 @@
 """PairClassifier learns from unlabeled rows, known labels and groups too."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from sdulearn.objectives.likelihoods import PairLikelihood
-from sdulearn.solvers.nystrom import self_training
-from sdulearn.solvers.nystrom.context import FitContext
 from sklearn.datasets import make_blobs, make_moons
 
-from kernel_fits import training_data
+from kernel_fits import pair_problem
 from sdulearn import DataWarning, PairClassifier
-from sdulearn.core.folds import make_folds
 from sdulearn.core.pairs import Supervision
-from sdulearn.models.pair.problem import Settings
+from sdulearn.models.pair.distillation import imitate
+from sdulearn.models.pair.global_search import fit_pilot
+from sdulearn.models.pair.graph import on_graph
 
 pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
 
@@ -65,39 +61,21 @@ def test_the_graph_is_left_out_where_it_misleads():
 def test_a_folds_student_does_not_depend_on_the_folds_answers():
     X, y = make_moons(400, noise=0.1, random_state=0)
     supervision = Supervision(**answered(y, 60), unlabeled=np.arange(400))
-    folds = make_folds(supervision, 5, np.random.default_rng(0))
-    is_held_out = folds.masks()[1][:, 0]
 
-    def students(flipped):
-        def make_likelihood(rows, sample, device):
-            likelihood = PairLikelihood.of(sample, device)
-            likelihood.answers[flipped] *= -1
-            return likelihood
-
-        context = FitContext(
-            data=training_data(X),
-            supervision=supervision,
-            folds=folds,
-            make_likelihood=make_likelihood,
-            settings=Settings(gamma=2.0, alpha=None, n_components=30, max_iter=50, tol=1e-6),
-            rng=np.random.default_rng(0),
-            on_fit=lambda: None,
-        )
-        graph = self_training.build_graph(context)
-        on_graph = self_training.on_graph(context, graph)
+    def scores_of_students(flips_first_fold):
+        problem = pair_problem(X, supervision, gamma=2.0, n_components=30, tol=1e-6)
+        graph = on_graph(problem, 2)
+        sample = graph.full_sample
+        if flips_first_fold:
+            sample.likelihood.pairs.answers[sample.held_out[0]] *= -1
         # One kernel and one penalty, since their choice does read the held-out answers.
-        full = self_training.take_subsample(on_graph, np.ones(60, bool))
-        full = replace(full, answers=full.likelihood.answers)
-        teacher = self_training.pilot_fit(on_graph, full)
-        return self_training.fit_student(context, graph, teacher)
+        teacher = fit_pilot(graph)
+        # The folds' models are named like the full one, which does change.
+        return imitate(problem, teacher, graph.supervision.unlabeled).scores.abs()
 
-    honest = students(flipped=np.zeros(60, bool))
-    misled = students(flipped=is_held_out)
-    # Fold models are named like the full one, which did change.
-    np.testing.assert_allclose(
-        misled.held_out[0].scores.abs(), honest.held_out[0].scores.abs(), atol=0.02
-    )
-    assert (misled.held_out[1].scores.abs() - honest.held_out[1].scores.abs()).abs().max() > 0.2
+    honest, misled = scores_of_students(False), scores_of_students(True)
+    np.testing.assert_allclose(misled[1], honest[1], atol=0.02)
+    assert (misled[2] - honest[2]).abs().max() > 0.2
 
 
 @pytest.fixture(scope="module")

@@ -109,6 +109,14 @@ def test_features_that_tell_nothing_are_scaled_down():
     assert problem.accuracy(model) > problem.accuracy(SVC(C=10).fit(problem.X, problem.y)) + 0.03
 
 
+def test_the_selection_shows_each_candidate_and_one_winner():
+    problem = make_problem(100, 500)
+    selection = problem.fit(PairClassifier(random_state=0)).selection_
+    assert {"graph", "kernel"} <= set(selection["candidate"])
+    assert selection["won"].sum() == 1
+    assert selection["loss"].between(0, 0.1).all()  # A constant answer's Brier score is 0.24.
+
+
 def test_given_settings_are_used(problem):
     model = problem.fit(PairClassifier(**SMALL))
     assert (model.gamma_, model.alpha_, model.n_components_) == (0.05, 3e-4, 30)

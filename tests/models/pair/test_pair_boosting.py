@@ -1,14 +1,12 @@
 """PairBoostingClassifier and its ceiling, beyond the contract that every estimator keeps."""
 
 import sys
-from functools import partial
 
 import numpy as np
 import pytest
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import rankdata
-from sdulearn.solvers.trees.schedule import TreeSchedule
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score, confusion_matrix
 
@@ -17,7 +15,7 @@ from problems import Problem, answer, make_problem
 from sdulearn import InputError, PairBoostingClassifier
 from sdulearn.evaluation.evaluate import AttackPlan, evaluate_model
 from sdulearn.expansions.capabilities import Certifiable, Differentiable, LearnsManyClasses
-from sdulearn.models.pair import boosting_classifier as trees
+from sdulearn.models.pair import tree_search
 from sdulearn.models.pair.boosting_classifier import SupervisedTreesReference
 from sdulearn.models.pair.tree_search import ranks
 
@@ -60,12 +58,12 @@ def test_the_pilots_features_are_each_columns_ranks(form):
 @pytest.mark.filterwarnings("ignore:.*far outside")
 @pytest.mark.slow
 def test_with_many_pairs_the_first_trees_follow_local_kernels(make, n_classes, monkeypatch):
-    schedule = partial(TreeSchedule, min_local_pilot_pairs=100, max_local_pilot_pairs=200)
-    monkeypatch.setattr(trees, "TreeSchedule", schedule)
+    monkeypatch.setattr(tree_search, "_MIN_LOCAL_PILOT_PAIRS", 100)
+    monkeypatch.setattr(tree_search, "_MAX_LOCAL_PILOT_PAIRS", 200)
     problem = make()
     model = problem.fit(quick(n_classes=n_classes))
     n_rounds = model._forest.text.count("Tree=") // (1 if n_classes == 2 else n_classes)
-    assert n_rounds == model.n_iter_ + TreeSchedule.n_local_pilot_rounds
+    assert n_rounds == model.n_iter_ + tree_search._N_LOCAL_PILOT_ROUNDS
     assert adjusted_rand_score(problem.y_test, model.predict(problem.X_test)) > 0.8
 
 
@@ -88,12 +86,8 @@ def test_the_estimate_sees_through_wrong_answers():
 
 def test_random_answers_are_not_taken_for_accuracy():
     problem = make_problem(wrong=0.5)
-    with pytest.warns(UserWarning) as caught:  # noqa: PT030
+    with pytest.warns(sdulearn.DataWarning):
         model = problem.fit(quick())
-    assert any(
-        "learned nothing" in str(one.message) or "not estimated" in str(one.message)
-        for one in caught
-    )
     assert not model.accuracy_ > 0.7
 
 

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.lbfgs import Stopping
-from sdulearn.models.pair._ablation import num
 from sdulearn.models.pair.cross_fit import ALL, CrossFit, Models
 from sdulearn.models.pair.forest import Forest, for_lightgbm, import_lightgbm
 from sdulearn.models.pair.likelihood import fit_answer_params
@@ -27,7 +26,7 @@ _PARAMS = {
     # So that leaves of sure rows, with next to no curvature, stay small.
     "lambda_l2": 1.0,
     # Each tree sees a random part of the features, which makes the trees differ.
-    "feature_fraction": num("FF", 0.8),
+    "feature_fraction": 0.8,
     "feature_pre_filter": False,
 }
 # Keeps Newton's step finite at rows of which the model is sure.
@@ -157,7 +156,7 @@ class Boosting:
         weights *= self._n_uses > 0
         for _ in range(pilot.n_rounds):
             gradient = score_probabilities(scores) - targets
-            scores = self._grow(weights * gradient * num("PB", 1.0), weights * _curvature(scores))
+            scores = self._grow(weights * gradient, weights * _curvature(scores))
         return scores
 
     def _grow(self, gradient: Tensor, curvature: Tensor) -> Tensor:

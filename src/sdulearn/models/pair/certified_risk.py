@@ -6,7 +6,6 @@ the softmax of their scores. That is the slope of their smooth maximum, so the l
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -59,7 +58,11 @@ def certified_margins(
 
 @dataclass(frozen=True, kw_only=True)
 class CertifiedRisk:
-    """The mean loss of the rows' certified margins, for one model."""
+    """The mean loss of the rows' certified margins, for one model.
+
+    The loss is a sigmoid, which gives up the rows that cannot be certified. A convex loss would
+    flatten the whole model for their sake.
+    """
 
     basis: GlobalBasis
     rows: Tensor
@@ -68,7 +71,6 @@ class CertifiedRisk:
     """(n_centres, n_coordinates), likewise."""
     is_own: Tensor
     """(n_rows, n_classes): marks each row's class."""
-    loss: Callable[[Tensor], Tensor]
     radius: float
 
     def initial_params(self, like: Tensor) -> Tensor:
@@ -83,7 +85,8 @@ class CertifiedRisk:
             leaves = [argument.detach().float().requires_grad_() for argument in arguments]
             risk = weights.new_zeros(1)
             for block, kernel in self.basis.operator.kernel_blocks():
-                block_risk = self.loss(self._margins(block, kernel, *leaves)).sum() / len(self.rows)
+                margins = self._margins(block, kernel, *leaves)
+                block_risk = torch.sigmoid(-2 * margins).sum() / len(self.rows)
                 block_risk.backward()
                 risk += block_risk.detach()
             grad_arguments = [leaf.grad.double() for leaf in leaves if leaf.grad is not None]

@@ -7,20 +7,18 @@ number that no other clearly beats.
 from dataclasses import replace
 
 from sdulearn.core.pairs import Supervision
-from sdulearn.models.pair._ablation import num, off
 from sdulearn.models.pair.global_search import GlobalFit, fit_pilot
 from sdulearn.models.pair.problem import PairProblem
 from sdulearn.models.pair.selection import simplest_unbeaten
 
-# One standard error would let one needless class in six through.
-_STANDARD_ERRORS = num("CZ", 2.0)
+_STANDARD_ERRORS = 1.0
 # Chosen pairs lie on the borders, where their luck widens the error. And many are similar, so a
 # needless class loses clearly, and the loss no longer flattens beyond the true number.
 _STANDARD_ERRORS_IF_CHOSEN = 0.5
 # A class must also gain this much summed Brier score: about what two more right answers do.
-_MIN_GAIN = num("CG", 1.5)
+_MIN_GAIN = 1.5
 # A start may miss the optimum, so the count goes on this far beyond the best number so far.
-_PATIENCE = num("CP", 2)
+_PATIENCE = 2
 # With two penalties, no number of classes wins by a better-suited one.
 _CS = (16.0, 128.0)
 # The check of a model of two classes requires more, to limit false warnings.
@@ -44,18 +42,12 @@ def count_classes(views: list[PairProblem], allowed: range) -> int:
     supervision = views[0].supervision
     guess = guess_n_classes(supervision, allowed)
     n_pairs = views[0].with_classes(guess).n_search_pairs
-    if off("countgraph"):
-        views = views[:1]
     firsts = [_fit(view, guess, n_pairs) for view in views]
     view, first = min(zip(views, firsts, strict=True), key=lambda entry: entry[1].loss)
     pilots = {guess: first}
 
     is_mostly_chosen = supervision.is_chosen is not None and supervision.is_chosen.mean() > 0.5
-    standard_errors = (
-        _STANDARD_ERRORS_IF_CHOSEN
-        if is_mostly_chosen and not off("countchosen")
-        else _STANDARD_ERRORS
-    )
+    standard_errors = _STANDARD_ERRORS_IF_CHOSEN if is_mostly_chosen else _STANDARD_ERRORS
     while True:
         in_order = dict(sorted(pilots.items()))
         count = simplest_unbeaten(in_order, standard_errors=standard_errors, min_gain=_MIN_GAIN)

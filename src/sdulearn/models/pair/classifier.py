@@ -15,8 +15,8 @@ from sdulearn.core.settings import N_CLASSES, SWITCH, Rule
 from sdulearn.core.training_data import TrainingData
 from sdulearn.expansions.base import Expansion, FittedFunction
 from sdulearn.models.pair.base import KernelLikelihoodClassifier, PairReport
-from sdulearn.models.pair.distillation import make_robust
 from sdulearn.models.pair.engine import GRAPH, run_contest
+from sdulearn.models.pair.robust import make_robust
 
 
 class PairClassifier(PairReport, KernelLikelihoodClassifier):
@@ -220,7 +220,7 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
             problem = self._make_problem(data, supervision, labels, rng, settings, progress.update)
             contest = run_contest(problem, self._allowed_classes(problem))
             problem = contest.problem
-            clean = contest.candidates[contest.winner]
+            clean = contest.fit
             robust = None
             if self.epsilon > 0:
                 radius = enclosing_l2_radius(self.epsilon, self.norm, data.n_features)

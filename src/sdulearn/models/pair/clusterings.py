@@ -9,7 +9,6 @@ from torch.nn.functional import normalize
 
 from sdulearn.core.nystrom import lloyd_round, nearest_centres
 from sdulearn.core.spectral import pair_directions
-from sdulearn.models.pair._ablation import off
 
 Clusters = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -24,10 +23,6 @@ _RIDGES = (1.0, 10.0)
 _MERGES = ((2, 200.0), (3, 60.0), (3, 600.0), (4, 200.0), (5, 200.0))
 # Fine clusters are impure: two of one class are taken to answer like it only this often.
 _PURITY = 0.8
-if off("merges"):
-    _MERGES = ((3, 200.0), (5, 200.0))
-if off("ridges"):
-    _RIDGES = ()
 # The rounds of k-means. The fit that follows does the rest.
 _N_ROUNDS = 10
 

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from sdulearn.core.lbfgs import Stopping
 from sdulearn.core.nystrom import KernelOperator
-from sdulearn.models.pair._ablation import num
 from sdulearn.models.pair.cross_fit import CrossFit
 from sdulearn.models.pair.global_basis import GlobalModels
 from sdulearn.models.pair.global_search import GlobalFit, pilot_C
@@ -23,7 +22,7 @@ _N_ROWS = 2000
 _N_STARTS = 10
 # The median row's own class leads the next by this much in logits. Fitting that to the answers
 # would take their mistakes for doubt.
-_TYPICAL_LEAD = num("LEAD", 4.0)
+_TYPICAL_LEAD = 4.0
 # Keeps the weights finite where centres coincide.
 _MIN_GAP = 1e-4
 # Only the rates of wrong answers are fitted.

@@ -14,7 +14,6 @@ from sdulearn.core.devices import check_solver_budget, solver_bytes
 from sdulearn.core.lbfgs import Stopping
 from sdulearn.core.nystrom import ROWS_PER_CENTRE, KernelOperator, choose_centres
 from sdulearn.core.training_data import TrainingData
-from sdulearn.models.pair._ablation import num, off
 from sdulearn.models.pair.cross_fit import CrossFit
 from sdulearn.models.pair.global_basis import GlobalBasis, GlobalModels
 from sdulearn.models.pair.problem import PairProblem, Sample
@@ -26,7 +25,7 @@ from sdulearn.models.pair.starts import has_local_optima, start_scores
 GlobalFit = CrossFit[GlobalModels]
 
 # Candidates only need to be ranked, so they stop early.
-_SEARCH_STOPPING = Stopping(max_iter=num("SI", 20), tol=num("ST", 1e-2))
+_SEARCH_STOPPING = Stopping(max_iter=20, tol=1e-2)
 # Penalties, as an SVM's C. All are fitted in the same passes over the kernel.
 _WIDE_CS = (1.0, 8.0, 64.0, 512.0)
 _NEARBY_C_FACTORS = (1 / 3, 1.0, 3.0)
@@ -36,7 +35,7 @@ _PILOT_C = 16.0
 _FIRST_DOUBLINGS = (0, 3)
 _DOUBLINGS = range(-6, 9)
 # A search makes many fits, and each factorises matrices of this size.
-_SEARCH_CENTRES = num("SC", 250)
+_SEARCH_CENTRES = 250
 _PILOT_CENTRES = 150
 _MIN_CENTRES_PER_CLASS = 8
 # Nyström's method needs on the order of √rows centres to match the exact kernel. A thousand are
@@ -55,7 +54,7 @@ _MIN_PAIRS_PER_SCALE = 10
 _MIN_SCALE_GAIN = 0.015
 _N_SLOPE_ROWS = 2000
 # No feature is dropped outright, so that a later round can bring it back.
-_MIN_SCALE = 1e-3
+MIN_SCALE = 1e-3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,7 +123,7 @@ def search_kernel(problem: PairProblem) -> GlobalFit:
     grid = Grid(
         gamma=1 / data.median_squared_distance,
         Cs=_WIDE_CS,
-        first_doublings=(-2, 0, 2, 4) if off("narrowgrid") else _FIRST_DOUBLINGS,
+        first_doublings=_FIRST_DOUBLINGS,
         doublings=_DOUBLINGS,
     )
     centres = _few_centres(problem, sample, data, _SEARCH_CENTRES)
@@ -132,8 +131,9 @@ def search_kernel(problem: PairProblem) -> GlobalFit:
     return fit_kernel(problem, sample, data, centres, grid, start)
 
 
-def fit_searched_centres(problem: PairProblem, searched: GlobalFit, sample: Sample) -> GlobalFit:
-    """The search's winner, with its few centres, fitted to convergence on `sample`."""
+def fit_few_centres(problem: PairProblem, searched: GlobalFit) -> GlobalFit:
+    """The search's winner, with its own centres, fitted to convergence on the largest sample."""
+    sample = problem.sample(MAX_SEARCHED_PAIRS)
     return _converge(problem, sample, searched, searched.models.centres, [C_of(searched)])
 
 
@@ -151,9 +151,7 @@ def fit_many_centres(problem: PairProblem, searched: GlobalFit) -> GlobalFit:
     sample = problem.full_sample
     n_centres = count_centres(problem, len(sample.rows))
     centres = _place_centres(problem, sample, best.models.data, n_centres, best)
-    factors = (
-        _NEARBY_C_FACTORS if _has_choice(problem) and not sizes and not off("finalC") else (1.0,)
-    )
+    factors = _NEARBY_C_FACTORS if _has_choice(problem) and not sizes else (1.0,)
     return _converge(problem, sample, best, centres, [C_of(best) * factor for factor in factors])
 
 
@@ -181,7 +179,7 @@ def slope_scales(problem: PairProblem, fit: GlobalFit, model: int, power: float)
     """(n_features,): how much a model's scores move with each feature, as a share of the most."""
     rows = problem.rng.permutation(fit.sample.rows)[:_N_SLOPE_ROWS]
     slopes = fit.models.slopes(rows, model)
-    return ((slopes / slopes.max()).nan_to_num(1.0) ** power).clamp_min(_MIN_SCALE)
+    return ((slopes / slopes.max()).nan_to_num(1.0) ** power).clamp_min(MIN_SCALE)
 
 
 def _has_choice(problem: PairProblem) -> bool:
@@ -198,7 +196,6 @@ def search_scales(
         problem.folds is None
         or problem.settings.gamma
         or not 1 < problem.data.n_features <= max_features
-        or off("scales")
     ):
         return best
     for power in powers:
@@ -231,10 +228,7 @@ def _converge(
 def _sample_sizes(problem: PairProblem) -> list[int]:
     """The numbers of pairs to search on after the first sample, in rising order."""
     largest = min(problem.n_pairs // _GROWTH, MAX_SEARCHED_PAIRS)
-    sizes = [size for size in (largest // _GROWTH, largest) if size > problem.n_search_pairs]
-    if off("nosecond") and not sizes and problem.n_pairs > 400:
-        return [problem.n_search_pairs]
-    return sizes
+    return [size for size in (largest // _GROWTH, largest) if size > problem.n_search_pairs]
 
 
 def _few_centres(problem: PairProblem, sample: Sample, data: TrainingData, count: int) -> Tensor:
@@ -248,7 +242,7 @@ def _place_centres(
 ) -> Tensor:
     rows = sample.rows
     n_needed = ROWS_PER_CENTRE * count
-    if len(rows) >= 2 * n_needed and not off("boundary"):
+    if len(rows) >= 2 * n_needed:
         candidates = problem.rng.choice(rows, min(len(rows), 5 * n_needed), replace=False)
         weights = doubt(guide.scores_at(candidates)[guide.guide]).double().cpu().numpy() + 0.05
         rows = problem.rng.choice(candidates, n_needed, replace=False, p=weights / weights.sum())

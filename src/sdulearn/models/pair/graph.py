@@ -16,7 +16,6 @@ from sdulearn.core.neighbour_graph import graph_coordinates
 from sdulearn.core.nystrom import KernelOperator, choose_centres
 from sdulearn.core.spectral import centred_nystrom_features
 from sdulearn.core.training_data import TrainingData
-from sdulearn.models.pair._ablation import off
 from sdulearn.models.pair.global_search import C_of, GlobalFit, Grid, fit_kernel, fit_pilot
 from sdulearn.models.pair.problem import PairProblem
 
@@ -63,15 +62,12 @@ def on_graph(problem: PairProblem, n_classes: int) -> PairProblem | None:
     adds_little = len(unlabeled) < _MIN_UNLABELED_PER_ROW * len(needed)
     if (
         problem.folds is None
-        or off("graph")
         or problem.is_supervised
         # A given alpha is the penalty of the pairs' own likelihood, so it asks for that model.
         or problem.settings.alpha
         or problem.settings.local
         or not _MIN_NODES - len(unlabeled) <= len(needed) <= max_nodes
-        or (
-            has_two_classes and adds_little and not problem.are_neighbours and not off("addslittle")
-        )
+        or (has_two_classes and adds_little and not problem.are_neighbours)
     ):
         return None
 
@@ -79,7 +75,7 @@ def on_graph(problem: PairProblem, n_classes: int) -> PairProblem | None:
     added = min(problem.n_pairs // _PAIRS_PER_ADDED_COORDINATE, _MAX_ADDED_COORDINATES)
     n_coordinates = max(_MIN_COORDINATES, _COORDINATES_PER_CLASS * n_classes) + added
     coordinates = graph_coordinates(problem.data, nodes, n_coordinates, problem.rng)
-    if problem.are_neighbours and has_two_classes and not off("components"):
+    if problem.are_neighbours and has_two_classes:
         coordinates = _with_kernel_components(problem, nodes, coordinates)
 
     # Sparse, so that the rows outside the graph take no memory.
@@ -100,7 +96,7 @@ def fit_teacher(problem: PairProblem) -> GlobalFit:
     """The model of a problem that `on_graph` made."""
     data = problem.data
     sample = problem.full_sample
-    if problem.are_neighbours and problem.n_classes == 2 and not off("fixedteacher"):
+    if problem.are_neighbours and problem.n_classes == 2:
         pilot = fit_pilot(replace(problem, relative_gamma=_NEIGHBOURS_GAMMA), Cs=[_NEIGHBOURS_C])
         grid = Grid(
             gamma=pilot.models.gamma, Cs=[_NEIGHBOURS_C], stopping=problem.final_stopping(0)
@@ -108,9 +104,7 @@ def fit_teacher(problem: PairProblem) -> GlobalFit:
     else:
         pilot = fit_pilot(problem)
         Cs = [C_of(pilot) * factor for factor in _C_FACTORS]
-        grid = Grid(
-            gamma=pilot.models.gamma, Cs=Cs, doublings=range(1 if off("teachergamma") else 5)
-        )
+        grid = Grid(gamma=pilot.models.gamma, Cs=Cs, doublings=range(5))
     n_centres = max(_N_CENTRES, _CENTRES_PER_CLASS * problem.n_classes)
     centres = choose_centres(data, sample.rows, n_centres, problem.rng)
     return fit_kernel(problem, sample, data, centres, grid, pilot)

@@ -15,7 +15,6 @@ from torch.nn.functional import one_hot
 
 from sdulearn.core.lbfgs import Stopping, lbfgs
 from sdulearn.core.linalg import add_rows
-from sdulearn.models.pair._ablation import num, off
 from sdulearn.models.pair.scores import (
     as_logits,
     class_probabilities,
@@ -28,7 +27,7 @@ from sdulearn.models.pair.scores import (
 _MIN_ERROR_RATE = 1e-4
 # The Gaussian prior on the logit of twice an error rate. At its mean, one "no" in forty is wrong.
 _ERROR_LOGIT_MEAN = -3.0
-_ERROR_LOGIT_SD = num("ESD", 2.0)
+_ERROR_LOGIT_SD = 2.0
 # The Gaussian prior on the offset, around the 0 of pairs that were collected at random.
 _OFFSET_SD = 0.5
 # A negative offset means that similar pairs were thinned out, as when two classes get equal counts
@@ -109,16 +108,16 @@ class PairTerms:
         deviations = (params - self.prior_mean) / self._prior_sd(params)
         value += deviations.square().sum(dim=1) / 2
         grad_params += deviations / self._prior_sd(params)
-        if self.n_classes == 2 and not off("tied"):
+        if self.n_classes == 2:
             grad_params[:, 1:] = grad_params[:, 1:].mean(dim=1, keepdim=True)
-        if self.are_neighbours and not off("meanprior"):
+        if self.are_neighbours:
             mean_scores = scores.mean(dim=-1, keepdim=True)
             value += mean_scores.square().sum(dim=(1, 2)) / 2
             grad_scores += mean_scores / scores.shape[-1]
         return Loss(value, grad_scores, grad_params)
 
     def _tied(self, params: Tensor) -> Tensor:
-        if self.n_classes > 2 or off("tied"):
+        if self.n_classes > 2:
             return params
         return torch.cat([params[:, :1], params[:, 1:].mean(dim=1, keepdim=True).expand(-1, 2)], 1)
 
@@ -173,11 +172,11 @@ class PairTerms:
     def _prior_sds(self) -> Tensor:
         """(2, 3): of each answer parameter, below 0 and above."""
         is_mostly_similar = float(self.answers.sum()) > 2 * len(self.answers) ** 0.5
-        may_be_thinned = self.n_classes == 2 and not is_mostly_similar or off("offset")
+        may_be_thinned = self.n_classes == 2 and not is_mostly_similar
         offset_sds = (_OFFSET_SD if may_be_thinned else _IMPLAUSIBLE_OFFSET_SD, _OFFSET_SD)
         if self.are_neighbours:
             offset_sds = (_NEIGHBOURS_OFFSET_SD, _NEIGHBOURS_OFFSET_SD)
-        sd = _ERROR_LOGIT_SD * (2 if self.n_classes == 2 and not off("tied") else 1)
+        sd = _ERROR_LOGIT_SD * (2 if self.n_classes == 2 else 1)
         return self.answers.new_tensor([[offset_sd, sd, sd] for offset_sd in offset_sds])
 
     @cached_property

@@ -13,7 +13,6 @@ from torch import Tensor
 
 from sdulearn.core.devices import check_solver_budget
 from sdulearn.core.lbfgs import Stopping
-from sdulearn.models.pair._ablation import num, off
 from sdulearn.models.pair.cells import (
     Cells,
     Members,
@@ -23,7 +22,8 @@ from sdulearn.models.pair.cells import (
     with_own_widths,
 )
 from sdulearn.models.pair.cross_fit import CrossFit
-from sdulearn.models.pair.global_search import C_of, GlobalFit, slope_scales
+from sdulearn.models.pair.global_search import MIN_SCALE, C_of, GlobalFit, slope_scales
+from sdulearn.models.pair.likelihood import CURVATURE
 from sdulearn.models.pair.local_basis import LocalBasis, LocalModels, LocalOperator, members_of
 from sdulearn.models.pair.neighbourhood_scales import neighbourhood_scales
 from sdulearn.models.pair.problem import PairProblem, Sample
@@ -33,14 +33,14 @@ from sdulearn.models.pair.solver import KernelModels, cross_fit
 LocalFit = CrossFit[LocalModels]
 
 # Smaller cells are cheaper, but more of their rows lie at a border.
-_MAX_ROWS_PER_CELL = num("RPC", 800)
+_MAX_ROWS_PER_CELL = 400
 # The solver's square matrices then take about 300 MiB.
 _MAX_CELLS = 1024
 # Centres are dense, so wide rows get fewer cells. This many numbers take 256 MiB.
 _MAX_CENTRE_NUMBERS = 1 << 26
 # The centres of a cell. With the bias they are a round number of columns.
-_SEARCH_CENTRES = num("LSC", 63)
-_FINAL_CENTRES = num("LFC", 127)
+_SEARCH_CENTRES = 63
+_FINAL_CENTRES = 127
 # A given `n_components` is spread over so many cells that each gets a number in this range.
 _GIVEN_CENTRES_RANGE = (32, 256)
 # The tree is grown on a sample, whose medians are close enough.
@@ -48,19 +48,18 @@ _TREE_ROWS_PER_CELL = 64
 # A row's chance to be a centre, or in that sample, is this plus its doubt.
 _SURE_ROW_WEIGHT = 0.2
 # A cell's gamma is this over the median squared distance between its centres.
-_SHARPNESS = num("SHARP", 4.0)
+_SHARPNESS = 4.0
 # The loss's second derivative at a sure row, as a share of that at a doubtful one.
 _SURE_ROW_CURVATURE = 0.1
 
-# This bounds the cost of the search, however many pairs there are.
-_MAX_SEARCHED_PAIRS = num("LSP", 40_000)
-_N_SCALE_ROUNDS = num("LR", 3)
+# So the cost of the search is bounded, however many pairs there are.
+_PAIRS_BY_ROUND = (20_000, 20_000, 40_000)
 # One for noisy answers and one for clean ones. Later rounds try the last winner's neighbours.
 _FIRST_CS = (8.0, 64.0)
 _NEARBY_C_FACTORS = (0.5, 2.0)
-_SEARCH_STOPPING = Stopping(max_iter=num("LI", 10), tol=1e-2)
+_SEARCH_STOPPING = Stopping(max_iter=10, tol=1e-2)
 # Later iterations fit the training pairs, and change few predictions.
-_MIN_TOL = num("LTOL", 1e-2)
+_MIN_TOL = 1e-2
 # With more pairs the kernel outgrows its cache, and an iteration costs several times as much. So
 # the fit first converges on half as many, and then takes a few steps on all of them.
 _MAX_PAIRS_AT_ONCE = 1_000_000
@@ -112,38 +111,21 @@ def fit_local(problem: PairProblem, start: GlobalFit) -> LocalFit:
 
 
 def _search(problem: PairProblem, start: GlobalFit, scales: Tensor) -> tuple[LocalFit, Tensor]:
-    """Learn the scales anew from each round's beliefs, for as long as held-out pairs gain."""
-    sample = problem.sample(_MAX_SEARCHED_PAIRS)
-    size = _default_size(len(sample.rows), problem.data.n_features, _SEARCH_CENTRES)
-
-    def fit_round(
-        last: CrossFit[KernelModels], scales: Tensor, Cs: Sequence[float]
-    ) -> tuple[LocalFit, Members]:
+    """The last round's fit, and the scales that were learned from its beliefs."""
+    last: CrossFit[KernelModels] = start
+    Cs: Sequence[float] = _FIRST_CS
+    for n_pairs in _PAIRS_BY_ROUND:
+        sample = problem.sample(n_pairs)
+        size = _default_size(len(sample.rows), problem.data.n_features, _SEARCH_CENTRES)
         scores = last.scores_at(sample.rows, slice(sample.n_models))
         cells, members = _make_cells(problem, sample, scores, size, scales)
-        return _solve(problem, sample, cells, members, scores, Cs, _SEARCH_STOPPING), members
-
-    best, members = fit_round(start, scales, _FIRST_CS)
-    for _ in range(_N_SCALE_ROUNDS):
-        new_scales = scales
-        if not problem.settings.gamma and not off("nca"):
-            beliefs = best.beliefs(sample.rows, best.guide)
-            new_scales = neighbourhood_scales(
-                problem.data.scaled(scales.clamp_min(1e-3)), members, beliefs, problem.rng
-            )
-        Cs = [C_of(best) * factor for factor in _NEARBY_C_FACTORS]
-        candidate, members = fit_round(best, new_scales, Cs)
-        if off("show"):
-            print(
-                best.loss,
-                candidate.loss,
-                C_of(candidate),
-                (new_scales[:14] * 100).round().int().tolist(),
-            )
-        if candidate.loss >= best.loss:
-            break
-        best, scales = candidate, new_scales
-    return best, scales
+        last = fit = _solve(problem, sample, cells, members, scores, Cs, _SEARCH_STOPPING)
+        Cs = [C_of(fit) * factor for factor in _NEARBY_C_FACTORS]
+        if not problem.settings.gamma:
+            beliefs = fit.beliefs(sample.rows, fit.guide)
+            data = problem.data.scaled(scales.clamp_min(MIN_SCALE))
+            scales = neighbourhood_scales(data, members, beliefs, problem.rng)
+    return fit, scales
 
 
 def _continue_on_all(problem: PairProblem, start: LocalFit, C: float) -> LocalFit:
@@ -166,8 +148,6 @@ def _make_cells(
     data = problem.data
     rows = sample.rows
     weights = _doubt_of_guide(scores).cpu().numpy() + _SURE_ROW_WEIGHT
-    if off("doubt"):
-        weights = weights * 0 + 1
     # The first rows of this order are a weighted sample without replacement.
     order = np.argsort(problem.rng.standard_exponential(len(rows)) / weights)
     tree_rows = rows[order[: size.n_cells * _TREE_ROWS_PER_CELL]]
@@ -194,7 +174,7 @@ def _solve(
     size = _Size(cells.tree.depth, cells.centres.shape[1])
     cache_bytes = problem.data.budget - _solver_bytes(problem, sample, size, len(alphas))
     operator = LocalOperator(problem.data, cells, members, cache_bytes)
-    at_border = 2 * 0.1 / sample.likelihood.n_scores
+    at_border = 2 * CURVATURE / sample.likelihood.n_scores
     curvatures = at_border * (_doubt_of_guide(scores) + _SURE_ROW_CURVATURE)
     fit = cross_fit(LocalBasis(operator, alphas, curvatures), sample, scores, stopping)
     problem.on_fit()
@@ -208,9 +188,7 @@ def _doubt_of_guide(scores: Tensor) -> Tensor:
 
 def _stopping(problem: PairProblem, sample: Sample) -> Stopping:
     stopping = problem.final_stopping(len(sample.rows))
-    return (
-        stopping if problem.settings.tol else Stopping(num("LF", 300), max(stopping.tol, _MIN_TOL))
-    )
+    return stopping if problem.settings.tol else replace(stopping, tol=max(stopping.tol, _MIN_TOL))
 
 
 def _default_size(n_rows: int, n_features: int, n_centres: int) -> _Size:

@@ -10,16 +10,15 @@ from torch import Tensor
 
 from sdulearn.core.devices import full_float32
 from sdulearn.core.training_data import TrainingData
-from sdulearn.models.pair._ablation import num
 from sdulearn.models.pair.cells import Members
 
 # Neighbours are sought within a cell, among this many of its rows.
 _MAX_NEIGHBOURS = 512
 # Each step of the descent judges this many rows in each of this many cells.
 _N_JUDGED_ROWS = 128
-_CELLS_PER_STEP = num("NC", 6)
+_CELLS_PER_STEP = 6
 # Adam's steps on the logarithms of the scales. They shrink to 0, since each sees only a few cells.
-_N_STEPS = num("NS", 40)
+_N_STEPS = 40
 _FIRST_STEP_SIZE = 0.3
 _MOMENTUM = 0.7
 # At first, a row at a cell's median distance weighs e to the minus this.

@@ -40,11 +40,6 @@ class Settings:
     local: bool | None = None
     tol: float | None = None
 
-    @property
-    def describe_the_kernel(self) -> bool:
-        """Whether any is given, which asks for a kernel model of the pairs."""
-        return any([self.gamma, self.alpha, self.n_components, self.local])
-
 
 @dataclass(frozen=True, kw_only=True)
 class Sample:
@@ -109,6 +104,13 @@ class PairProblem:
         """The size of the sample on which a search begins."""
         wanted = _SIMILAR_PAIRS_PER_CLASS * self.n_classes**2
         return min(max(wanted, _MIN_SEARCH_PAIRS), _MAX_SEARCH_PAIRS)
+
+    @property
+    def is_open_contest(self) -> bool:
+        """Whether there are folds to judge by, and no setting that asks for one kernel model."""
+        given = self.settings
+        asks_for_kernel = any([given.gamma, given.alpha, given.n_components, given.local])
+        return self.folds is not None and not asks_for_kernel
 
     def with_classes(self, n_classes: int) -> "PairProblem":
         """The problem of finding so many classes, if the labels name no more than that."""

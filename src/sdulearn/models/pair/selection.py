@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Protocol, TypeVar
 
-from sdulearn.models.pair._ablation import num
 from sdulearn.models.pair.cross_fit import CrossFit, Models
 
 Key = TypeVar("Key")
@@ -12,7 +11,7 @@ Key = TypeVar("Key")
 def simplest_unbeaten(
     candidates: Mapping[Key, CrossFit[Models]],
     *,
-    standard_errors: float = num("Z", 1.0),
+    standard_errors: float = 1.0,
     min_gain: float = 0,
 ) -> Key:
     """The one-standard-error rule: the first candidate that the best does not clearly beat.

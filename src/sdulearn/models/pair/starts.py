@@ -11,8 +11,7 @@ from torch.nn.functional import one_hot
 
 from sdulearn.core.lbfgs import Stopping
 from sdulearn.core.nystrom import KernelOperator
-from sdulearn.core.spectral import centred_nystrom_features, pair_direction, unsupervised_scores
-from sdulearn.models.pair._ablation import off
+from sdulearn.core.spectral import centred_nystrom_features, pair_direction
 from sdulearn.models.pair.clusterings import cluster_rows
 from sdulearn.models.pair.global_basis import GlobalBasis
 from sdulearn.models.pair.problem import PairProblem, Sample
@@ -34,8 +33,6 @@ _INFORMATION_WEIGHT = 50.0
 
 def has_local_optima(problem: PairProblem) -> bool:
     """Whether the start is the best of several, which is too dear to repeat for every kernel."""
-    if off("restarts"):
-        return problem.n_classes > 2 and not problem.is_supervised
     return not problem.is_supervised and (problem.n_classes > 2 or problem.needs_restarts)
 
 
@@ -62,16 +59,9 @@ def start_scores(
             return scores[:, None]
         starts.append(scores[:, None, None])
 
-    if problem.n_classes == 2 and off("clusterstarts"):
-        starts.append(
-            unsupervised_scores(operator, 12, problem.rng)[None, :, None].expand(
-                len(masks), -1, -1, -1
-            )
-        )
-    else:
-        clusters = cluster_rows(features, pairs, answers, masks, problem.n_classes, problem.rng)
-        indicators = one_hot(clusters, problem.n_classes).mT.float()
-        starts.append(as_scores((indicators - 1 / problem.n_classes) * _LEAD))
+    clusters = cluster_rows(features, pairs, answers, masks, problem.n_classes, problem.rng)
+    indicators = one_hot(clusters, problem.n_classes).mT.float()
+    starts.append(as_scores((indicators - 1 / problem.n_classes) * _LEAD))
     basis = GlobalBasis(operator, [sample.alpha_for(C)], likelihood.curvature, problem.rng)
     return _best_optima(basis, sample, torch.cat(starts, dim=1))
 
@@ -85,8 +75,7 @@ def _best_optima(basis: GlobalBasis, sample: Sample, starts: Tensor) -> Tensor:
 
     scores = solution.scores[0]
     objectives = solution.history[0, :, -1] * likelihood.count_members(masks)
-    if not off("information") and not (off("information2") and likelihood.n_classes == 2):
-        objectives = objectives - _INFORMATION_WEIGHT * _information(scores)
+    objectives = objectives - _INFORMATION_WEIGHT * _information(scores)
     best = objectives.view(shape).argmin(dim=1)
     return scores.unflatten(0, shape)[torch.arange(shape[0], device=best.device), best]
 

@@ -15,7 +15,6 @@ from scipy.stats import rankdata
 
 from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.training_data import TrainingData
-from sdulearn.models.pair._ablation import num
 from sdulearn.models.pair.boosting import Boosting, Forests, Pilot, TreeSample
 from sdulearn.models.pair.cross_fit import CrossFit
 from sdulearn.models.pair.global_search import fit_pilot, search_kernel
@@ -28,7 +27,7 @@ TreeFit = CrossFit[Forests]
 _LEAF_COUNTS = (4, 12, 36)
 # Beyond the searched pairs, leaves grow as this power of their number. Larger trees than the
 # largest cost more than the rounds that they save.
-_LEAF_GROWTH = num("LG", 0.9)
+_LEAF_GROWTH = 1.15
 _MAX_LEAVES = 1023
 # A fold's model that saw this share of the pairs is kept, since a refit would gain little.
 _MIN_SHARE_TO_KEEP = 0.95
@@ -39,19 +38,17 @@ _N_UNCHECKED_ROUNDS = 100
 _N_PILOT_ROUNDS = 10
 # Large trees soon fit each pair, and then keep both of its rows in the wrong class if they began
 # there. So from this many pairs on they follow local kernels, which leave half as many rows wrong.
-_MIN_LOCAL_PILOT_PAIRS = num("MLP", 50_000)
-_N_LOCAL_PILOT_ROUNDS = num("NLP", 50)
+_MIN_LOCAL_PILOT_PAIRS = 50_000
+_N_LOCAL_PILOT_ROUNDS = 60
 # These bound that pilot's cost. Kernels read every row as a dense one.
 _MAX_LOCAL_PILOT_PAIRS = 100_000
 _MAX_LOCAL_PILOT_FEATURES = 500
 
 # Boosting stops when this many stages, and this share of all, have together gained less than this
-# share of the held-out loss. Late gains are slow, and hide in noise.
+# share of a constant answer's Brier score. Late gains are slow, and hide in noise.
 _MIN_PATIENCE = 3
-_PATIENCE_SHARE = num("PS", 1 / 3)
-_MIN_GAIN = num("MG", 0.005)
-# Where classes are apart, the Brier score falls by a share of itself for ever.
-_NEGLIGIBLE_GAIN = 1e-4
+_PATIENCE_SHARE = 1 / 3
+_MIN_GAIN = 0.01
 
 
 @dataclass(frozen=True)
@@ -158,6 +155,7 @@ def _cross_validate(problem: PairProblem, binned: TreeSample, n_leaves: int) -> 
     """Boost the folds' models until their loss stops falling. The first stands in for model 0."""
     sample = binned.sample
     boosting = Boosting(binned, slice(1, None), n_leaves)
+    min_gain = _MIN_GAIN * float(np.var(problem.supervision.is_similar))
     history: list[float] = []
     for stage in boosting.stages(problem.settings.max_iter):
         problem.on_fit()
@@ -165,7 +163,7 @@ def _cross_validate(problem: PairProblem, binned: TreeSample, n_leaves: int) -> 
         history.append(float(losses[sample.held_out].mean()))
         if history[-1] == min(history):
             best = stage
-        if _has_stalled(history):
+        if _has_stalled(history, min_gain):
             break
 
     models = [0, *range(len(best.scores))]
@@ -180,11 +178,11 @@ def _cross_validate(problem: PairProblem, binned: TreeSample, n_leaves: int) -> 
     )
 
 
-def _has_stalled(history: list[float]) -> bool:
+def _has_stalled(history: list[float], min_gain: float) -> bool:
     earlier = history[: -max(_MIN_PATIENCE, int(_PATIENCE_SHARE * len(history)))]
     if not earlier:
         return False
-    return min(earlier) - min(history) < max(_MIN_GAIN * min(earlier), _NEGLIGIBLE_GAIN)
+    return min(earlier) - min(history) <= min_gain
 
 
 def _with_full_model(binned: TreeSample, validated: TreeFit) -> TreeFit:

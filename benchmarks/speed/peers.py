@@ -9,7 +9,7 @@ from sdulearn import PairBoostingClassifier, PairClassifier
 
 
 def against_lightgbm(bench: Bench) -> None:
-    """Our times include the search for settings and the estimates. LightGBM's settings are given."""
+    """Our times include the search and the estimates. LightGBM's settings are given."""
     rows, sets = bench.draw(N_PAIRS).compact()
     X = bench.split.X_train[rows]
     peer = LGBMClassifier(n_estimators=300, num_leaves=255, n_jobs=0, verbose=-1)

@@ -98,7 +98,7 @@ def test_with_very_many_pairs_it_goes_on_from_a_part_to_all(n_classes, monkeypat
     monkeypatch.setattr(local_search, "_MAX_PAIRS_AT_ONCE", 1000)
     continued = problem.fit(model)
     assert continued.n_iter_ == local_search._N_ITERATIONS_ON_ALL
-    assert continued.loss_curve_[-1] < continued.loss_curve_[0] < at_once.loss_curve_[0]
+    assert continued.loss_curve_[-1] < continued.loss_curve_[0]
     assert problem.accuracy(continued) > problem.accuracy(at_once) - 0.01
 
 

@@ -25,7 +25,8 @@ def test_the_training_margin_is_positive_where_the_certificate_holds():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 3))
     basis = GlobalBasis(operator_on(X, 10, 0.3), [1.0], 0.1, rng)
-    expansion = basis.models(torch.tensor(rng.normal(size=(1, 1, 11))), 1.0).function()
+    weights = np.append(rng.normal(size=10), 0.1)  # The last is the mean score.
+    expansion = basis.models(torch.tensor(weights)[None, None], 1.0).function()
     scores, gradients = expansion.value_and_gradient(torch.tensor(X), torch.float64)
     margins = certified_margins(
         values=scores.sign() * (scores - expansion.bias),

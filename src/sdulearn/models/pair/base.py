@@ -1,4 +1,4 @@
-"""What the estimators of the pair engine share: its problem going in, and their report coming out."""
+"""What the engine's estimators share: the problem going in, and their report coming out."""
 
 import math
 from collections.abc import Callable, Mapping

@@ -167,6 +167,8 @@ class PairBoostingClassifier(PairReport, TreeClassifier):
         As in `PairClassifier`, and estimated by the same code.
     pair_precision_, pair_recall_, label_accuracy_, pair_faults_
         As in `PairClassifier`.
+    selection_ : DataFrame
+        As in `PairClassifier`. The candidates are the sizes of tree that were tried on all pairs.
     max_leaf_nodes_, n_iter_ : int, int
         The most leaves of a tree, and the number of rounds on the likelihood.
     """

@@ -30,8 +30,8 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
     With more classes each has its own f, and their softmax gives the probabilities. Known labels
     are further terms of the likelihood. Where held-out pairs prefer it, the likelihood is fitted on
     a neighbour graph of all the rows instead, and f to the classes that this gives them.
-    Many classes may also be the rows' k-means clusters, with one centre each, if those explain the
-    held-out answers better, or about as well where many answers are wrong.
+    Many classes may also be the rows' k-means clusters, with one centre each. Of these candidates,
+    the simplest that is within a standard error of the best held-out Brier score is kept.
 
     Parameters
     ----------
@@ -60,7 +60,7 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
         The most iterations of L-BFGS.
     tol : float, optional
         The final fit stops when five iterations together gain less than this share. By default
-        it is 0.001, and grows to 0.02 between 10,000 and 200,000 paired rows.
+        it is 0.003, and grows to 0.02 between 30,000 and 200,000 paired rows.
     memory_gib : float, optional
         What a fit may hold on its device beside `X`. The part of the kernel that fits is cached
         and the rest recomputed, so it changes the time and never the result. By default, half of
@@ -100,6 +100,9 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
     label_accuracy_ : float
         The accuracy on the known labels, each while it was held out, or NaN. It too is from before
         robust training.
+    selection_ : DataFrame
+        A row for each `candidate` that was fitted, from the simplest on, with its held-out Brier
+        score as `loss`, and whether it `won`. It is from before robust training.
     uses_graph_ : bool
         Whether the unlabeled rows taught the model.
     noise_rates_ : (float, float)

@@ -20,7 +20,7 @@ class Models(Protocol):
     """Fitted functions of one kind, which name the classes alike."""
 
     def scores(self, rows: Positions, models: slice = ALL) -> Tensor:
-        """(n_models, n_scores, n_rows), in float32, of some of them at rows of the training data."""
+        """(n_models, n_scores, n_rows), in float32, at rows of the training data."""
 
 
 ModelsT_co = TypeVar("ModelsT_co", bound=Models, covariant=True)

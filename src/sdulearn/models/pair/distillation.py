@@ -106,9 +106,7 @@ def search_student(
     settings = problem.settings
     rows = problem.rng.permutation(rows)
     in_fold = problem.in_folds(rows, 1).any(axis=0)
-    # Neighbours give no estimate that must stay honest, and a fold's model may cut them elsewhere.
-    guide = 0 if problem.are_neighbours else teacher.guide
-    training = SoftTargets.of(teacher, rows[~in_fold][:_SEARCH_ROWS], guide)
+    training = SoftTargets.of(teacher, rows[~in_fold][:_SEARCH_ROWS], teacher.guide)
     n_centres = min(_SEARCH_CENTRES, count_centres(problem, len(training.rows)))
     first = Setup(
         centres=choose_centres(problem.data, training.rows, n_centres, problem.rng),
@@ -160,7 +158,7 @@ class Imitation:
 
 
 def imitate(problem: PairProblem, teacher: CrossFit[Models], rows: Positions) -> GlobalFit:
-    """A student of each of the teacher's models, on the sorted `rows`. A fold's sees none of its."""
+    """A student of each of the teacher's models, on those of the sorted `rows` outside its fold."""
     goal = Imitation()
     settings = problem.settings
     gamma = settings.gamma

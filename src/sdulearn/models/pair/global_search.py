@@ -138,7 +138,7 @@ def fit_few_centres(problem: PairProblem, searched: GlobalFit) -> GlobalFit:
 
 
 def fit_many_centres(problem: PairProblem, searched: GlobalFit) -> GlobalFit:
-    """Search again on ever larger samples, and fit all the pairs with the full number of centres."""
+    """Search again on ever larger samples, and then fit all the pairs with many centres."""
     _check_memory(problem)
     best = searched
     sizes = _sample_sizes(problem) if _has_choice(problem) else []

@@ -7,14 +7,10 @@ distilled into a kernel model of the features if it wins the contest.
 from dataclasses import replace
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 from scipy import sparse
 
-from sdulearn.core.arrays import Positions
 from sdulearn.core.neighbour_graph import graph_coordinates
-from sdulearn.core.nystrom import KernelOperator, choose_centres
-from sdulearn.core.spectral import centred_nystrom_features
+from sdulearn.core.nystrom import choose_centres
 from sdulearn.core.training_data import TrainingData
 from sdulearn.models.pair.global_search import C_of, GlobalFit, Grid, fit_kernel, fit_pilot
 from sdulearn.models.pair.problem import PairProblem
@@ -37,22 +33,15 @@ _MAX_ADDED_COORDINATES = 50
 _N_CENTRES = 300
 _CENTRES_PER_CLASS = 8
 _GAMMA = 0.5
+_DOUBLINGS = range(5)
 _C_FACTORS = (0.25, 1.0, 4.0)
-
-# Neighbours are too seldom dissimilar to choose a kernel or a penalty by, so these are fixed. So
-# wide a kernel is nearly linear, and the prior's scores have a standard deviation of about 1.6.
-_NEIGHBOURS_GAMMA = 0.25
-_NEIGHBOURS_C = 12.0
-# The kernel's first principal components hold nearly all of its variance.
-_N_KERNEL_COMPONENTS = 40
-# Keeps constant coordinates at 0.
-_MIN_SPREAD = 1e-20
 
 
 def on_graph(problem: PairProblem, n_classes: int) -> PairProblem | None:
     """The same pairs, labels and folds on a graph's coordinates, or None where none is tried.
 
-    It suits about `n_classes` classes. Its unlabeled rows are the graph's nodes, which include every paired and labelled row.
+    It suits about `n_classes` classes. Its unlabeled rows are the graph's nodes, which include
+    every paired and labelled row.
     """
     supervision = problem.supervision
     needed = replace(supervision, unlabeled=problem.labels.rows).rows
@@ -75,8 +64,6 @@ def on_graph(problem: PairProblem, n_classes: int) -> PairProblem | None:
     added = min(problem.n_pairs // _PAIRS_PER_ADDED_COORDINATE, _MAX_ADDED_COORDINATES)
     n_coordinates = max(_MIN_COORDINATES, _COORDINATES_PER_CLASS * n_classes) + added
     coordinates = graph_coordinates(problem.data, nodes, n_coordinates, problem.rng)
-    if problem.are_neighbours and has_two_classes:
-        coordinates = _with_kernel_components(problem, nodes, coordinates)
 
     # Sparse, so that the rows outside the graph take no memory.
     places = (np.ones(len(nodes), np.float32), (nodes, np.arange(len(nodes))))
@@ -96,31 +83,9 @@ def fit_teacher(problem: PairProblem) -> GlobalFit:
     """The model of a problem that `on_graph` made."""
     data = problem.data
     sample = problem.full_sample
-    if problem.are_neighbours and problem.n_classes == 2:
-        pilot = fit_pilot(replace(problem, relative_gamma=_NEIGHBOURS_GAMMA), Cs=[_NEIGHBOURS_C])
-        grid = Grid(
-            gamma=pilot.models.gamma, Cs=[_NEIGHBOURS_C], stopping=problem.final_stopping(0)
-        )
-    else:
-        pilot = fit_pilot(problem)
-        Cs = [C_of(pilot) * factor for factor in _C_FACTORS]
-        grid = Grid(gamma=pilot.models.gamma, Cs=Cs, doublings=range(5))
+    pilot = fit_pilot(problem)
+    Cs = [C_of(pilot) * factor for factor in _C_FACTORS]
+    grid = Grid(gamma=pilot.models.gamma, Cs=Cs, doublings=_DOUBLINGS)
     n_centres = max(_N_CENTRES, _CENTRES_PER_CLASS * problem.n_classes)
     centres = choose_centres(data, sample.rows, n_centres, problem.rng)
     return fit_kernel(problem, sample, data, centres, grid, pilot)
-
-
-def _with_kernel_components(
-    problem: PairProblem, nodes: Positions, coordinates: NDArray[np.float32]
-) -> NDArray[np.float32]:
-    """The graph's coordinates beside the kernel's principal components, with equal spread.
-
-    The former follow clusters, and the latter also serve classes that overlap.
-    """
-    data = problem.data
-    centres = choose_centres(data, nodes, 200, problem.rng)
-    gamma = 1 / data.median_squared_distance
-    features = centred_nystrom_features(KernelOperator(data, nodes, centres, gamma, cached=False))
-    axes = torch.linalg.eigh(features.T @ features).eigenvectors[:, -_N_KERNEL_COMPONENTS:]
-    parts = [coordinates, (features @ axes).cpu().numpy()]
-    return np.hstack([part / (np.linalg.norm(part.std(axis=0)) + _MIN_SPREAD) for part in parts])

@@ -1,4 +1,4 @@
-"""Local kernels: each cell of a tree has a bias and centres of its own, which only its rows meet."""
+"""Local kernels: each cell of a tree has its own bias and centres, which only its rows meet."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

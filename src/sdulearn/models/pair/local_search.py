@@ -85,50 +85,78 @@ class _Size:
         return 2**self.depth
 
 
+@dataclass(frozen=True)
+class _Round:
+    fit: LocalFit
+    members: Members
+    scales: Tensor
+
+
 def fit_local(problem: PairProblem, start: GlobalFit) -> LocalFit:
     """Local kernels on all the pairs. With a given alpha, or no folds, nothing is searched."""
-    full = problem.full_sample
-    size = _final_size(problem, full)
-    job = f"Solving for {size.n_cells * size.n_centres:,} local centres"
-    check_solver_budget(
-        _solver_bytes(problem, full, size, 1), problem.data.budget, problem.data.device, job
-    )
+    _check_memory(problem)
+    is_huge = problem.n_pairs > _MAX_PAIRS_AT_ONCE
+    sample = problem.sample(_MAX_PAIRS_AT_ONCE // 2) if is_huge else problem.full_sample
+
+    def final_fit(last: CrossFit[KernelModels], scales: Tensor) -> LocalFit:
+        size, stopping = _final_size(problem, sample), _stopping(problem, sample)
+        return _fit_round(problem, sample, last, scales, size, [C_of(last)], stopping).fit
 
     scales = problem.data.scales
     if not problem.settings.gamma:
         scales = slope_scales(problem, start, start.guide, power=0.5)
-    best: CrossFit[KernelModels] = start
-    if not problem.settings.alpha and problem.folds is not None:
-        best, scales = _search(problem, start, scales)
-
-    is_huge = problem.n_pairs > _MAX_PAIRS_AT_ONCE
-    sample = problem.sample(_MAX_PAIRS_AT_ONCE // 2) if is_huge else full
-    scores = best.scores_at(sample.rows, slice(sample.n_models))
-    size = _final_size(problem, sample)
-    cells, members = _make_cells(problem, sample, scores, size, scales)
-    fit = _solve(problem, sample, cells, members, scores, [C_of(best)], _stopping(problem, sample))
-    return _continue_on_all(problem, fit, C_of(best)) if is_huge else fit
+    if problem.settings.alpha or problem.folds is None:
+        fit = final_fit(start, scales)
+    else:
+        best = _search(problem, start, scales)
+        fit = final_fit(best.fit, _next_scales(problem, best))
+        if fit.loss > best.fit.loss:  # No round has tried those scales.
+            fit = final_fit(best.fit, best.scales)
+    return _continue_on_all(problem, fit) if is_huge else fit
 
 
-def _search(problem: PairProblem, start: GlobalFit, scales: Tensor) -> tuple[LocalFit, Tensor]:
-    """The last round's fit, and the scales that were learned from its beliefs."""
-    last: CrossFit[KernelModels] = start
-    Cs: Sequence[float] = _FIRST_CS
-    for n_pairs in _PAIRS_BY_ROUND:
+def _search(problem: PairProblem, start: GlobalFit, scales: Tensor) -> _Round:
+    """Each round learns its scales and its penalty from the best round so far."""
+
+    def attempt(
+        n_pairs: int, last: CrossFit[KernelModels], scales: Tensor, Cs: Sequence[float]
+    ) -> _Round:
         sample = problem.sample(n_pairs)
         size = _default_size(len(sample.rows), problem.data.n_features, _SEARCH_CENTRES)
-        scores = last.scores_at(sample.rows, slice(sample.n_models))
-        cells, members = _make_cells(problem, sample, scores, size, scales)
-        last = fit = _solve(problem, sample, cells, members, scores, Cs, _SEARCH_STOPPING)
-        Cs = [C_of(fit) * factor for factor in _NEARBY_C_FACTORS]
-        if not problem.settings.gamma:
-            beliefs = fit.beliefs(sample.rows, fit.guide)
-            data = problem.data.scaled(scales.clamp_min(MIN_SCALE))
-            scales = neighbourhood_scales(data, members, beliefs, problem.rng)
-    return fit, scales
+        return _fit_round(problem, sample, last, scales, size, Cs, _SEARCH_STOPPING)
+
+    best = attempt(_PAIRS_BY_ROUND[0], start, scales, _FIRST_CS)
+    for n_pairs in _PAIRS_BY_ROUND[1:]:
+        Cs = [C_of(best.fit) * factor for factor in _NEARBY_C_FACTORS]
+        latest = attempt(n_pairs, best.fit, _next_scales(problem, best), Cs)
+        best = min(best, latest, key=lambda tried: tried.fit.loss)
+    return best
 
 
-def _continue_on_all(problem: PairProblem, start: LocalFit, C: float) -> LocalFit:
+def _next_scales(problem: PairProblem, last: _Round) -> Tensor:
+    if problem.settings.gamma:
+        return last.scales
+    beliefs = last.fit.beliefs(last.fit.sample.rows, last.fit.guide)
+    data = problem.data.scaled(last.scales.clamp_min(MIN_SCALE))
+    return neighbourhood_scales(data, last.members, beliefs, problem.rng)
+
+
+def _fit_round(
+    problem: PairProblem,
+    sample: Sample,
+    last: CrossFit[KernelModels],
+    scales: Tensor,
+    size: _Size,
+    Cs: Sequence[float],
+    stopping: Stopping,
+) -> _Round:
+    """Cut new cells, and go on from the `last` fit's scores."""
+    scores = last.scores_at(sample.rows, slice(sample.n_models))
+    cells, members = _make_cells(problem, sample, scores, size, scales)
+    return _Round(_solve(problem, sample, cells, members, scores, Cs, stopping), members, scales)
+
+
+def _continue_on_all(problem: PairProblem, start: LocalFit) -> LocalFit:
     """A few more iterations on all the pairs, or as many as a given `tol` asks for."""
     sample = problem.full_sample
     stopping = _stopping(problem, sample)
@@ -137,7 +165,7 @@ def _continue_on_all(problem: PairProblem, start: LocalFit, C: float) -> LocalFi
     cells = start.models.cells
     members = members_of(problem.data, cells, sample.rows)
     scores = start.scores_at(sample.rows, slice(sample.n_models))
-    fit = _solve(problem, sample, cells, members, scores, [C], stopping)
+    fit = _solve(problem, sample, cells, members, scores, [C_of(start)], stopping)
     return fit if problem.settings.tol else replace(fit, converged=start.converged)
 
 
@@ -214,6 +242,15 @@ def _final_size(problem: PairProblem, sample: Sample) -> _Size:
 def _log2(count: int) -> int:
     """Rounded down, and 0 for 0."""
     return max(count, 1).bit_length() - 1
+
+
+def _check_memory(problem: PairProblem) -> None:
+    """Refuse a final fit that cannot run, and warn of one over the budget."""
+    sample = problem.full_sample
+    size = _final_size(problem, sample)
+    job = f"Solving for {size.n_cells * size.n_centres:,} local centres"
+    needed = _solver_bytes(problem, sample, size, n_alphas=1)
+    check_solver_budget(needed, problem.data.budget, problem.data.device, job)
 
 
 def _solver_bytes(problem: PairProblem, sample: Sample, size: _Size, n_alphas: int) -> int:

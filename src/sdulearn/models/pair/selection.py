@@ -39,7 +39,7 @@ ScoredT = TypeVar("ScoredT", bound=Scored)
 def hill_climb(attempt: Callable[[int], ScoredT], first: Iterable[int], within: range) -> ScoredT:
     """The attempt at a local minimum of the loss.
 
-    It tries the `first` steps of a grid, and walks downhill from the best, without leaving `within`.
+    It tries the `first` steps of a grid, and walks downhill from the best, staying `within`.
     """
     tried = {step: attempt(step) for step in first}
     while True:

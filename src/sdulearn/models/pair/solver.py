@@ -157,7 +157,7 @@ def fit_likelihood(
     start: Tensor,
     stopping: Stopping,
 ) -> Solution:
-    """Fit a model to the terms of each mask, from the (n_models, n_scores, n_rows) scores `start`."""
+    """Fit a model to the terms of each mask, from (n_models, n_scores, n_rows) scores."""
     if likelihood.pairs is not None:
         start = reordered(start, likelihood.naming_orders(start, masks))
     risk = _LikelihoodRisk(basis, likelihood, masks)

@@ -27,7 +27,7 @@ _MIN_SPREAD = 1e-20
 # Enough to rank the optima. The fit that follows does the rest.
 _STOPPING = Stopping(max_iter=25, tol=1e-2)
 # Optima are ranked by their summed objective, less this times the mutual information between rows
-# and classes. So where a few answers cannot decide, even classes with few rows on their borders win.
+# and classes. So where a few answers cannot decide, even classes with clear borders win.
 _INFORMATION_WEIGHT = 50.0
 
 

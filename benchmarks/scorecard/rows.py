@@ -62,6 +62,7 @@ ROWS = [
     Row("a9a", 5000, n_rows=20_000),
     Row("a9a", 1000, wrong=0.1),
     Row("a9a", 600, n_rows=300, copies=3),
+    Row("a9a", 250, "near"),
     Row("a9a", 1000, "near"),
     Row("a9a", 2000, epsilon=0.3),
     Row("covertype-2", 2500, n_rows=10_000),

@@ -144,7 +144,9 @@ def _collect_answers(
         return {"similar": pairs[is_yes], "dissimilar": pairs[~is_yes]}
 
     seed = int(rng.integers(2**31))
-    answers = {name: np.empty((0, 2), np.int64) for name in ("similar", "dissimilar", "chosen")}
+    answers: dict[str, Any] = dict.fromkeys(
+        ("similar", "dissimilar", "chosen"), np.empty((0, 2), int)
+    )
     for _ in range(row.n_answers // _BATCH_SIZE):
         questions = sdulearn.suggest_pairs(split.X, _BATCH_SIZE, **answers, random_state=seed)
         pairs = questions[["a", "b"]].to_numpy()

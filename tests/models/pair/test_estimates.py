@@ -273,6 +273,7 @@ def test_neighbours_too_few_to_tune_by_still_find_the_classes():
         PairClassifier(gamma=0.05, n_components=30, random_state=0), X, similar, dissimilar
     )
     assert model.score(X, y) > 0.85 > y.mean()
+    assert model.decision_function(X[dissimilar.ravel()]).mean() == pytest.approx(0, abs=1e-3)
 
 
 def noisy_answers(pairs, y, rng, wrong_yes, wrong_no):

@@ -48,14 +48,15 @@ def test_the_loss_and_the_posterior_sum_over_the_classes_of_both_members(n_class
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
-@pytest.mark.parametrize("has_votes", [False, True])
-def test_the_gradient_is_that_of_finite_differences(n_classes, has_votes):
+@pytest.mark.parametrize("kind", ["plain", "votes", "neighbours"])
+def test_the_gradient_is_that_of_finite_differences(n_classes, kind):
     rng = np.random.default_rng(0)
     pairs = PairTerms(
         pairs=torch.tensor(rng.integers(6, size=(9, 2))),
         answers=torch.tensor(rng.choice([-1.0, 1.0], 9)),
         n_classes=n_classes,
-        reliability=torch.tensor(rng.random(9)) if has_votes else None,
+        reliability=torch.tensor(rng.random(9)) if kind == "votes" else None,
+        are_neighbours=kind == "neighbours",
     )
     labels = LabelTerms.of(torch.tensor([1, 4]), torch.tensor([1, 0]), n_classes)
     likelihood = Likelihood(n_classes=n_classes, pairs=pairs, labels=labels)

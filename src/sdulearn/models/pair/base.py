@@ -252,7 +252,7 @@ def _assess(
         problem.held_out(fit.n_folds),
         partial(fit.out_of_fold_logits, problem),
         rng=problem.rng,
-        judged=student and partial(student.out_of_fold_logits, problem),
-        judged_on=student and problem.held_out(student.n_folds),
+        judged=partial(student.out_of_fold_logits, problem) if student else None,
+        judged_on=problem.held_out(student.n_folds) if student else None,
         final=partial(logits_of, student or fit),
     )

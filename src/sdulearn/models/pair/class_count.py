@@ -7,8 +7,10 @@ number that no other clearly beats.
 from dataclasses import replace
 
 from sdulearn.core.pairs import Supervision
+from sdulearn.models.pair.clusters import RowClusters, fit_clusters
 from sdulearn.models.pair.global_search import GlobalFit, fit_pilot
 from sdulearn.models.pair.problem import PairProblem
+from sdulearn.models.pair.scores import as_logits
 from sdulearn.models.pair.selection import simplest_unbeaten
 
 _STANDARD_ERRORS = 1.0
@@ -34,18 +36,29 @@ def guess_n_classes(supervision: Supervision, allowed: range) -> int:
     return min(max(guess, allowed[0]), allowed[-1])
 
 
-def count_classes(views: list[PairProblem], allowed: range) -> int:
+def count_classes(
+    views: list[PairProblem], allowed: range, clusters: RowClusters | None = None
+) -> int:
     """The smallest of the `allowed` numbers of classes that no other clearly beats.
 
     `views` are one problem in several coordinates. The classes are counted where they show best.
+    The `clusters` of the first view compete at every number, since wrong answers cannot blur them.
     """
-    supervision = views[0].supervision
+    problem = views[0]
+    supervision = problem.supervision
     guess = guess_n_classes(supervision, allowed)
-    n_pairs = views[0].with_classes(guess).n_search_pairs
+    n_pairs = problem.with_classes(guess).n_search_pairs
     firsts = [_fit(view, guess, n_pairs) for view in views]
     view, first = min(zip(views, firsts, strict=True), key=lambda entry: entry[1].loss)
-    pilots = {guess: first}
 
+    def best_of(n_classes: int) -> GlobalFit:
+        fits = [first if n_classes == guess else _fit(view, n_classes, n_pairs)]
+        if clusters is not None:
+            counted = problem.with_classes(n_classes)
+            fits.append(fit_clusters(counted, counted.sample(n_pairs), clusters))
+        return min(fits, key=lambda fit: fit.loss)
+
+    pilots = {guess: best_of(guess)}
     is_mostly_chosen = supervision.is_chosen is not None and supervision.is_chosen.mean() > 0.5
     standard_errors = _STANDARD_ERRORS_IF_CHOSEN if is_mostly_chosen else _STANDARD_ERRORS
     while True:
@@ -54,8 +67,8 @@ def count_classes(views: list[PairProblem], allowed: range) -> int:
         nearby = range(count - 1, count + _PATIENCE + 1)
         untried = [other for other in nearby if other in allowed and other not in pilots]
         if not untried:
-            return count
-        pilots[untried[0]] = _fit(view, untried[0], n_pairs)
+            return max(_count_occupied(pilots[count]), allowed[0])
+        pilots[untried[0]] = best_of(untried[0])
 
 
 def prefers_more_classes(problem: PairProblem) -> bool:
@@ -63,6 +76,11 @@ def prefers_more_classes(problem: PairProblem) -> bool:
     counts = (2, guess_n_classes(problem.supervision, _CLASSES_TO_WARN))
     pilots = {count: _fit(problem, count, problem.n_search_pairs) for count in counts}
     return simplest_unbeaten(pilots, standard_errors=_STANDARD_ERRORS_TO_WARN) > 2
+
+
+def _count_occupied(fit: GlobalFit) -> int:
+    """A class that gets no row may still lower the loss, by softening the others' probabilities."""
+    return len(as_logits(fit.scores[0]).argmax(dim=0).unique())
 
 
 def _fit(problem: PairProblem, n_classes: int, n_pairs: int) -> GlobalFit:

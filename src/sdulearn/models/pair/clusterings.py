@@ -18,9 +18,10 @@ _MIN_COMPONENTS = 60
 _COMPONENTS_PER_CLASS = 4
 # Ridges of the spectral starts, in classes per pair. The larger leans on the rows' own clusters.
 _RIDGES = (1.0, 10.0)
-# Each merging start: its number of fine clusters for each class, and the log-likelihood that it
-# would give up to keep all the variance between clusters.
-_MERGES = ((2, 200.0), (3, 60.0), (3, 600.0), (4, 200.0), (5, 200.0))
+# Each merging start begins with this many fine clusters for each class.
+_FINE_CLUSTERS_PER_CLASS = (3, 5)
+# The log-likelihood that a merge would give up to keep all the variance between clusters.
+_VARIANCE_WEIGHT = 200.0
 # Fine clusters are impure: two of one class are taken to answer like it only this often.
 _PURITY = 0.8
 # The rounds of k-means. The fit that follows does the rest.
@@ -40,7 +41,7 @@ def cluster_rows(
     features = features @ axes[:, : max(_MIN_COMPONENTS, _COMPONENTS_PER_CLASS * n_classes)]
     points = features.double().cpu().numpy()
     unsupervised = _k_means(normalize(features[:, :n_classes]), n_classes, rng)
-    fine = [(_k_means(features, factor * n_classes, rng), weight) for factor, weight in _MERGES]
+    fine = [_k_means(features, factor * n_classes, rng) for factor in _FINE_CLUSTERS_PER_CLASS]
 
     def starts_from(pairs: Tensor, answers: Tensor) -> list[Clusters]:
         starts = [unsupervised]
@@ -48,9 +49,9 @@ def cluster_rows(
             ridge *= n_classes / len(pairs)
             directions = pair_directions(features, pairs, answers, ridge, count=n_classes - 1)
             starts.append(_k_means(normalize(features @ directions), n_classes, rng))
-        for clusters, weight in fine:
+        for clusters in fine:
             evidence = _evidence_of_one_class(clusters, pairs.cpu().numpy(), answers.cpu().numpy())
-            starts.append(merge_clusters(clusters, points, evidence / weight, n_classes))
+            starts.append(merge_clusters(clusters, points, evidence / _VARIANCE_WEIGHT, n_classes))
         return starts
 
     starts = np.array([starts_from(pairs[mask], answers[mask]) for mask in masks])

@@ -3,9 +3,14 @@
 It reads no answer, so it cannot learn people's mistakes, and needs none to find the classes.
 """
 
+import warnings
+
 import torch
 from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from sdulearn.core.lbfgs import Stopping
 from sdulearn.core.nystrom import KernelOperator
@@ -13,11 +18,13 @@ from sdulearn.models.pair.cross_fit import CrossFit
 from sdulearn.models.pair.global_basis import GlobalModels
 from sdulearn.models.pair.global_search import GlobalFit, pilot_C
 from sdulearn.models.pair.likelihood import fit_answer_params
-from sdulearn.models.pair.problem import PairProblem
+from sdulearn.models.pair.problem import PairProblem, Sample
 from sdulearn.models.pair.scores import as_scores, reordered
 
 # Enough to place one centre for each class.
 _N_ROWS = 2000
+# Clusters are found on this many principal components, which keeps wide rows cheap.
+_N_COMPONENTS = 50
 # One start of k-means often splits a class and merges two others.
 _N_STARTS = 10
 # The median row's own class leads the next by this much in logits. Fitting that to the answers
@@ -29,13 +36,30 @@ _MIN_GAP = 1e-4
 _STOPPING = Stopping(max_iter=20, tol=1e-3)
 
 
-def fit_clusters(problem: PairProblem) -> GlobalFit:
+class RowClusters:
+    """k-means on a sample of all the rows, for any number of classes."""
+
+    def __init__(self, problem: PairProblem) -> None:
+        self._points = problem.data[problem.rng.permutation(problem.supervision.rows)[:_N_ROWS]]
+        self._seed = int(problem.rng.integers(2**31))
+        pca = PCA(min(_N_COMPONENTS, *self._points.shape), random_state=self._seed)
+        self._components = pca.fit_transform(self._points.cpu().numpy())
+
+    def centres(self, count: int) -> Tensor:
+        """(count, n_features). A cluster that stays empty lies at the origin."""
+        k_means = KMeans(count, n_init=_N_STARTS, random_state=self._seed)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            clusters = torch.from_numpy(k_means.fit_predict(self._components))
+        members = one_hot(clusters.long(), count).T.to(self._points)
+        return members @ self._points / members.sum(dim=1, keepdim=True).clamp_min(1)
+
+
+def fit_clusters(problem: PairProblem, sample: Sample, clusters: RowClusters) -> GlobalFit:
     """A global kernel in which each class's score is the kernel to its own centre."""
     data = problem.data
-    sample = problem.full_sample
     likelihood = sample.likelihood
     gamma = 1 / data.median_squared_distance
-    operator = KernelOperator(data, sample.rows, _means(problem), gamma)
+    operator = KernelOperator(data, sample.rows, clusters.centres(problem.n_classes), gamma)
     identity = torch.eye(problem.n_classes, device=data.device)
     nearest, second = operator.matvec(identity).topk(2, dim=0).values
     typical_gap = (nearest - second).median().clamp_min(_MIN_GAP)
@@ -65,12 +89,3 @@ def fit_clusters(problem: PairProblem) -> GlobalFit:
         history=[float(objectives[0]) / sample.n_members],
         converged=True,
     )
-
-
-def _means(problem: PairProblem) -> Tensor:
-    """(n_classes, n_features): the k-means centres of a sample of all the rows."""
-    rows = problem.rng.permutation(problem.supervision.rows)[:_N_ROWS]
-    seed = int(problem.rng.integers(2**31))
-    k_means = KMeans(problem.n_classes, n_init=_N_STARTS, random_state=seed)
-    centres = k_means.fit(problem.data[rows].cpu().numpy()).cluster_centers_
-    return torch.from_numpy(centres).to(problem.data.device)

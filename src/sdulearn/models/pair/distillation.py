@@ -35,7 +35,6 @@ _SEARCH_STOPPING = Stopping(max_iter=30, tol=1e-2)
 _VALIDATION_ROWS = 3000
 # The doublings of the first gamma that a search may reach.
 _DOUBLINGS = range(-8, 9)
-_ALPHA_FACTOR = 5.0
 # Further iterations only sharpen probabilities that are nearly 0 or 1.
 _IMITATION_TOL = 1e-2
 
@@ -81,18 +80,14 @@ class Student:
 
 
 class Goal(Protocol):
-    """What a student is trained for, and where the search for its settings begins."""
+    """What a student is trained for, and where the search for its gamma begins."""
 
     @property
     def C(self) -> float:
-        """The first penalty, as an SVM's."""
+        """The penalty, as an SVM's."""
 
     @property
     def first_doublings(self) -> Sequence[int]: ...
-
-    @property
-    def alpha_steps(self) -> range:
-        """The powers of `_ALPHA_FACTOR` by which the search may multiply the first alpha."""
 
     def fit(self, problem: PairProblem, targets: SoftTargets, setup: Setup) -> Student: ...
 
@@ -102,7 +97,7 @@ class Goal(Protocol):
 def search_student(
     problem: PairProblem, teacher: CrossFit[Models], rows: Positions, goal: Goal, gamma: float
 ) -> GlobalModels:
-    """The best small student: hill-climb from `gamma`, and then alpha, each unless it is given."""
+    """The best small student: a hill climb from `gamma`, unless the settings give one."""
     settings = problem.settings
     rows = problem.rng.permutation(rows)
     in_fold = problem.in_folds(rows, 1).any(axis=0)
@@ -114,35 +109,23 @@ def search_student(
         alpha=settings.alpha or 1 / (goal.C * len(training.rows)),
         stopping=_SEARCH_STOPPING,
     )
-    if not in_fold.any():
+    if settings.gamma or not in_fold.any():
         return goal.fit(problem, training, first).models
     validation = SoftTargets.of(teacher, rows[in_fold][:_VALIDATION_ROWS], 0)
 
-    def attempt(gamma: float, alpha: float) -> Student:
+    def attempt(doublings: int) -> Student:
         """Each starts from the teacher. Another student may be flat, which no fit recovers from."""
-        student = goal.fit(problem, training, replace(first, gamma=gamma, alpha=alpha))
+        student = goal.fit(problem, training, replace(first, gamma=first.gamma * 2.0**doublings))
         return replace(student, loss=goal.error(problem, student.models, validation))
 
-    def with_gamma(doublings: int) -> Student:
-        return attempt(first.gamma * 2.0**doublings, first.alpha)
-
-    def with_alpha(step: int) -> Student:
-        return attempt(best.models.gamma, first.alpha * _ALPHA_FACTOR**step) if step else best
-
-    best = (
-        with_gamma(0)
-        if settings.gamma
-        else hill_climb(with_gamma, goal.first_doublings, _DOUBLINGS)
-    )
-    return (best if settings.alpha else hill_climb(with_alpha, (0,), goal.alpha_steps)).models
+    return hill_climb(attempt, goal.first_doublings, _DOUBLINGS).models
 
 
 class Imitation:
     """The cross-entropy against the teacher's beliefs."""
 
-    # Beliefs are smooth, so they need little penalty, and a search for it gains nothing.
+    # Beliefs are smooth, so they need little penalty.
     C = 200.0
-    alpha_steps = range(1)
     first_doublings = (1,)
 
     def fit(self, problem: PairProblem, targets: SoftTargets, setup: Setup) -> Student:

@@ -1,12 +1,13 @@
 """One fit from start to end: count the classes, fit the candidates, and let them compete."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sdulearn.models.pair import global_search
 from sdulearn.models.pair.class_count import count_classes, guess_n_classes
-from sdulearn.models.pair.clusters import fit_clusters
+from sdulearn.models.pair.clusters import RowClusters, fit_clusters
 from sdulearn.models.pair.cross_fit import CrossFit
 from sdulearn.models.pair.distillation import imitate
+from sdulearn.models.pair.global_basis import GlobalModels
 from sdulearn.models.pair.graph import fit_teacher, on_graph
 from sdulearn.models.pair.local_search import fit_local
 from sdulearn.models.pair.problem import PairProblem
@@ -44,13 +45,16 @@ def run_contest(problem: PairProblem, allowed: range) -> Contest:
     """Fit one of the `allowed` numbers of classes, by the candidate that held-out pairs prefer."""
     n_classes = guess_n_classes(problem.supervision, allowed)
     graph = on_graph(problem, n_classes)
+    may_cluster = problem.is_open_contest and allowed[-1] > 2 and not problem.is_supervised
+    clusters = RowClusters(problem) if may_cluster else None
     if len(allowed) > 1:
-        n_classes = count_classes([problem] if graph is None else [problem, graph], allowed)
+        views = [problem] if graph is None else [problem, graph]
+        n_classes = count_classes(views, allowed, clusters)
     problem = problem.with_classes(n_classes)
 
     candidates = _fit_kernels(problem)
-    if problem.is_open_contest and n_classes > 2 and not problem.is_supervised:
-        candidates[CLUSTERS] = fit_clusters(problem)
+    if clusters is not None and n_classes > 2:
+        candidates[CLUSTERS] = fit_clusters(problem, problem.full_sample, clusters)
     if graph is not None:
         teacher = candidates[GRAPH] = fit_teacher(graph.with_classes(n_classes))
         # A student is dear, so only a teacher that wins gets one. It must then win for itself.
@@ -60,7 +64,10 @@ def run_contest(problem: PairProblem, allowed: range) -> Contest:
     candidates = _in_order(candidates)
     winner = simplest_unbeaten(candidates)
     losses = {name: fit.loss for name, fit in candidates.items()}
-    return Contest(problem=problem, losses=losses, winner=winner, fit=candidates[winner])
+    fit = candidates[winner]
+    if problem.are_neighbours and n_classes == 2:
+        fit = _between_dissimilar_neighbours(fit)
+    return Contest(problem=problem, losses=losses, winner=winner, fit=fit)
 
 
 def _fit_kernels(problem: PairProblem) -> Candidates:
@@ -81,6 +88,18 @@ def _fit_kernels(problem: PairProblem) -> Candidates:
     if problem.is_open_contest and problem.n_pairs <= global_search.MAX_SEARCHED_PAIRS:
         candidates[SMALL_KERNEL] = global_search.fit_few_centres(problem, searched)
     return candidates | {KERNEL: global_search.fit_many_centres(problem, searched)}
+
+
+def _between_dissimilar_neighbours(fit: CrossFit[KernelModels]) -> CrossFit[KernelModels]:
+    """Dissimilar neighbours straddle the boundary, so each model's mean score on them becomes 0."""
+    pairs = fit.sample.likelihood.pairs
+    if pairs is None or not isinstance(fit.models, GlobalModels):
+        return fit
+    is_used = fit.sample.training[:, : len(pairs.answers)] & (pairs.answers < 0)
+    pair_means = fit.scores[:, 0][:, pairs.pairs].mean(dim=-1)
+    shifts = ((pair_means * is_used).sum(dim=1) / is_used.sum(dim=1).clamp_min(1))[:, None]
+    models = replace(fit.models, biases=fit.models.biases - shifts)
+    return replace(fit, models=models, scores=fit.scores - shifts[..., None])
 
 
 def _in_order(candidates: Candidates) -> Candidates:

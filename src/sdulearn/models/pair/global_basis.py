@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -47,20 +48,21 @@ class GlobalModels:
 
     def function(self) -> RBFExpansion | MulticlassExpansion:
         weights, biases = self.weights[0], self.biases[0]
-        kernel = {"origin": self.data.origin, "scales": self.data.scales, "centres": self.centres}
+        kernel: dict[str, Any] = {
+            "origin": self.data.origin,
+            "scales": self.data.scales,
+            "centres": self.centres,
+            "gamma": self.gamma,
+        }
         if len(biases) == 1:
-            return RBFExpansion(
-                weights=weights[0].clone(), bias=float(biases), gamma=self.gamma, **kernel
-            )
-        return MulticlassExpansion(
-            weights=weights.T.contiguous(), biases=biases.clone(), gamma=self.gamma, **kernel
-        )
+            return RBFExpansion(weights=weights[0].clone(), bias=float(biases), **kernel)
+        return MulticlassExpansion(weights=weights.T.contiguous(), biases=biases.clone(), **kernel)
 
     def slopes(self, rows: Positions, model: int) -> Tensor:
         """(n_features,): the length of each feature's part of one model's gradients at `rows`."""
         points = self.data[rows]
-        kernel = KernelOperator(self.data, rows, self.centres, self.gamma, cached=False)
-        kernel = kernel.dense(np.arange(len(rows)))
+        operator = KernelOperator(self.data, rows, self.centres, self.gamma, cached=False)
+        kernel = operator.dense(np.arange(len(rows)))
         squares = points.new_zeros(self.data.n_features)
         for weights in self.weights[model].float():
             moments = kernel @ (weights[:, None] * self.centres)

@@ -67,7 +67,8 @@ class PairTerms:
     """(n_pairs,): 1 − 2·(the chance that a pair's majority of votes is wrong)."""
     are_neighbours: bool = False
     """Nearly all neighbours are similar wherever the boundary runs, which one class for every row
-    would explain. So the offset is free to explain it."""
+    would explain. So the offset is free to explain it, and the mean score has a standard normal
+    prior."""
 
     @cached_property
     def prior_mean(self) -> Tensor:
@@ -109,9 +110,14 @@ class PairTerms:
         grad_params += deviations / self._prior_sd(params)
         if self.n_classes == 2:
             grad_params[:, 1:] = grad_params[:, 1:].mean(dim=1, keepdim=True)
+        if self.are_neighbours:
+            mean_scores = scores.mean(dim=-1, keepdim=True)
+            value += mean_scores.square().sum(dim=(1, 2)) / 2
+            grad_scores += mean_scores / scores.shape[-1]
         return Loss(value, grad_scores, grad_params)
 
     def _tied(self, params: Tensor) -> Tensor:
+        """Two classes have one rate of wrong answers, since the offset can stand in for a second."""
         if self.n_classes > 2:
             return params
         return torch.cat([params[:, :1], params[:, 1:].mean(dim=1, keepdim=True).expand(-1, 2)], 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -149,7 +150,7 @@ class LocalModels:
 
     def function(self) -> LocalExpansion | LocalMulticlassExpansion:
         weights = self.weights[0].double().permute(1, 2, 0)
-        arrays = {
+        arrays: dict[str, Any] = {
             "weights": weights[:, :-1].contiguous(),
             "biases": weights[:, -1].contiguous(),
             "normals": self.cells.tree.normals,

@@ -127,7 +127,7 @@ class PairProblem:
         first, second = (self.in_folds(rows, n_folds) for rows in self.supervision.pairs.T)
         unlabeled = self.supervision.unlabeled
         unlabeled = unlabeled[self.in_folds(unlabeled, n_folds).any(axis=0)]
-        return self.supervision.select((first & second).any(axis=0), unlabeled)
+        return self.supervision.select(np.logical_or.reduce(first & second), unlabeled)
 
     def final_stopping(self, n_rows: int) -> Stopping:
         """When to stop a fit, on this many rows, whose model the user may get."""

@@ -35,7 +35,7 @@ _MIN_DIRECTIONS = 64
 _DIRECTION_ENERGY = 0.9
 # Growing the radius in steps keeps the parts of the model that a jump would flatten.
 _RADIUS_RAMP = (1 / 3, 2 / 3, 1.0)
-# The weight of clean accuracy beside certified accuracy in the choice of settings. Without it, a
+# The weight of clean accuracy beside certified accuracy in the choice of gamma. Without it, a
 # constant model, which is certified everywhere, would win too easily.
 _CLEAN_WEIGHT = 0.25
 # Calibration multiplies the scores by 2 to a power in this range. It is bounded because the best
@@ -72,7 +72,6 @@ class Certification:
 
     radius: float
     C = 25.0
-    alpha_steps = range(-2, 3)
     # Wide kernels certify further. The wider is first, so the walk goes on from it after a tie.
     first_doublings = (-2, 0)
 

@@ -15,7 +15,7 @@ from sdulearn.core.spectral import centred_nystrom_features, pair_direction
 from sdulearn.models.pair.clusterings import cluster_rows
 from sdulearn.models.pair.global_basis import GlobalBasis
 from sdulearn.models.pair.problem import PairProblem, Sample
-from sdulearn.models.pair.scores import as_scores, class_probabilities
+from sdulearn.models.pair.scores import as_scores
 from sdulearn.models.pair.solver import fit_likelihood
 
 # The standard deviation of a spectral start: well away from 0, yet short of saturating a sigmoid.
@@ -26,9 +26,6 @@ _LEAD = 4.0
 _MIN_SPREAD = 1e-20
 # Enough to rank the optima. The fit that follows does the rest.
 _STOPPING = Stopping(max_iter=25, tol=1e-2)
-# Optima are ranked by their summed objective, less this times the mutual information between rows
-# and classes. So where a few answers cannot decide, even classes with clear borders win.
-_INFORMATION_WEIGHT = 50.0
 
 
 def has_local_optima(problem: PairProblem) -> bool:
@@ -74,14 +71,5 @@ def _best_optima(basis: GlobalBasis, sample: Sample, starts: Tensor) -> Tensor:
     solution = fit_likelihood(basis, likelihood, masks, starts.flatten(0, 1), _STOPPING)
 
     scores = solution.scores[0]
-    objectives = solution.history[0, :, -1] * likelihood.count_members(masks)
-    objectives = objectives - _INFORMATION_WEIGHT * _information(scores)
-    best = objectives.view(shape).argmin(dim=1)
+    best = solution.history[0, :, -1].view(shape).argmin(dim=1)
     return scores.unflatten(0, shape)[torch.arange(shape[0], device=best.device), best]
-
-
-def _information(scores: Tensor) -> Tensor:
-    """(n_models,): the mutual information between a row and its class."""
-    probabilities = class_probabilities(scores)
-    entropy_of_shares = torch.special.entr(probabilities.mean(dim=-1)).sum(dim=-1)
-    return entropy_of_shares - torch.special.entr(probabilities).sum(dim=-2).mean(dim=-1)

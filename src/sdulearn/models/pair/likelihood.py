@@ -117,7 +117,7 @@ class PairTerms:
         return Loss(value, grad_scores, grad_params)
 
     def _tied(self, params: Tensor) -> Tensor:
-        """Two classes have one rate of wrong answers, since the offset can stand in for a second."""
+        """Two classes have one rate of wrong answers. The offset can stand in for a second."""
         if self.n_classes > 2:
             return params
         return torch.cat([params[:, :1], params[:, 1:].mean(dim=1, keepdim=True).expand(-1, 2)], 1)

@@ -28,7 +28,7 @@ def joint_chances(scores, pair, wrong_yes, wrong_no):
     return chances
 
 
-@pytest.mark.parametrize(("n_classes", "rates"), [(2, (0.1, 0.1)), (3, (0.1, 0.3))])
+@pytest.mark.parametrize(("n_classes", "rates"), [(2, (0.2, 0.1)), (3, (0.1, 0.3))])
 def test_the_loss_and_the_posterior_sum_over_the_classes_of_both_members(n_classes, rates):
     terms = PairTerms(pairs=PAIRS, answers=ANSWERS, n_classes=n_classes)
     scores = random_scores(1, n_classes, 4)

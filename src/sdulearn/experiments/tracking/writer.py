@@ -200,8 +200,8 @@ def _save_for_mlflow(model: ModelRecord, folder: str) -> None:
     requirements = [*_REQUIREMENTS, *model.requirements]
     package = Path(sdulearn.__file__).resolve().parent
     with warnings.catch_warnings():
-        # An example would copy a row of the user's data into the store.
-        warnings.filterwarnings("ignore", ".*An input example was not provided")
+        # MLflow asks for an example, which would copy a row of the user's data into the store.
+        warnings.filterwarnings("ignore", category=UserWarning, module="mlflow")
         mlflow.pyfunc.save_model(
             folder,
             loader_module="sdulearn.serving",

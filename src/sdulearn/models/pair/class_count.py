@@ -13,10 +13,6 @@ from sdulearn.models.pair.problem import PairProblem
 from sdulearn.models.pair.scores import as_logits
 from sdulearn.models.pair.selection import simplest_unbeaten
 
-_STANDARD_ERRORS = 1.0
-# Chosen pairs lie on the borders, where their luck widens the error. And many are similar, so a
-# needless class loses clearly, and the loss no longer flattens beyond the true number.
-_STANDARD_ERRORS_IF_CHOSEN = 0.5
 # A class must also gain this much summed Brier score: about what two more right answers do.
 _MIN_GAIN = 1.5
 # A start may miss the optimum, so the count goes on this far beyond the best number so far.
@@ -45,8 +41,7 @@ def count_classes(
     The `clusters` of the first view compete at every number, since wrong answers cannot blur them.
     """
     problem = views[0]
-    supervision = problem.supervision
-    guess = guess_n_classes(supervision, allowed)
+    guess = guess_n_classes(problem.supervision, allowed)
     n_pairs = problem.with_classes(guess).n_search_pairs
     firsts = [_fit(view, guess, n_pairs) for view in views]
     view, first = min(zip(views, firsts, strict=True), key=lambda entry: entry[1].loss)
@@ -59,11 +54,9 @@ def count_classes(
         return min(fits, key=lambda fit: fit.loss)
 
     pilots = {guess: best_of(guess)}
-    is_mostly_chosen = supervision.is_chosen is not None and supervision.is_chosen.mean() > 0.5
-    standard_errors = _STANDARD_ERRORS_IF_CHOSEN if is_mostly_chosen else _STANDARD_ERRORS
     while True:
         in_order = dict(sorted(pilots.items()))
-        count = simplest_unbeaten(in_order, standard_errors=standard_errors, min_gain=_MIN_GAIN)
+        count = simplest_unbeaten(in_order, min_gain=_MIN_GAIN)
         nearby = range(count - 1, count + _PATIENCE + 1)
         untried = [other for other in nearby if other in allowed and other not in pilots]
         if not untried:

@@ -16,15 +16,14 @@ from sdulearn.models.pair.solver import KernelModels
 
 CLUSTERS = "clusters"
 GRAPH = "graph"
-SMALL_KERNEL = "small kernel"
 KERNEL = "kernel"
 LOCAL_KERNELS = "local kernels"
 # By their freedom to follow the answers.
-_SIMPLEST_FIRST = (CLUSTERS, GRAPH, SMALL_KERNEL, KERNEL, LOCAL_KERNELS)
+_SIMPLEST_FIRST = (CLUSTERS, GRAPH, KERNEL, LOCAL_KERNELS)
 
 # With fewer pairs, a global kernel has about as many centres as local ones can use.
 _MIN_PAIRS_FOR_LOCAL_KERNELS = 20_000
-# Where local kernels have this share of the small kernel's loss, a large one is not worth its time.
+# Where local kernels have this share of a small kernel's loss, a large one is not worth its time.
 _HOPELESS_LOSS_RATIO = 0.7
 
 Candidates = dict[str, CrossFit[KernelModels]]
@@ -85,8 +84,6 @@ def _fit_kernels(problem: PairProblem) -> Candidates:
             return candidates
 
     searched = global_search.search_scales(problem, searched)
-    if problem.is_open_contest and problem.n_pairs <= global_search.MAX_SEARCHED_PAIRS:
-        candidates[SMALL_KERNEL] = global_search.fit_few_centres(problem, searched)
     return candidates | {KERNEL: global_search.fit_many_centres(problem, searched)}
 
 

@@ -26,8 +26,9 @@ GlobalFit = CrossFit[GlobalModels]
 
 # Candidates only need to be ranked, so they stop early.
 _SEARCH_STOPPING = Stopping(max_iter=20, tol=1e-2)
-# Penalties, as an SVM's C. All are fitted in the same passes over the kernel.
-_WIDE_CS = (1.0, 8.0, 64.0, 512.0)
+# Penalties, as an SVM's C. All are fitted in the same passes over the kernel. On a weak signal the
+# Brier score would favour a still smaller one, whose model is cautious but less often right.
+_WIDE_CS = (4.0, 20.0, 100.0, 500.0)
 _NEARBY_C_FACTORS = (1 / 3, 1.0, 3.0)
 # For each score, where nothing is searched. It suits 16 for two classes and 64 for ten.
 _PILOT_C = 16.0
@@ -44,7 +45,7 @@ _CENTRES_PER_ROOT_ROW = 10
 _CENTRES_RANGE = (1000, 4000)
 # Each sample is this many times the last, up to a size that bounds the cost of the search.
 _GROWTH = 5
-MAX_SEARCHED_PAIRS = 20_000
+_MAX_SEARCHED_PAIRS = 20_000
 # Each round scales the features by their slopes to this power. The first is cautious, because its
 # slopes come from a model that the useless features still blur.
 _SCALE_POWERS = (0.5, 1.0, 1.0)
@@ -133,16 +134,15 @@ def search_kernel(problem: PairProblem) -> GlobalFit:
 
 def fit_few_centres(problem: PairProblem, searched: GlobalFit) -> GlobalFit:
     """The search's winner, with its own centres, fitted to convergence on the largest sample."""
-    sample = problem.sample(MAX_SEARCHED_PAIRS)
-    return _converge(problem, sample, searched, searched.models.centres, [C_of(searched)])
+    sample = problem.sample(_MAX_SEARCHED_PAIRS)
+    return _converge(problem, sample, searched, searched.models.centres)
 
 
 def fit_many_centres(problem: PairProblem, searched: GlobalFit) -> GlobalFit:
     """Search again on ever larger samples, and then fit all the pairs with many centres."""
     _check_memory(problem)
     best = searched
-    sizes = _sample_sizes(problem) if _has_choice(problem) else []
-    for size in sizes:
+    for size in _sample_sizes(problem) if _has_choice(problem) else []:
         sample = problem.sample(size)
         n_centres = count_centres(problem, len(sample.rows))
         best = _search_nearby(problem, sample, best, best.models.data.scales, n_centres)
@@ -151,8 +151,7 @@ def fit_many_centres(problem: PairProblem, searched: GlobalFit) -> GlobalFit:
     sample = problem.full_sample
     n_centres = count_centres(problem, len(sample.rows))
     centres = _place_centres(problem, sample, best.models.data, n_centres, best)
-    factors = _NEARBY_C_FACTORS if _has_choice(problem) and not sizes else (1.0,)
-    return _converge(problem, sample, best, centres, [C_of(best) * factor for factor in factors])
+    return _converge(problem, sample, best, centres)
 
 
 def count_centres(problem: PairProblem, n_rows: int) -> int:
@@ -217,17 +216,15 @@ def _search_nearby(
     return fit_kernel(problem, sample, data, centres, grid, start)
 
 
-def _converge(
-    problem: PairProblem, sample: Sample, start: GlobalFit, centres: Tensor, Cs: Sequence[float]
-) -> GlobalFit:
+def _converge(problem: PairProblem, sample: Sample, start: GlobalFit, centres: Tensor) -> GlobalFit:
     stopping = problem.final_stopping(len(sample.rows))
-    grid = Grid(gamma=start.models.gamma, Cs=Cs, stopping=stopping)
+    grid = Grid(gamma=start.models.gamma, Cs=[C_of(start)], stopping=stopping)
     return fit_kernel(problem, sample, start.models.data, centres, grid, start)
 
 
 def _sample_sizes(problem: PairProblem) -> list[int]:
     """The numbers of pairs to search on after the first sample, in rising order."""
-    largest = min(problem.n_pairs // _GROWTH, MAX_SEARCHED_PAIRS)
+    largest = min(problem.n_pairs // _GROWTH, _MAX_SEARCHED_PAIRS)
     return [size for size in (largest // _GROWTH, largest) if size > problem.n_search_pairs]
 
 

@@ -33,7 +33,6 @@ _MAX_ADDED_COORDINATES = 50
 _N_CENTRES = 300
 _CENTRES_PER_CLASS = 8
 _GAMMA = 0.5
-_DOUBLINGS = range(5)
 _C_FACTORS = (0.25, 1.0, 4.0)
 
 
@@ -85,7 +84,7 @@ def fit_teacher(problem: PairProblem) -> GlobalFit:
     sample = problem.full_sample
     pilot = fit_pilot(problem)
     Cs = [C_of(pilot) * factor for factor in _C_FACTORS]
-    grid = Grid(gamma=pilot.models.gamma, Cs=Cs, doublings=_DOUBLINGS)
+    grid = Grid(gamma=pilot.models.gamma, Cs=Cs)
     n_centres = max(_N_CENTRES, _CENTRES_PER_CLASS * problem.n_classes)
     centres = choose_centres(data, sample.rows, n_centres, problem.rng)
     return fit_kernel(problem, sample, data, centres, grid, pilot)

@@ -78,7 +78,6 @@ class PairTerms:
 
     def loss(self, scores: Tensor, params: Tensor, masks: Tensor) -> Loss:
         """The negative log-posterior of the pairs that the (n_models, n_pairs) `masks` mark."""
-        params = self._tied(params)
         probabilities = score_probabilities(scores)
         first, second = self._of_members(probabilities)
         same = _chance_of_same(first, second)
@@ -108,19 +107,11 @@ class PairTerms:
         deviations = (params - self.prior_mean) / self._prior_sd(params)
         value += deviations.square().sum(dim=1) / 2
         grad_params += deviations / self._prior_sd(params)
-        if self.n_classes == 2:
-            grad_params[:, 1:] = grad_params[:, 1:].mean(dim=1, keepdim=True)
         if self.are_neighbours:
             mean_scores = scores.mean(dim=-1, keepdim=True)
             value += mean_scores.square().sum(dim=(1, 2)) / 2
             grad_scores += mean_scores / scores.shape[-1]
         return Loss(value, grad_scores, grad_params)
-
-    def _tied(self, params: Tensor) -> Tensor:
-        """Two classes have one rate of wrong answers. The offset can stand in for a second."""
-        if self.n_classes > 2:
-            return params
-        return torch.cat([params[:, :1], params[:, 1:].mean(dim=1, keepdim=True).expand(-1, 2)], 1)
 
     def brier_scores(self, scores: Tensor, params: Tensor) -> Tensor:
         """(n_models, n_pairs). Unlike the log loss, a few confident misses do not rule it."""
@@ -177,8 +168,9 @@ class PairTerms:
         offset_sds = (_OFFSET_SD if may_be_thinned else _IMPLAUSIBLE_OFFSET_SD, _OFFSET_SD)
         if self.are_neighbours:
             offset_sds = (_NEIGHBOURS_OFFSET_SD, _NEIGHBOURS_OFFSET_SD)
-        sd = _ERROR_LOGIT_SD * (2 if self.n_classes == 2 else 1)
-        return self.answers.new_tensor([[offset_sd, sd, sd] for offset_sd in offset_sds])
+        return self.answers.new_tensor(
+            [[sd, _ERROR_LOGIT_SD, _ERROR_LOGIT_SD] for sd in offset_sds]
+        )
 
     @cached_property
     def _members(self) -> Tensor:

@@ -95,7 +95,7 @@ def test_pairs_of_neighbours_are_fitted_on_the_device(gpu):
     similar, dissimilar = answer(np.column_stack([np.arange(150), nearest[:150]]), y)
     model = PairClassifier(gamma=0.05, n_components=24, random_state=0, device="cuda")
     model.fit(X, similar=similar, dissimilar=dissimilar)
-    assert model.uses_graph_
+    assert "graph" in model.selection_["candidate"].tolist()
     assert model.score(X, y) > 0.8
 
 

@@ -48,18 +48,18 @@ def changed_by(monkeypatch):
 
 
 def test_a_comment_or_a_docstring_changes_nothing(changed_by):
-    assert changed_by("supervision/pairs.py", '\n\n# A comment.\n"""A docstring."""\n') == set()
+    assert changed_by("core/pairs.py", '\n\n# A comment.\n"""A docstring."""\n') == set()
 
 
 @pytest.mark.parametrize(
     ("name", "stages"),
     [
-        ("io/delimited.py", {"own pairs"}),
-        ("estimators/semiboost.py", set()),
-        ("pipeline/tracking/writer.py", set()),
-        ("pipeline/report/tables.py", {"report"}),
+        ("tables/io/delimited.py", {"own pairs"}),
+        ("models/paper/semiboost.py", set()),
+        ("experiments/tracking/writer.py", set()),
+        ("experiments/report/tables.py", {"report"}),
         ("model_selection/sampler.py", {"tune pair", "tune qsg-atsdu"}),
-        ("estimators/pair.py", PAIR | {"own pairs"}),
+        ("models/pair/classifier.py", PAIR),
     ],
 )
 def test_an_edit_changes_only_the_stages_that_run_that_code(changed_by, name, stages):
@@ -67,8 +67,8 @@ def test_an_edit_changes_only_the_stages_that_run_that_code(changed_by, name, st
 
 
 def test_a_solver_and_the_draws_reach_every_stage_that_uses_them(changed_by):
-    assert changed_by("solvers/stochastic/doubly_stochastic.py", "A = 1\n") - {"report"} == QSG
-    assert changed_by("pipeline/draws.py", "A = 1\n") >= {"pairs", "tune qsg-atsdu"}
+    assert changed_by("models/paper/doubly_stochastic.py", "A = 1\n") - {"report"} == QSG
+    assert changed_by("experiments/draws.py", "A = 1\n") >= {"pairs", "tune qsg-atsdu"}
 
 
 def test_the_closure_is_the_one_that_grimp_finds():

@@ -146,6 +146,8 @@ def _known_labels(y: Any, n_rows: int) -> tuple[Positions, NDArray[Any], bool]:
             "with -1, None or NaN where the label is unknown."
         )
     column = pd.Series(values.ravel())
+    if column.isin([np.inf, -np.inf]).any():
+        raise InputError("Input y contains infinity. Write -1, None or NaN for an unknown label.")
     # NumPy turns -1 and NaN into text when it puts them in one array with text.
     is_minus_one = column.isin([-1, "-1"])
     is_missing = column.isna() | column.isin(["nan"])

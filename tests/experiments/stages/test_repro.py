@@ -97,9 +97,8 @@ def test_a_logged_model_of_features_takes_both_floats_and_no_nan(finished):
         loaded.predict(X)
 
 
-def test_dvc_shows_metrics_and_plots(finished, tmp_path, capsys):
-    finished.dvc("metrics", "show", "--json")
-    shown = json.loads(capsys.readouterr().out)
+def test_dvc_shows_metrics_and_plots(finished, tmp_path):
+    shown = json.loads(finished.run("dvc", "metrics", "show", "--json"))
     figures = shown[""]["data"]["results/metrics.json"]["data"]["digits"]["qsg-atsdu"]
     (result,) = finished.results()
     assert figures == pytest.approx({name: result.data.metrics[name] for name in figures}, abs=1e-4)

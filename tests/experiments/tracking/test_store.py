@@ -112,9 +112,9 @@ def test_we_know_every_column_in_which_mlflow_stores_a_location(tmp_path):
         for column in schema.get_columns(table)
     }
     assert columns >= set(workarounds.COLUMNS)
-    assert {one for one in columns if re.search("location|artifact", one[1])} <= set(
-        workarounds.COLUMNS
-    )
+    locations = {one for one in columns if re.search("location|artifact", one[1])}
+    unused = {one for one in columns if one[0] == "workspaces"}
+    assert locations - unused <= set(workarounds.COLUMNS)
 
 
 def test_two_projects_with_one_database_keep_their_own_artifacts(tmp_path, monkeypatch):

@@ -33,6 +33,12 @@ def test_many_classes_are_numbered_by_size_and_the_highest_score_wins(fitted, pr
         np.testing.assert_array_equal(fitted.predict(problem.X), scores.argmax(axis=1))
 
 
+@pytest.mark.before_solver
+def test_an_infinite_label_is_refused(make, problem):
+    with pytest.raises(ValueError, match="infinity"):
+        problem.fit(make(), np.where(problem.y == 0, np.inf, problem.y))
+
+
 @pytest.mark.many_classes
 def test_labels_name_some_of_many_classes(make, problem):
     names = np.array(["unnamed 1", "spam", "ham"])
@@ -228,6 +234,7 @@ def test_labels_overrule_a_prior_that_contradicts_them(make, problem):
     assert problem.accuracy(model) > 0.9
 
 
+@pytest.mark.filterwarnings("ignore::sdulearn.core.errors.WithheldEstimateWarning")
 def test_chosen_pairs_are_accepted_and_must_have_an_answer(make, problem):
     assert problem.accuracy(problem.fit(make(), chosen=problem.similar[:20])) > 0.88
     with pytest.raises(ValueError, match=r"chosen\[0\] is \[0, 899\]"):

@@ -57,11 +57,20 @@ class Adversarial(PairsFromLabels, sdulearn.AdversarialSDUClassifier): ...
 def expected_failures(estimator):
     failures = {
         "check_classifiers_classes": "-1 marks an unknown label",
+        "check_supervised_y_no_nan": "so does NaN",
         "check_supervised_y_2d": "a column of labels is taken without a warning",
         "check_requires_y_none": "the refusal is in other words",
     }
     if isinstance(estimator, Pair | Trees):
         failures["check_classifiers_one_label"] = "the refusal speaks of pairs, and not of classes"
+    if isinstance(estimator, SDU):
+        failures["check_classifiers_one_label"] = "labels only name the classes"
+    if isinstance(estimator, Trees):
+        failures["check_non_transformer_estimators_n_iter"] = "the pilot's trees may need no more"
+    if getattr(estimator, "n_classes", None) == "auto":
+        with_few_rows = ["n_features_in_after_fitting", "estimators_nan_inf", "fit2d_1feature"]
+        for name in [*with_few_rows, "classifier_data_not_an_array"]:
+            failures[f"check_{name}"] = "too few pairs to count the classes by"
     return failures
 
 

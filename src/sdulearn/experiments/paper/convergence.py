@@ -50,7 +50,7 @@ def squared_gradient_norm(model: Any, X: NDArray[Any], supervision: Supervision)
     derivative by the score f(xᵢ), and d its derivative by ‖f‖.
     """
     rows, weights = by_row(paper_risk(supervision, model.prior_, model.du_weight))
-    objective = model._robust_risk(TrainingData(X, rows, CPU), model.objective)
+    objective = model._objective(TrainingData(X, rows, CPU))
     scores = torch.from_numpy(model.decision_function(X[rows]))
     norm = _hilbert_norm(model)
     _, grad_scores, grad_norm = objective.evaluate(scores, torch.from_numpy(weights), norm)

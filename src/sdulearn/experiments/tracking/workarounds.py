@@ -1,7 +1,7 @@
-"""The two things that MLflow's public interface lacks. test_workarounds.py pins both.
+"""The two things that MLflow's public interface lacks.
 
 MLflow stores absolute locations of artifacts, and has no call that changes them. So `relocate`
-runs SQL on its tables.
+runs SQL on its tables, whose columns a test pins.
 
 Importing MLflow and opening its store take seconds, and so does importing torch. `ChildWriter`
 overlaps the two, which on small data saves a third of a stage's time.

@@ -17,8 +17,8 @@ from sdulearn.models.pair.selection import simplest_unbeaten
 _MIN_GAIN = 1.5
 # A start may miss the optimum, so the count goes on this far beyond the best number so far.
 _PATIENCE = 2
-# With two penalties, no number of classes wins by a better-suited one.
-_CS = (16.0, 128.0)
+# With several penalties, no number of classes wins by a better-suited one.
+_CS = (4.0, 24.0, 128.0)
 # The check of a model of two classes requires more, to limit false warnings.
 _STANDARD_ERRORS_TO_WARN = 3.0
 # It tries one number of classes, which need not be right to beat two.

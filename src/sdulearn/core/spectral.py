@@ -23,13 +23,6 @@ def pair_direction(features: Tensor, pairs: Tensor, answers: Tensor, ridge: floa
     many pairs of each kind were collected, so the result is Fisher's discriminant up to its sign
     and length. `ridge` is a share of the total variance.
     """
-    return pair_directions(features, pairs, answers, ridge, count=1)[:, 0]
-
-
-def pair_directions(
-    features: Tensor, pairs: Tensor, answers: Tensor, ridge: float, *, count: int
-) -> Tensor:
-    """The top `count` eigenvectors of `pair_direction`'s problem, as (n_features, count)."""
     has_both_kinds = answers.min() < answers.max()
     weights = answers - answers.mean() if has_both_kinds else answers
     first = features[pairs[:, 0]]
@@ -44,8 +37,8 @@ def pair_directions(
     factor = torch.linalg.cholesky(covariance)
     half_whitened = solve_triangular(factor, agreement, upper=False)
     whitened = solve_triangular(factor, half_whitened.T, upper=False)
-    top_eigenvectors = torch.linalg.eigh(whitened).eigenvectors[:, -count:]
-    return solve_triangular(factor.T, top_eigenvectors, upper=True).to(features)
+    top_eigenvector = torch.linalg.eigh(whitened).eigenvectors[:, -1:]
+    return solve_triangular(factor.T, top_eigenvector, upper=True)[:, 0].to(features)
 
 
 def centred_nystrom_features(operator: KernelOperator) -> Tensor:

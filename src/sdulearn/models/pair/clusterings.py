@@ -8,7 +8,6 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from sdulearn.core.nystrom import lloyd_round, nearest_centres
-from sdulearn.core.spectral import pair_directions
 
 Clusters = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -16,8 +15,6 @@ Floats = NDArray[np.float64]
 # The clusterings see this many of the kernel's principal components, or this many for each class.
 _MIN_COMPONENTS = 60
 _COMPONENTS_PER_CLASS = 4
-# Ridges of the spectral starts, in classes per pair. The larger leans on the rows' own clusters.
-_RIDGES = (1.0, 10.0)
 # Each merging start begins with this many fine clusters for each class.
 _FINE_CLUSTERS_PER_CLASS = (3, 5)
 # The log-likelihood that a merge would give up to keep all the variance between clusters.
@@ -45,10 +42,6 @@ def cluster_rows(
 
     def starts_from(pairs: Tensor, answers: Tensor) -> list[Clusters]:
         starts = [unsupervised]
-        for ridge in _RIDGES:
-            ridge *= n_classes / len(pairs)
-            directions = pair_directions(features, pairs, answers, ridge, count=n_classes - 1)
-            starts.append(_k_means(normalize(features @ directions), n_classes, rng))
         for clusters in fine:
             evidence = _evidence_of_one_class(clusters, pairs.cpu().numpy(), answers.cpu().numpy())
             starts.append(merge_clusters(clusters, points, evidence / _VARIANCE_WEIGHT, n_classes))

@@ -33,8 +33,6 @@ _MAX_CENTRES = 2000
 # lengths. Each costs a product, and small changes swamp the weak ones anyway.
 _MIN_DIRECTIONS = 64
 _DIRECTION_ENERGY = 0.9
-# Growing the radius in steps keeps the parts of the model that a jump would flatten.
-_RADIUS_RAMP = (1 / 3, 2 / 3, 1.0)
 # The weight of clean accuracy beside certified accuracy in the choice of gamma. Without it, a
 # constant model, which is certified everywhere, would win too easily.
 _CLEAN_WEIGHT = 0.25
@@ -89,12 +87,9 @@ class Certification:
         )
 
         weights = weights_near(basis, targets.scores if start is None else start)
-        for share in _RADIUS_RAMP if start is None else (1.0,):
-            at_share = replace(risk, radius=share * self.radius)
-            solution = minimise(basis, at_share, weights, setup.stopping)
-            weights = solution.weights
+        solution = minimise(basis, risk, weights, setup.stopping)
         problem.on_fit()
-        return Student(basis.models(weights[0], setup.alpha), solution)
+        return Student(basis.models(solution.weights[0], setup.alpha), solution)
 
     def error(self, problem: PairProblem, models: GlobalModels, targets: SoftTargets) -> float:
         """A mix of the clean and the certified error, in expectation over the beliefs."""

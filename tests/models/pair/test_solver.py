@@ -70,3 +70,15 @@ def test_local_kernels_match_scikit_learn_in_each_cell():
             peer = LogisticRegression(C=1 / (400 * alpha), fit_intercept=False, tol=1e-8)
             expected = peer.fit(features, y[inside]).predict_proba(features)
             np.testing.assert_allclose(probabilities[inside], expected, atol=0.003)
+
+
+def test_the_local_penalty_is_never_negative_though_close_centres_lie_far_out():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 3))
+    X[40:64] = 100 + 0.01 * X[40:64]
+    data = training_data(X)
+    members = Members.of(ROWS, np.zeros(400, int), n_cells=1, by=ROWS)
+    tree = grow_tree(data, ROWS, 0, rng)
+    cells = place_kernels(data, tree, members, n_centres=64, scales=data.scales)
+    basis = LocalBasis(LocalOperator(data, cells, members, 0), [1e-3], torch.full((400,), 0.2))
+    assert torch.linalg.eigvalsh(basis.gram_product(torch.eye(65)).double()).min() > 0

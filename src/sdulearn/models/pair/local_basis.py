@@ -85,8 +85,9 @@ class LocalOperator:
 
     def gram(self, batch: Batch) -> Tensor:
         """The kernel among each cell's centres, with a 1 for the bias: the penalty's matrix."""
-        centres = self._centres(batch)
-        gram = kernel_to(centres, self.cells.gamma)(centres)
+        # In float32, far centres would give it negative eigenvalues, and the objective no minimum.
+        centres = self._centres(batch).double()
+        gram = kernel_to(centres, self.cells.gamma)(centres).float()
         gram[:, -1] = 0
         gram[:, :, -1] = 0
         gram.diagonal(dim1=1, dim2=2).fill_(1)

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from threadpoolctl import threadpool_info
 
-from benchmarks.speed import floors, memory, peers, processes, scaling
+from benchmarks.speed import floors, memory, processes, scaling
 from benchmarks.speed.bench import Bench
 from sdulearn.core.errors import InputError
 from sdulearn.experiments.files import write_text
@@ -17,7 +17,7 @@ from sdulearn.experiments.tracking.runs import provenance_tags, start_run
 from sdulearn.experiments.tracking.writer import MlflowWriter
 
 USUAL_PARTS = {
-    "lightgbm": peers.against_lightgbm,
+    "lightgbm": processes.against_lightgbm,
     "release": processes.against_a_release,
     "threads": processes.beside_a_busy_core,
     "floor": floors.against_the_floor,

@@ -9,17 +9,19 @@ import sys
 import time
 import warnings
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
-
-import sdulearn
 
 
 def fit(job: dict[str, Any], clock: str) -> dict[str, Any]:
     now = getattr(time, clock)
-    model = getattr(sdulearn, job["estimator"])(**job["settings"])
+    model = resolve_name(job["estimator"])(**job["settings"])
     start = now()
     model.fit(job["X"], **job["sets"])
-    result = {"seconds": now() - start, "scores": model.decision_function(job["X_test"])}
+    result = {"seconds": now() - start}
+    result["predicted"] = model.predict(job["X_test"])
+    if hasattr(model, "decision_function"):
+        result["scores"] = model.decision_function(job["X_test"])
     if epsilon := job["settings"].get("epsilon"):
         result["is_certified"] = model.certified_radius(job["X_test"]) > epsilon
     return result

@@ -1,4 +1,4 @@
-"""Fits in processes of their own: against those of a release, and beside a busy core."""
+"""Fits in processes of their own: against LightGBM, against a release, and beside a busy core."""
 
 import os
 import pickle
@@ -42,7 +42,32 @@ class _Problem:
         """What `fit_apart.py` needs, with no class of this checkout in it."""
         rows, sets = self.sets.compact()
         data = {"X": self.split.X_train[rows], "sets": sets.sets, "X_test": self.split.X_test}
-        return {"estimator": estimator, "settings": settings, **data}
+        return {"estimator": f"sdulearn:{estimator}", "settings": settings, **data}
+
+
+def against_lightgbm(bench: Bench) -> None:
+    """LightGBM gets the paired rows' labels, and its settings. Our times include the search."""
+    problem = _Problem(bench.split, bench.draw(N_PAIRS))
+    ours = problem.job(**bench.common)
+    peer = ours | {
+        "estimator": "lightgbm:LGBMClassifier",
+        "settings": {"n_estimators": 300, "num_leaves": 255, "n_jobs": 0, "verbose": -1},
+        "sets": {"y": bench.split.y_train[problem.sets.rows]},
+    }
+    jobs = {
+        "LightGBM, 300 trees of 255 leaves, given the labels": peer,
+        "PairClassifier": ours,
+        "PairBoostingClassifier": problem.job("PairBoostingClassifier", random_state=0),
+    }
+
+    bench.header("model", "seconds", "times LightGBM's", ACCURACY)
+    seconds: list[float] = []
+    for name, job in jobs.items():
+        fits = _fit_apart(bench, _THIS_CHECKOUT, [job] * bench.repeats)
+        seconds.append(float(np.median([fit["seconds"] for fit in fits])))
+        ratio = bench.ratio(f"{name.partition(',')[0]} over_lightgbm", seconds[-1] / seconds[0])
+        bench.row(name, seconds[-1], ratio, accuracy_cell(bench.split.y_test, fits[0]["predicted"]))
+    bench.say(f"\n{CONSTANT}")
 
 
 def against_a_release(bench: Bench) -> None:
@@ -72,7 +97,7 @@ def against_a_release(bench: Bench) -> None:
             fits = [next(results[version]) for _ in problems]
             seconds[version] = float(np.mean([fit["seconds"] for fit in fits]))
             lead = bench.ratio(f"{case} {version} speed", seconds["release"] / seconds[version])
-            predicted = np.concatenate([fit["scores"] > 0 for fit in fits])
+            predicted = np.concatenate([fit["predicted"] for fit in fits])
             certified = ""
             if epsilon > 0:
                 is_certified = np.concatenate([fit["is_certified"] for fit in fits])
@@ -129,13 +154,16 @@ def _digits(bench: Bench, seed: int) -> _Problem:
 def _fit_apart(bench: Bench, checkout: Path, jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """The result of each job, from one fresh process with the package of `checkout`."""
     script = Path(__file__).with_name("fit_apart.py")
+    # Importing sdulearn has set these, and they are not the defaults of a peer or a release.
+    ours = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT")
+    environment = {name: value for name, value in os.environ.items() if name not in ours}
     with tempfile.TemporaryDirectory() as folder:
         jobs_file = Path(folder, "jobs")
         results_file = Path(folder, "results")
         jobs_file.write_bytes(pickle.dumps(jobs))
         subprocess.run(
             [sys.executable, "-P", script, jobs_file, results_file, bench.clock],
-            env=os.environ | {"PYTHONPATH": str(checkout.resolve() / "src")},
+            env=environment | {"PYTHONPATH": str(checkout.resolve() / "src")},
             check=True,
         )
         return pickle.loads(results_file.read_bytes())

@@ -8,9 +8,11 @@ import os
 
 import lazy_loader
 
-# By default OpenMP's idle threads spin, which slows a fit severalfold if another program needs a
-# core. It reads this once, when torch is first imported.
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# By default OpenMP's idle threads spin for long, which slows a fit severalfold if another program
+# needs a core. A very short spin costs next to nothing. OpenMP reads these when torch is imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+    os.environ.setdefault("GOMP_SPINCOUNT", "200")
 
 # __init__.pyi lists them. Each is imported on first use, so the command line starts without torch.
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)

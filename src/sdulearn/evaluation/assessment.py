@@ -303,7 +303,8 @@ def _assess_two_classes(
 
     noise_rates = _UNKNOWN
     if estimate.has_signal:
-        noise_rates = estimate_error_rates(model.held_out, scores, estimate.similar_share)
+        answered = model.held_out.at_most(_MAX_BOOTSTRAP_PAIRS, rng)
+        noise_rates = estimate_error_rates(answered, scores, estimate.similar_share)
     return replace(
         assessment,
         accuracy=estimate.accuracy,

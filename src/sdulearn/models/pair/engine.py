@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from sdulearn.models.pair import global_search
 from sdulearn.models.pair.class_count import count_classes
 from sdulearn.models.pair.clusters import RowClusters, fit_clusters
 from sdulearn.models.pair.cross_fit import CrossFit
 from sdulearn.models.pair.distillation import imitate
 from sdulearn.models.pair.global_basis import GlobalModels
+from sdulearn.models.pair.global_search import fit_global, fit_rough_kernel
 from sdulearn.models.pair.graph import fit_teacher, on_graph
 from sdulearn.models.pair.local_search import fit_local
 from sdulearn.models.pair.problem import PairProblem
@@ -23,7 +23,7 @@ _SIMPLEST_FIRST = (CLUSTERS, GRAPH, KERNEL, LOCAL_KERNELS)
 
 # With fewer pairs, a global kernel has about as many centres as local ones can use.
 _MIN_PAIRS_FOR_LOCAL_KERNELS = 20_000
-# Where local kernels have this share of a small kernel's loss, a large one is not worth its time.
+# Where local kernels have this share of a rough global kernel's loss, a good one is hopeless.
 _HOPELESS_LOSS_RATIO = 0.7
 
 Candidates = dict[str, CrossFit[KernelModels]]
@@ -67,20 +67,17 @@ def run_contest(problem: PairProblem, allowed: range) -> Contest:
 
 def _fit_kernels(problem: PairProblem) -> Candidates:
     """The kernel models of the pairs. Settings that describe one, or no folds, leave only that."""
-    searched = global_search.search_kernel(problem)
     if problem.settings.local:
-        return {LOCAL_KERNELS: fit_local(problem, searched)}
+        return {LOCAL_KERNELS: fit_local(problem, fit_rough_kernel(problem))}
 
     candidates: Candidates = {}
     may_be_local = problem.is_open_contest and problem.settings.local is None
     if may_be_local and problem.n_pairs >= _MIN_PAIRS_FOR_LOCAL_KERNELS:
-        small = global_search.fit_few_centres(problem, searched)
-        candidates[LOCAL_KERNELS] = fit_local(problem, small)
-        if candidates[LOCAL_KERNELS].loss < _HOPELESS_LOSS_RATIO * small.loss:
+        rough = fit_rough_kernel(problem)
+        candidates[LOCAL_KERNELS] = fit_local(problem, rough)
+        if candidates[LOCAL_KERNELS].loss < _HOPELESS_LOSS_RATIO * rough.loss:
             return candidates
-
-    searched = global_search.search_scales(problem, searched)
-    return candidates | {KERNEL: global_search.fit_many_centres(problem, searched)}
+    return candidates | {KERNEL: fit_global(problem)}
 
 
 def _between_dissimilar_neighbours(fit: CrossFit[KernelModels]) -> CrossFit[KernelModels]:

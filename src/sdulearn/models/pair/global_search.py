@@ -115,38 +115,21 @@ def fit_pilot(problem: PairProblem, *, Cs: Sequence[float] = (), n_pairs: int = 
     return fit_kernel(problem, sample, data, centres, grid, start=None)
 
 
-def search_kernel(problem: PairProblem) -> GlobalFit:
-    """The best width and penalty on a small sample, or a pilot if none can be chosen."""
-    if not _has_choice(problem):
-        return fit_pilot(problem)
-    sample = problem.sample(problem.n_search_pairs)
-    data = problem.data
-    grid = Grid(
-        gamma=1 / data.median_squared_distance,
-        Cs=_WIDE_CS,
-        first_doublings=_FIRST_DOUBLINGS,
-        doublings=_DOUBLINGS,
-    )
-    centres = _few_centres(problem, sample, data, _SEARCH_CENTRES)
-    start = fit_pilot(problem) if has_local_optima(problem) else None
-    return fit_kernel(problem, sample, data, centres, grid, start)
+def fit_rough_kernel(problem: PairProblem) -> GlobalFit:
+    """The better of a wide and a narrow kernel, with few centres, to start local kernels from."""
+    best = _search(problem, [pilot_C(problem)], doublings=range(0))
+    return _converge(problem, problem.sample(_MAX_SEARCHED_PAIRS), best, best.models.centres)
 
 
-def fit_few_centres(problem: PairProblem, searched: GlobalFit) -> GlobalFit:
-    """The search's winner, with its own centres, fitted to convergence on the largest sample."""
-    sample = problem.sample(_MAX_SEARCHED_PAIRS)
-    return _converge(problem, sample, searched, searched.models.centres)
-
-
-def fit_many_centres(problem: PairProblem, searched: GlobalFit) -> GlobalFit:
-    """Search again on ever larger samples, and then fit all the pairs with many centres."""
+def fit_global(problem: PairProblem) -> GlobalFit:
+    """Search widely, then nearby on ever larger samples, and fit all the pairs."""
     _check_memory(problem)
-    best = searched
+    best = _search_scales(problem, _search(problem, _WIDE_CS, _DOUBLINGS), _SCALE_POWERS)
     for size in _sample_sizes(problem) if _has_choice(problem) else []:
         sample = problem.sample(size)
         n_centres = count_centres(problem, len(sample.rows))
         best = _search_nearby(problem, sample, best, best.models.data.scales, n_centres)
-        best = search_scales(problem, best, _SCALE_POWERS[-1:])
+        best = _search_scales(problem, best, _SCALE_POWERS[-1:])
 
     sample = problem.full_sample
     n_centres = count_centres(problem, len(sample.rows))
@@ -186,9 +169,20 @@ def _has_choice(problem: PairProblem) -> bool:
     return problem.folds is not None and not (settings.gamma and settings.alpha)
 
 
-def search_scales(
-    problem: PairProblem, best: GlobalFit, powers: Sequence[float] = _SCALE_POWERS
-) -> GlobalFit:
+def _search(problem: PairProblem, Cs: Sequence[float], doublings: range) -> GlobalFit:
+    """The best width and penalty on a small sample, or a pilot if none can be chosen."""
+    if not _has_choice(problem):
+        return fit_pilot(problem)
+    sample = problem.sample(problem.n_search_pairs)
+    data = problem.data
+    gamma = 1 / data.median_squared_distance
+    grid = Grid(gamma=gamma, Cs=Cs, first_doublings=_FIRST_DOUBLINGS, doublings=doublings)
+    centres = _few_centres(problem, sample, data, _SEARCH_CENTRES)
+    start = fit_pilot(problem) if has_local_optima(problem) else None
+    return fit_kernel(problem, sample, data, centres, grid, start)
+
+
+def _search_scales(problem: PairProblem, best: GlobalFit, powers: Sequence[float]) -> GlobalFit:
     """Automatic relevance determination: scale the features by their slopes while that helps."""
     max_features = best.sample.n_members / 2 / _MIN_PAIRS_PER_SCALE
     if (

@@ -17,7 +17,7 @@ from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.training_data import TrainingData
 from sdulearn.models.pair.boosting import Boosting, Forests, Pilot, TreeSample
 from sdulearn.models.pair.cross_fit import CrossFit
-from sdulearn.models.pair.global_search import fit_pilot, search_kernel
+from sdulearn.models.pair.global_search import fit_pilot, fit_rough_kernel
 from sdulearn.models.pair.local_search import fit_local
 from sdulearn.models.pair.problem import ENOUGH_HELD_OUT_PAIRS, PairProblem
 
@@ -119,7 +119,7 @@ def _best_pilot(problem: PairProblem, rough: Pilot | None) -> Pilot | None:
     if rough is None or not is_large or problem.data.n_features > _MAX_LOCAL_PILOT_FEATURES:
         return rough
     ranked = on_ranks(first_pairs(problem, _MAX_LOCAL_PILOT_PAIRS))
-    return Pilot(fit_local(ranked, search_kernel(ranked)), _N_LOCAL_PILOT_ROUNDS)
+    return Pilot(fit_local(ranked, fit_rough_kernel(ranked)), _N_LOCAL_PILOT_ROUNDS)
 
 
 def _with_few_held_out(problem: PairProblem) -> PairProblem:

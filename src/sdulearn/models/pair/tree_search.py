@@ -48,7 +48,7 @@ _MAX_LOCAL_PILOT_FEATURES = 500
 # share of a constant answer's Brier score. Late gains are slow, and hide in noise.
 _MIN_PATIENCE = 3
 _PATIENCE_SHARE = 1 / 3
-_MIN_GAIN = 0.01
+_MIN_GAIN = 0.015
 
 
 @dataclass(frozen=True)

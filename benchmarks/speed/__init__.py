@@ -2,7 +2,7 @@
 
 import os
 
-import sdulearn  # noqa: F401  It sets how threads wait, before torch reads that.
+import sdulearn  # noqa: F401 (it sets how threads wait, before torch reads that)
 
 # Some hosts pin OpenBLAS to an old kernel, which slows scikit-learn. NumPy reads these on import.
 os.environ.pop("OPENBLAS_CORETYPE", None)

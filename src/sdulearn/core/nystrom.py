@@ -13,7 +13,7 @@ from sdulearn.core.linalg import add_rows
 from sdulearn.core.training_data import TrainingData
 
 # Enough rows to average into a centre. It keeps the cost of k-means independent of the data's size.
-ROWS_PER_CENTRE = 10
+_ROWS_PER_CENTRE = 10
 # Centres only need to cover the rows, and the first rounds of k-means do most of that.
 _N_ROUNDS = 3
 # A product with at most this many vectors is bound by memory, and a CPU's BLAS gives it one thread.
@@ -33,7 +33,7 @@ def choose_centres(
     They are (n_centres, n_features), in the centred and scaled coordinates of `data`. If the sample
     has no more than `count` distinct rows, those are the centres.
     """
-    sample = rng.permutation(rows)[: count * ROWS_PER_CENTRE]
+    sample = rng.permutation(rows)[: count * _ROWS_PER_CENTRE]
     batches = [sample[block] for block in blocks(len(sample), count + data.n_features, data.device)]
     distinct_rows = sample[_first_occurrences(data, batches, rng)]
     centres = data[distinct_rows[:count]]

@@ -12,12 +12,11 @@ from torch import Tensor
 
 from sdulearn.core.devices import check_solver_budget, solver_bytes
 from sdulearn.core.lbfgs import Stopping
-from sdulearn.core.nystrom import ROWS_PER_CENTRE, KernelOperator, choose_centres
+from sdulearn.core.nystrom import KernelOperator, choose_centres
 from sdulearn.core.training_data import TrainingData
 from sdulearn.models.pair.cross_fit import CrossFit
 from sdulearn.models.pair.global_basis import GlobalBasis, GlobalModels
 from sdulearn.models.pair.problem import PairProblem, Sample
-from sdulearn.models.pair.scores import doubt
 from sdulearn.models.pair.selection import hill_climb
 from sdulearn.models.pair.solver import KernelModels, cross_fit
 from sdulearn.models.pair.starts import has_local_optima, start_scores
@@ -133,7 +132,7 @@ def fit_global(problem: PairProblem) -> GlobalFit:
 
     sample = problem.full_sample
     n_centres = count_centres(problem, len(sample.rows))
-    centres = _place_centres(problem, sample, best.models.data, n_centres, best)
+    centres = choose_centres(best.models.data, sample.rows, n_centres, problem.rng)
     return _converge(problem, sample, best, centres)
 
 
@@ -206,7 +205,7 @@ def _search_nearby(
     data = problem.data.scaled(scales)
     Cs = [C_of(start) * factor for factor in _NEARBY_C_FACTORS]
     grid = Grid(gamma=equivalent_gamma(start.models, data), Cs=Cs, doublings=_DOUBLINGS)
-    centres = _place_centres(problem, sample, data, n_centres, start)
+    centres = choose_centres(data, sample.rows, n_centres, problem.rng)
     return fit_kernel(problem, sample, data, centres, grid, start)
 
 
@@ -226,18 +225,6 @@ def _few_centres(problem: PairProblem, sample: Sample, data: TrainingData, count
     count = max(count, _MIN_CENTRES_PER_CLASS * problem.n_classes)
     count = min(count, count_centres(problem, len(sample.rows)))
     return choose_centres(data, sample.rows, count, problem.rng)
-
-
-def _place_centres(
-    problem: PairProblem, sample: Sample, data: TrainingData, count: int, guide: GlobalFit
-) -> Tensor:
-    rows = sample.rows
-    n_needed = ROWS_PER_CENTRE * count
-    if len(rows) >= 2 * n_needed:
-        candidates = problem.rng.choice(rows, min(len(rows), 5 * n_needed), replace=False)
-        weights = doubt(guide.scores_at(candidates)[guide.guide]).double().cpu().numpy() + 0.05
-        rows = problem.rng.choice(candidates, n_needed, replace=False, p=weights / weights.sum())
-    return choose_centres(data, rows, count, problem.rng)
 
 
 def _check_memory(problem: PairProblem) -> None:

@@ -64,7 +64,7 @@ def test_a_folds_student_does_not_depend_on_the_folds_answers():
 
     def scores_of_students(flips_first_fold):
         problem = pair_problem(X, supervision, gamma=2.0, n_components=30, tol=1e-6)
-        graph = on_graph(problem)
+        graph = on_graph(problem, 2)
         sample = graph.full_sample
         if flips_first_fold:
             sample.likelihood.pairs.answers[sample.held_out[0]] *= -1

@@ -182,7 +182,7 @@ class PairBoostingClassifier(PairReport, TreeClassifier):
         allowed = self._allowed_classes(problem)
         n_classes = allowed[0]
         if len(allowed) > 1:
-            n_classes = count_classes(self._kernel_view(problem), allowed)
+            n_classes = count_classes([self._kernel_view(problem)], allowed)
         contest = self._boost(problem.with_classes(n_classes))
         order = self._report(contest.problem, contest.fit)
         return contest.fit.models.forests[0].reordered(order)

@@ -32,16 +32,22 @@ def guess_n_classes(supervision: Supervision, allowed: range) -> int:
     return min(max(guess, allowed[0]), allowed[-1])
 
 
-def count_classes(problem: PairProblem, allowed: range, clusters: RowClusters | None = None) -> int:
+def count_classes(
+    views: list[PairProblem], allowed: range, clusters: RowClusters | None = None
+) -> int:
     """The smallest of the `allowed` numbers of classes that no other clearly beats.
 
-    The rows' `clusters` compete at every number, since wrong answers cannot blur them.
+    `views` are one problem in several coordinates. The classes are counted where they show best.
+    The `clusters` of the first view compete at every number, since wrong answers cannot blur them.
     """
+    problem = views[0]
     guess = guess_n_classes(problem.supervision, allowed)
     n_pairs = problem.with_classes(guess).n_search_pairs
+    firsts = [_fit(view, guess, n_pairs) for view in views]
+    view, first = min(zip(views, firsts, strict=True), key=lambda entry: entry[1].loss)
 
     def best_of(n_classes: int) -> GlobalFit:
-        fits = [_fit(problem, n_classes, n_pairs)]
+        fits = [first if n_classes == guess else _fit(view, n_classes, n_pairs)]
         if clusters is not None:
             counted = problem.with_classes(n_classes)
             fits.append(fit_clusters(counted, counted.sample(n_pairs), clusters))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from sdulearn.models.pair.class_count import count_classes
+from sdulearn.models.pair.class_count import count_classes, guess_n_classes
 from sdulearn.models.pair.clusters import RowClusters, fit_clusters
 from sdulearn.models.pair.cross_fit import CrossFit
 from sdulearn.models.pair.distillation import imitate
@@ -42,16 +42,20 @@ class Contest:
 
 def run_contest(problem: PairProblem, allowed: range) -> Contest:
     """Fit one of the `allowed` numbers of classes, by the candidate that held-out pairs prefer."""
+    n_classes = guess_n_classes(problem.supervision, allowed)
+    graph = on_graph(problem, n_classes)
     may_cluster = problem.is_open_contest and allowed[-1] > 2 and not problem.is_supervised
     clusters = RowClusters(problem) if may_cluster else None
-    n_classes = count_classes(problem, allowed, clusters) if len(allowed) > 1 else allowed[0]
+    if len(allowed) > 1:
+        views = [problem] if graph is None else [problem, graph]
+        n_classes = count_classes(views, allowed, clusters)
     problem = problem.with_classes(n_classes)
 
     candidates = _fit_kernels(problem)
     if clusters is not None and n_classes > 2:
         candidates[CLUSTERS] = fit_clusters(problem, problem.full_sample, clusters)
-    if (graph := on_graph(problem)) is not None:
-        teacher = candidates[GRAPH] = fit_teacher(graph)
+    if graph is not None:
+        teacher = candidates[GRAPH] = fit_teacher(graph.with_classes(n_classes))
         # A student is dear, so only a teacher that wins gets one. It must then win for itself.
         if simplest_unbeaten(_in_order(candidates)) == GRAPH:
             candidates[GRAPH] = imitate(problem, teacher, graph.supervision.unlabeled)

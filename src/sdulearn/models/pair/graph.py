@@ -36,15 +36,16 @@ _GAMMA = 0.5
 _C_FACTORS = (0.25, 1.0, 4.0)
 
 
-def on_graph(problem: PairProblem) -> PairProblem | None:
+def on_graph(problem: PairProblem, n_classes: int) -> PairProblem | None:
     """The same pairs, labels and folds on a graph's coordinates, or None where none is tried.
 
-    Its unlabeled rows are the graph's nodes, which include every paired and labelled row.
+    It suits about `n_classes` classes. Its unlabeled rows are the graph's nodes, which include
+    every paired and labelled row.
     """
     supervision = problem.supervision
     needed = replace(supervision, unlabeled=problem.labels.rows).rows
     unlabeled = supervision.unlabeled[~np.isin(supervision.unlabeled, needed)]
-    has_two_classes = problem.n_classes == 2
+    has_two_classes = n_classes == 2
     max_nodes = _MAX_NODES_OF_TWO_CLASSES if has_two_classes else _MAX_NODES
     adds_little = len(unlabeled) < _MIN_UNLABELED_PER_ROW * len(needed)
     if (
@@ -60,7 +61,7 @@ def on_graph(problem: PairProblem) -> PairProblem | None:
 
     nodes = np.union1d(needed, problem.rng.permutation(unlabeled)[: max_nodes - len(needed)])
     added = min(problem.n_pairs // _PAIRS_PER_ADDED_COORDINATE, _MAX_ADDED_COORDINATES)
-    n_coordinates = max(_MIN_COORDINATES, _COORDINATES_PER_CLASS * problem.n_classes) + added
+    n_coordinates = max(_MIN_COORDINATES, _COORDINATES_PER_CLASS * n_classes) + added
     coordinates = graph_coordinates(problem.data, nodes, n_coordinates, problem.rng)
 
     # Sparse, so that the rows outside the graph take no memory.

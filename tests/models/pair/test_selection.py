@@ -35,9 +35,9 @@ def test_climbing_finds_the_lowest_step_and_tries_none_twice(lowest, found):
 
     def attempt(step):
         tried.append(step)
-        return SimpleNamespace(step=step, loss=abs(step - lowest))
+        return step
 
-    assert hill_climb(attempt, (0, 2), range(-10, 10)).step == found
+    assert hill_climb(attempt, (0, 2), range(-10, 10), lambda step: abs(step - lowest)) == found
     assert len(tried) == len(set(tried)) < 12
 
 

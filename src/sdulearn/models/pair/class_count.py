@@ -37,14 +37,15 @@ def count_classes(
 ) -> int:
     """The smallest of the `allowed` numbers of classes that no other clearly beats.
 
-    `views` are one problem in several coordinates. The classes are counted where they show best.
+    `views` are one problem in ever simpler coordinates, which compete as candidates do.
     The `clusters` of the first view compete at every number, since wrong answers cannot blur them.
     """
     problem = views[0]
     guess = guess_n_classes(problem.supervision, allowed)
     n_pairs = problem.with_classes(guess).n_search_pairs
     firsts = [_fit(view, guess, n_pairs) for view in views]
-    view, first = min(zip(views, firsts, strict=True), key=lambda entry: entry[1].loss)
+    clearest = simplest_unbeaten(dict(reversed(list(enumerate(firsts)))))
+    view, first = views[clearest], firsts[clearest]
 
     def best_of(n_classes: int) -> GlobalFit:
         fits = [first if n_classes == guess else _fit(view, n_classes, n_pairs)]
@@ -57,7 +58,8 @@ def count_classes(
     while True:
         in_order = dict(sorted(pilots.items()))
         count = simplest_unbeaten(in_order, min_gain=_MIN_GAIN)
-        nearby = range(count - 1, count + _PATIENCE + 1)
+        best = min(pilots, key=lambda n_classes: pilots[n_classes].loss)
+        nearby = range(count - 1, best + _PATIENCE + 1)
         untried = [other for other in nearby if other in allowed and other not in pilots]
         if not untried:
             return max(_count_occupied(pilots[count]), allowed[0])

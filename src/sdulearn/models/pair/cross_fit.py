@@ -14,6 +14,7 @@ from sdulearn.models.pair.problem import PairProblem, Sample
 from sdulearn.models.pair.scores import as_logits, class_probabilities
 
 ALL = slice(None)
+_TEMPERATURES = (1.0, 1.5, 2.5)
 
 
 class Models(Protocol):
@@ -52,13 +53,18 @@ class CrossFit(Generic[ModelsT_co]):
     @cached_property
     def held_out_losses(self) -> Tensor:
         """The Brier score of each held-out pair and label, under the model that has not seen it."""
-        losses = self.sample.likelihood.brier_scores(self.scores, self.answer_params)
-        return losses[1:][self.sample.held_out[: self.n_folds]]
+        return self._held_out_losses(self.scores)
 
     @cached_property
     def loss(self) -> float:
         """Their mean, which is NaN if there are no folds."""
         return float(self.held_out_losses.mean())
+
+    @cached_property
+    def tempered_loss(self) -> float:
+        """The loss at the best of a few temperatures, which forgives a model for being too sure."""
+        losses = (self._held_out_losses(self.scores / t).mean() for t in _TEMPERATURES)
+        return float(min(losses))
 
     def scores_at(self, rows: Positions, models: slice = ALL) -> Tensor:
         """(n_models, n_scores, n_rows), at any rows of the training data."""
@@ -87,6 +93,10 @@ class CrossFit(Generic[ModelsT_co]):
             places, is_known = self._places_of(rows)
             beliefs[:, np.flatnonzero(is_known)] = posterior[:, places[is_known]]
         return beliefs
+
+    def _held_out_losses(self, scores: Tensor) -> Tensor:
+        losses = self.sample.likelihood.brier_scores(scores, self.answer_params)
+        return losses[1:][self.sample.held_out[: self.n_folds]]
 
     def _places_of(self, rows: Positions) -> tuple[Positions, NDArray[np.bool_]]:
         """Each row's index among the sample's, and whether it is there at all."""

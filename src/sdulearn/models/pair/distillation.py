@@ -118,7 +118,9 @@ def search_student(
         student = goal.fit(problem, training, replace(first, gamma=first.gamma * 2.0**doublings))
         return replace(student, loss=goal.error(problem, student.models, validation))
 
-    return hill_climb(attempt, goal.first_doublings, _DOUBLINGS).models
+    return hill_climb(
+        attempt, goal.first_doublings, _DOUBLINGS, lambda student: student.loss
+    ).models
 
 
 class Imitation:

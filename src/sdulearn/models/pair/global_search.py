@@ -98,7 +98,8 @@ def fit_kernel(
 
     if settings.gamma:
         return attempt(0)
-    return hill_climb(attempt, grid.first_doublings, grid.doublings)
+    # On a weak signal, a kernel too narrow to learn would have the best untempered loss.
+    return hill_climb(attempt, grid.first_doublings, grid.doublings, lambda fit: fit.tempered_loss)
 
 
 def fit_pilot(problem: PairProblem, *, Cs: Sequence[float] = (), n_pairs: int = 0) -> GlobalFit:

@@ -1,11 +1,12 @@
 """Model selection on held-out pairs: the contest between candidates, and a search along a grid."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from sdulearn.models.pair.cross_fit import CrossFit, Models
 
 Key = TypeVar("Key")
+Result = TypeVar("Result")
 
 
 def simplest_unbeaten(
@@ -28,22 +29,19 @@ def simplest_unbeaten(
     return next(key for key, candidate in candidates.items() if not is_beaten(candidate))
 
 
-class Scored(Protocol):
-    @property
-    def loss(self) -> float: ...
-
-
-ScoredT = TypeVar("ScoredT", bound=Scored)
-
-
-def hill_climb(attempt: Callable[[int], ScoredT], first: Iterable[int], within: range) -> ScoredT:
+def hill_climb(
+    attempt: Callable[[int], Result],
+    first: Iterable[int],
+    within: range,
+    loss: Callable[[Result], float],
+) -> Result:
     """The attempt at a local minimum of the loss.
 
     It tries the `first` steps of a grid, and walks downhill from the best, staying `within`.
     """
     tried = {step: attempt(step) for step in first}
     while True:
-        best = min(tried, key=lambda step: tried[step].loss)
+        best = min(tried, key=lambda step: loss(tried[step]))
         untried = [step for step in (best + 1, best - 1) if step in within and step not in tried]
         if not untried:
             return tried[best]

@@ -15,8 +15,9 @@ from sdulearn.models.pair.selection import simplest_unbeaten
 
 # A class must also gain this much summed Brier score: about what two more right answers do.
 _MIN_GAIN = 1.5
-# A start may miss the optimum, so the count goes on this far beyond the best number so far.
-_PATIENCE = 2
+# A start may miss the optimum, and late classes gain little. So the count goes on to twice the best
+# number so far, or this far beyond it.
+_PATIENCE = 4
 # With several penalties, no number of classes wins by a better-suited one.
 _CS = (4.0, 24.0, 128.0)
 # The check of a model of two classes requires more, to limit false warnings.
@@ -59,7 +60,7 @@ def count_classes(
         in_order = dict(sorted(pilots.items()))
         count = simplest_unbeaten(in_order, min_gain=_MIN_GAIN)
         best = min(pilots, key=lambda n_classes: pilots[n_classes].loss)
-        nearby = range(count - 1, best + _PATIENCE + 1)
+        nearby = range(count - 1, best + min(best, _PATIENCE) + 1)
         untried = [other for other in nearby if other in allowed and other not in pilots]
         if not untried:
             return max(_count_occupied(pilots[count]), allowed[0])

@@ -53,7 +53,7 @@ def test_the_graph_is_left_out_where_it_misleads():
     # The answers follow the last feature, which is too narrow to matter to a neighbour.
     X = np.random.default_rng(0).normal(size=(2000, 8)) * [1, 1, 1, 1, 1, 1, 1, 0.3]
     y = (X[:, -1] > 0).astype(int)
-    model = PairClassifier(n_components=50, random_state=0).fit(X, **answered(y, 300))
+    model = PairClassifier(gamma=0.02, n_components=50, random_state=0).fit(X, **answered(y, 300))
     assert not model.uses_graph_
     assert accuracy_up_to_naming(model, X, y) > 0.9
 

@@ -30,6 +30,8 @@ from sdulearn.models.method_table import METHODS
 from sdulearn.models.pair import engine
 from simulated_gpu import DEVICE, simulated_gpu
 
+pytestmark = pytest.mark.slow
+
 MIB = 1 << 20
 QUICK = {"n_components": 24, "n_steps": 8, "attack_steps": 2, "gamma": 0.1, "alpha": 0.01}
 ON_A_DEVICE = [name for name, method in METHODS.items() if "device" in method.build().get_params()]
@@ -80,14 +82,12 @@ def test_a_gpu_fit_agrees_with_the_cpu_and_loads_there(gpu, small, tmp_path, nam
     np.testing.assert_allclose(moved.certified_radius(X), on_gpu.certified_radius(X), rtol=1e-3)
 
 
-@pytest.mark.slow
 def test_the_search_for_gamma_and_alpha_runs_on_sparse_rows(gpu, small):
     model = PairClassifier(n_components=24, random_state=0, device="cuda")
     small.fit(model, X=sparse.csr_array(small.X))
     assert small.accuracy(model) > 0.9
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
 def test_pairs_of_neighbours_are_fitted_on_the_device(gpu):
     X, y = gaussians(300, np.random.default_rng(0), gap=3.0, width=10)

@@ -77,6 +77,7 @@ def test_ids_stay_text(tables, command, saved):
         ("yes no", "--method noisy-sd", "noisy-sd"),
     ],
 )
+@pytest.mark.slow
 def test_the_method_suits_the_pairs_and_is_tuned(
     tables, command, monkeypatch, answers, options, method
 ):

@@ -160,6 +160,7 @@ def test_a_pipeline_passes_the_pairs_on(make, problem):
     ],
 )
 @pytest.mark.before_solver
+@pytest.mark.slow
 def test_every_form_of_table_gives_the_same_model(make, problem, fitted, form):
     scores = problem.fit(make(), X=form(problem.X)).decision_function(form(problem.X_test))
     assert type(scores) is np.ndarray

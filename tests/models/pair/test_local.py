@@ -16,6 +16,8 @@ from sdulearn.models.pair import engine, local_search
 from sdulearn.models.references import SupervisedReference
 from simulated_gpu import simulated_gpu
 
+pytestmark = pytest.mark.slow
+
 FIXED = {"local": True, "alpha": 1e-5, "n_components": 256, "random_state": 0}
 
 
@@ -102,7 +104,6 @@ def test_with_very_many_pairs_it_goes_on_from_a_part_to_all(n_classes, monkeypat
     assert problem.accuracy(continued) > problem.accuracy(at_once) - 0.01
 
 
-@pytest.mark.slow
 def test_the_supervised_ceiling_takes_local_kernels_too(few_pairs_suffice):
     X, y, pairs = chessboard()
     model = SupervisedReference(random_state=0).fit(X[:12_000], y[:12_000], **pairs)
@@ -135,7 +136,6 @@ def test_heaps_of_equal_rows_stay_together():
 
 
 @pytest.mark.parametrize(("n_classes", "settings"), [(2, {"alpha": None}), (3, {})])
-@pytest.mark.slow
 def test_a_gpu_agrees_with_the_cpu(n_classes, settings):
     problem = waves(500, n_classes)
     X, y = problem.X_test[:200], problem.y_test[:200]

@@ -50,6 +50,7 @@ def test_robust_training_certifies_more(digits, clean):
 
 
 @pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
+@pytest.mark.slow
 def test_a_radius_that_flattens_the_clean_models_kernel_gets_a_wider_one():
     X, digit = load_digits(return_X_y=True)
     is_kept = np.isin(digit, [3, 6, 8])

@@ -135,6 +135,7 @@ def test_the_ceiling_learns_from_the_labels_of_the_paired_rows():
         problem.fit(reference)
 
 
+@pytest.mark.slow
 def test_many_pairs_get_larger_trees_and_an_estimate_from_a_part():
     problem = make_problem(21_000, gap=2.0, width=2)
     model = problem.fit(PairBoostingClassifier(learning_rate=0.5, random_state=0))

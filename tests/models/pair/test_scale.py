@@ -10,6 +10,8 @@ from problems import make_problem
 from sdulearn import PairClassifier, QSGClassifier
 from sdulearn.core import devices
 
+pytestmark = pytest.mark.slow
+
 PAIR = {"gamma": 0.1, "alpha": 1e-4, "n_components": 20, "random_state": 0}
 MODELS = [PairClassifier(**PAIR), QSGClassifier(n_steps=10, n_passes=0.1, random_state=0)]
 

@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from sdulearn import PairClassifier
 
-pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")]
 
 # The chance of a "yes" for each two classes. The first two are often taken for each other.
 CHANCE_OF_YES = np.array([[0.7, 0.4, 0.2], [0.4, 0.55, 0.3], [0.2, 0.3, 0.7]])

@@ -59,7 +59,7 @@ def test_a_comment_or_a_docstring_changes_nothing(changed_by):
         ("experiments/tracking/writer.py", set()),
         ("experiments/report/tables.py", {"report"}),
         ("model_selection/sampler.py", {"tune pair", "tune qsg-atsdu"}),
-        ("models/pair/classifier.py", PAIR),
+        ("models/pair/classifier.py", PAIR | {"own pairs"}),
     ],
 )
 def test_an_edit_changes_only_the_stages_that_run_that_code(changed_by, name, stages):

@@ -35,12 +35,7 @@ _PLUMBING = (
     "sdulearn.core.progress",
 )
 # No row of a public data set passes through these.
-_FOR_USERS_FILES = (
-    "sdulearn.tables.embedding",
-    "sdulearn.tables.io",
-    "sdulearn.experiments.own_data",
-    "sdulearn.tabular",
-)
+_FOR_USERS_FILES = ("sdulearn.experiments.own_data", "sdulearn.tables")
 
 
 @dataclass(frozen=True)

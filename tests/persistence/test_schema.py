@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import sdulearn
-from sdulearn.persistence import model_file, schema
+from sdulearn.persistence import migrations, model_file
 from sdulearn.persistence.classes import CLASSES
 from sdulearn.persistence.container import read_container, write_container
 from sdulearn.persistence.estimators import BUILT_IN
@@ -25,7 +25,7 @@ def read(path):
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_a_released_file_is_written_back_as_its_migration(path, tmp_path):
     sdulearn.save(sdulearn.load(path), tmp_path / "again.sdu")
-    released = schema.migrate(read(path), FORMAT)
+    released = migrations.migrate(read(path), FORMAT)
     again = read(tmp_path / "again.sdu")
     assert again.format == FORMAT
     np.testing.assert_equal(again.description, released.description)  # NaN equals NaN there.
@@ -69,15 +69,15 @@ def test_an_older_file_passes_through_each_migration_in_turn(monkeypatch):
         return description, {"weights": arrays["weights"] + description["numbers"]["bias"]}
 
     monkeypatch.setattr(model_file, "FORMAT", FORMAT + 2)
-    monkeypatch.setitem(schema.MIGRATIONS, FORMAT, double_the_bias)
-    monkeypatch.setitem(schema.MIGRATIONS, FORMAT + 1, add_the_bias_to_the_weights)
+    monkeypatch.setitem(migrations.MIGRATIONS, FORMAT, double_the_bias)
+    monkeypatch.setitem(migrations.MIGRATIONS, FORMAT + 1, add_the_bias_to_the_weights)
     model = sdulearn.load(RELEASED / "1-linear.sdu")  # Its weights are 0, and its bias is 1.
     assert model.decision_function([[0, 0, 0], [1, 1, 1]]).tolist() == [2, 8]
 
 
 def test_the_migration_to_format_2_only_adds():
     old = read(RELEASED / "1-table.sdu")
-    table = schema.migrate(old, 2).description["table"]
+    table = migrations.migrate(old, 2).description["table"]
     for part in ("params", "encoder"):
         assert table[part].items() > old.description["table"][part].items()
     model = sdulearn.load(RELEASED / "1-table.sdu")
@@ -92,4 +92,4 @@ def test_a_released_file_with_another_type_is_damaged(tmp_path):
 
 
 def test_every_older_format_has_a_migration():
-    assert list(schema.MIGRATIONS) == list(range(1, FORMAT))
+    assert list(migrations.MIGRATIONS) == list(range(1, FORMAT))

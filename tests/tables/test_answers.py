@@ -28,6 +28,22 @@ def _folder(tmp_path, monkeypatch):
 EXPECTED = {"similar": [[0, 1]], "dissimilar": [[2, 3]]}
 
 
+def test_an_index_that_pandas_saved_twice_is_passed_over():
+    assert read(",Unnamed: 0,a,b,same\n0,0,007,7,yes\n1,1,=A1,Ann,no\n") == EXPECTED
+
+
+def test_a_labels_file_may_have_notes_and_one_with_no_label_is_pointed_out():
+    def labels_in(content):
+        Path("labels.csv").write_text(content)
+        files = Path("points.csv"), [Path("pairs.csv")]
+        return load_task(*files, TableSpec(), labels=Path("labels.csv")).labels
+
+    read("007,7,yes\n=A1,Ann,no\n")
+    assert labels_in("id,label,notes\nAnn,cat,unsure\n7,dog,\n").tolist()[1::2] == ["dog", "cat"]
+    with pytest.warns(DataWarning, match="holds no label"):
+        assert labels_in("id,label\nAnn,\n7,\n") is None
+
+
 @pytest.mark.parametrize("header", ["", "a,b,similar\n"])
 @pytest.mark.parametrize(
     "words",
@@ -40,6 +56,7 @@ EXPECTED = {"similar": [[0, 1]], "dissimilar": [[2, 3]]}
         "same different",
         "similar dissimilar",
         "match distinct",
+        "must-link cannot-link",
         "Duplicate non-duplicate",
     ],
 )

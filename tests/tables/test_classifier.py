@@ -72,7 +72,7 @@ def test_scalings(tables):
         ("serial", np.random.default_rng(0).permutation(200) + 1000),
         ("customer_id", np.arange(200) % 9),
         ("code", [f"x{number}" for number in range(200)]),
-        ("note", [f"the cup was number {number % 30} of them" for number in range(200)]),
+        ("note", [f"the cup was number {number} of them" for number in range(200)]),
     ],
 )
 @pytest.mark.filterwarnings("ignore::sdulearn.core.errors.WithheldEstimateWarning")
@@ -84,10 +84,28 @@ def test_an_id_or_free_text_is_used_only_on_request(tables, name, values):
     assert fit(tables, points, keep=[name]).estimator_.n_features_in_ > n_features
 
 
-def test_too_many_categories_are_refused(tables, monkeypatch):
+def test_wordy_categories_that_share_words_are_alike(tables):
+    jobs = np.where(tables.truth, "police officer", "school bus driver")
+    points = tables.points[["id"]].assign(job=[f"{job} {n % 25}" for n, job in enumerate(jobs)])
+    model = fit(tables, points.assign(weight=tables.points.weight))
+    unseen = pd.DataFrame({"job": ["Police Officer Candidate", "Bus Driver"], "weight": 0})
+    assert model.predict(unseen).tolist() == [1, 0]
+    sdulearn.save(model, "model.sdu")
+    assert b"officer" not in Path("model.sdu").read_bytes()
+    loaded = sdulearn.load("model.sdu")
+    np.testing.assert_array_equal(loaded.decision_function(unseen), model.decision_function(unseen))
+
+
+def test_very_many_categories_take_few_features(tables, monkeypatch):
     monkeypatch.setattr("sdulearn.tables.columns.MAX_CATEGORIES", 2)
-    with pytest.raises(ValueError, match="3 categories, and the limit is 2"):
-        fit(tables)
+    assert "n-grams" in fit(tables).columns_["café"]
+
+
+def test_the_category_dtype_makes_categories_of_numbers(tables):
+    points = tables.points.assign(
+        shop=pd.Categorical(np.random.default_rng(0).integers(4, size=200))
+    )
+    assert fit(tables, points).columns_["shop"] == "4 categories"
 
 
 def test_the_points_of_a_file_give_the_model_of_their_dataframe(tables):

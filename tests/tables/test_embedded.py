@@ -13,7 +13,7 @@ from problems import gaussians
 from sdulearn import DataWarning, InputError, PairClassifier, TableClassifier
 from sdulearn.tables.embedding import cache
 from sdulearn.tables.embedding.embed import item_digest
-from sdulearn.tables.embedding.models import DEFAULT_MODELS
+from sdulearn.tables.embedding.models import DEFAULT_MODELS, find_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.core.errors.WithheldEstimateWarning")
 
@@ -34,7 +34,8 @@ def _cached_embeddings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv(cache.CACHE_VARIABLE, str(tmp_path))
     cache.write_hub_model(DEFAULT_MODELS["text"], "revision", "digest")
-    cache.write_vectors("digest", dict(zip(map(item_digest, TEXTS), VECTORS, strict=True)))
+    key = find_model("text").cache_key
+    cache.write_vectors(key, dict(zip(map(item_digest, TEXTS), VECTORS, strict=True)))
     for library in ("huggingface_hub", "transformers"):
         monkeypatch.setitem(sys.modules, library, None)
 
@@ -56,6 +57,7 @@ def test_a_sole_column_gives_its_unit_vectors():
 
 
 @pytest.mark.parametrize("n_numeric", [1, 40])
+@pytest.mark.filterwarnings("ignore:The classes are of about equal size")
 def test_texts_together_vary_as_much_as_all_other_columns(n_numeric):
     X = table(n_numeric, title=TEXTS[::-1], site=["north", "south"] * (N_ROWS // 2))
     variances = fit(X, text=["note", "title"]).transform(X).var(axis=0)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 from sklearn.base import BaseEstimator
 
@@ -100,3 +101,11 @@ def test_every_vote_and_the_chosen_pairs_reach_the_estimator():
         "dissimilar": [[0, 1], [2, 3]],
         "chosen": [[2, 3]],
     }
+
+
+def test_the_frame_of_another_library_is_read_by_its_names():
+    model = TableClassifier(Recorder(), id_column="id")
+    model.fit(pyarrow.table(POINTS.assign(y=[5.0, 1.0, 7.0, 2.0])), pairs=pyarrow.table(PAIRS))
+    assert model.estimator_.sets_ == EXPECTED
+    rows = pd.DataFrame({"x": [0.3], "y": [4.0]})
+    assert (model.transform(pyarrow.table(rows[["y", "x"]])) == model.transform(rows)).all()

@@ -10,6 +10,7 @@ import numpy as np
 
 from sdulearn.core.arrays import Floats, Matrix, blocks, read_rows
 from sdulearn.core.devices import CPU
+from sdulearn.core.nystrom import rows_in_a_mean
 
 ClassScores = Callable[[Floats], Floats]
 """From rows of shape (n_rows, n_features) to scores of shape (n_rows, n_classes)."""
@@ -31,19 +32,23 @@ _NUMBERS_PER_CALL = 2_000_000
 _SEED = 0
 
 
-def reference_rows(X: Matrix, columns: Sequence[slice]) -> Floats:
+def reference_rows(X: Matrix, columns: Sequence[slice], averaged: Sequence[int] = ()) -> Floats:
     """A few made-up rows, in which each column's values are spread as they are in `X`.
 
     They are a Latin hypercube sample: evenly spaced quantiles of each column, in a random order.
+    The `averaged` features are means of the rows around each quantile, so that none is an item's.
     """
     rng = np.random.default_rng(_SEED)
     sample = _sample_rows(X, _MAX_SAMPLED_ROWS, rng)
     levels = (np.arange(_N_REFERENCE_ROWS) + 0.5) / _N_REFERENCE_ROWS
     ranks = (levels * len(sample)).astype(np.int64)
     reference = np.empty((_N_REFERENCE_ROWS, X.shape[1]))
+    n_averaged = rows_in_a_mean(len(sample))
     for column in columns:
         ascending = np.lexsort(sample[:, column].T[::-1])
-        reference[:, column] = sample[ascending[rng.permutation(ranks)], column]
+        width = n_averaged if column.start in averaged else 1
+        starts = rng.permutation(ranks).clip(max=len(sample) - width)
+        reference[:, column] = sample[ascending[starts[:, None] + np.arange(width)], column].mean(1)
     return reference
 
 

@@ -22,6 +22,7 @@ CLASSES = {
     "PairBoostingClassifier": "sdulearn.models.pair.boosting_classifier:PairBoostingClassifier",
     "PairClassifier": "sdulearn.models.pair.classifier:PairClassifier",
     "PairSearchCV": "sdulearn.model_selection.search_cv:PairSearchCV",
+    "PhraseColumn": "sdulearn.tables.phrases:PhraseColumn",
     "PretrainedModel": "sdulearn.tables.embedding.models:PretrainedModel",
     "QSGClassifier": "sdulearn.models.paper.stochastic:QSGClassifier",
     "Range": "sdulearn.models.spaces:Range",

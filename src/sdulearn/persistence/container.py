@@ -65,7 +65,7 @@ def read_container(path: Path, newest_format: int) -> Contents:
             raise _damaged(path)
         return Contents(header["format"], json.loads(header["model"]), arrays)
     except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
-        if _starts_like_a_model(path):
+        if starts_like_a_model(path):
             raise _damaged(path) from error
         raise InputError(
             f"{path} is not an sdulearn model. Give a file that sdulearn saved."
@@ -87,7 +87,7 @@ def _has_types_of_format_1(arrays: Arrays) -> bool:
     return all(array.dtype.kind == "f" or array.dtype == "uint8" for array in arrays.values())
 
 
-def _starts_like_a_model(path: Path) -> bool:
+def starts_like_a_model(path: Path) -> bool:
     with path.open("rb") as stream:
         return f'"{_METADATA_KEY}"'.encode() in stream.read(_N_LEADING_BYTES)
 

@@ -83,7 +83,8 @@ def store_estimator(estimator: Any) -> tuple[StoredEstimator, Arrays]:
     params = _as_json(estimator.get_params(deep=False))
     fitted = _as_json(_fitted_attributes(vars(estimator)))
     if isinstance(estimator, TreeClassifier):
-        record = StoredEstimator(estimator=name, params=params, fitted=fitted)
+        numbers = {"factor": estimator._forest.factor}
+        record = StoredEstimator(estimator=name, params=params, fitted=fitted, numbers=numbers)
         return record, _store_forest(estimator._forest)
     if not isinstance(estimator, ExpansionClassifier):
         learners = {attribute: getattr(estimator, attribute) for attribute in _LEARNERS}
@@ -125,7 +126,7 @@ def _restore_built_in(record: StoredEstimator, arrays: Arrays, trusted: Collecti
     estimator = estimator_class(**from_json(record.params))
     vars(estimator).update(_fitted_attributes(from_json(record.fitted)))
     if isinstance(estimator, TreeClassifier):
-        estimator._forest = _restore_forest(arrays)
+        estimator._forest = _restore_forest(arrays, record.numbers["factor"])
     elif record.expansion is None:
         learners = unpack(arrays[_LEARNERS_ARRAY], trusted)
         vars(estimator).update({attribute: learners[attribute] for attribute in _LEARNERS})
@@ -141,9 +142,9 @@ def _store_forest(forest: Forest) -> Arrays:
     }
 
 
-def _restore_forest(arrays: Arrays) -> Forest:
+def _restore_forest(arrays: Arrays, factor: float) -> Forest:
     """LightGBM is not needed until it predicts."""
-    return Forest(text=arrays["trees"].tobytes().decode(), order=arrays["class_order"].tolist())
+    return Forest(arrays["trees"].tobytes().decode(), arrays["class_order"].tolist(), factor)
 
 
 def _fitted_attributes(attributes: dict[str, Any]) -> dict[str, Any]:

@@ -8,11 +8,18 @@ from typing import Any
 from pydantic import ValidationError
 from sklearn.utils.validation import check_is_fitted
 
-from sdulearn.core.errors import InputError
-from sdulearn.persistence.container import Contents, read_container, write_container
+from sdulearn.core.errors import InputError, StoredRowsWarning, warn_data
+from sdulearn.models.base import BasePairClassifier
+from sdulearn.persistence.container import (
+    Contents,
+    read_container,
+    starts_like_a_model,
+    write_container,
+)
 from sdulearn.persistence.estimators import SKOPS_ARRAYS, restore_estimator, store_estimator
+from sdulearn.persistence.migrations import migrate
 from sdulearn.persistence.objects import untrusted_types_in
-from sdulearn.persistence.schema import FORMAT, StoredModel, StoredTable, migrate
+from sdulearn.persistence.schema import FORMAT, StoredModel, StoredTable
 from sdulearn.persistence.tables import restore_table, store_table
 from sdulearn.tables.classifier import TableClassifier
 from sdulearn.tables.encoder import TableEncoder
@@ -31,6 +38,12 @@ def save(model: Any, path: str | PathLike[str]) -> None:
         estimator = model.estimator_
         table = store_table(model, model._encoder)
     record, arrays = store_estimator(estimator)
+    if isinstance(estimator, BasePairClassifier) and estimator._keeps_rows:
+        warn_data(
+            f"This {type(estimator).__name__} keeps training rows, so the file gives them away. "
+            "Guard it as you guard them, or take the default method.",
+            StoredRowsWarning,
+        )
     stored = StoredModel(table=table, **record.model_dump(exclude_unset=True))
     write_container(Path(path), Contents(FORMAT, stored.model_dump(exclude_unset=True), arrays))
 
@@ -65,6 +78,12 @@ def untrusted_types(path: str | PathLike[str]) -> list[str]:
         if name in arrays:
             types.update(untrusted_types_in(arrays[name]))
     return sorted(types)
+
+
+def check_is_model(path: Path) -> None:
+    """Refuse to replace a file that is no model."""
+    if path.is_file() and path.stat().st_size and not starts_like_a_model(path):
+        raise InputError(f"{path} exists, and is no model. Choose another name, or remove it.")
 
 
 def save_encoder(encoder: TableEncoder, path: Path) -> None:

@@ -1,24 +1,14 @@
-"""The description inside a model file, and the migrations from older formats.
+"""The description inside a model file.
 
 Every field's name here is a name in users' files. To change one, raise `FORMAT` and add a
-migration. docs/model-file.md explains the format.
+step to migrations.py. docs/model-file.md explains the format.
 """
 
-import math
-from collections.abc import Callable
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
-from sdulearn.persistence.container import Arrays, Contents
-
-FORMAT = 2
-
-Migration = Callable[[dict[str, Any], Arrays], tuple[dict[str, Any], Arrays]]
-"""From the description and the arrays of one format to those of the next.
-
-It sees plain JSON and arrays, and none of our classes, so it never has to change again.
-"""
+FORMAT = 3
 
 
 class _Record(BaseModel):
@@ -42,6 +32,13 @@ class StoredVectors(_Record):
     unit: float
 
 
+class StoredPhrases(_Record):
+    """A column of wordy categories. Its features are their hashed n-grams / unit."""
+
+    fills: list[float]
+    unit: float
+
+
 class StoredEmbedded(_Record):
     """A column of texts or pictures. Its features are the pretrained model's embedding / unit."""
 
@@ -50,6 +47,8 @@ class StoredEmbedded(_Record):
     digest: str
     revision: str | None
     folder: str | None
+    reads_whole: bool
+    prefix: str
     fills: list[float]
     unit: float
 
@@ -65,6 +64,7 @@ class StoredEncoder(_Record):
     categories: dict[str, list[str]]
     dates: dict[str, StoredDates]
     vectors: dict[str, StoredVectors]
+    phrases: dict[str, StoredPhrases]
     embedded: dict[str, StoredEmbedded]
     left_out: dict[str, str]
     width: int | None
@@ -122,98 +122,3 @@ class StoredModel(StoredEstimator):
     """The whole description."""
 
     table: StoredTable | None
-
-
-def _from_1_to_2(description: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
-    """Format 2 adds to the estimator and to the table."""
-    return _with_table_of_2(_with_estimates_of_2(_with_settings_of_2(description))), arrays
-
-
-def _with_settings_of_2(description: dict[str, Any]) -> dict[str, Any]:
-    """New parameters get the values that describe a model which was fitted without them."""
-    new_params: dict[str, dict[str, Any]] = {
-        "PairClassifier": {"local": "auto", "n_classes": 2},
-        "ConstantReference": {"n_classes": 2},
-        "SupervisedReference": {"n_classes": 2},
-        "QSGClassifier": {"margin_share": 1.0},
-        "SDUClassifier": {"epsilon": 0.0, "norm": "l2"},
-    }
-    if description["estimator"] not in new_params:
-        return description
-    return description | {"params": description["params"] | new_params[description["estimator"]]}
-
-
-def _with_estimates_of_2(description: dict[str, Any]) -> dict[str, Any]:
-    """Our estimators gain their data's extent, and PairClassifier more estimates, all unknown."""
-    if description["estimator"] == "UserEstimator":
-        return description
-    unknown: dict[str, Any] = {"feature_ranges_": None, "typical_distance_": None}
-    if description["estimator"] == "PairClassifier":
-        two_nans = [math.nan, math.nan]
-        unknown["withheld_reason_"] = None
-        unknown["recall_"] = {"$array": two_nans, "dtype": "<f8"}
-        unknown["precision_"] = {"$array": two_nans, "dtype": "<f8"}
-        unknown["noise_rates_"] = {"$tuple": two_nans}
-        unknown |= dict.fromkeys(["pair_precision_", "pair_recall_", "label_accuracy_"], math.nan)
-        prior = description["fitted"]["prior_"]
-        unknown["n_classes_"] = 2
-        unknown["class_shares_"] = {"$array": [1 - prior, prior], "dtype": "<f8"}
-        unknown["uses_graph_"] = False
-        unknown["named_classes_"] = None
-        unknown["n_cells_"] = 1
-    with_norms = (
-        "SDUClassifier",
-        "QSGClassifier",
-        "KernelSGDClassifier",
-        "AdversarialSDUClassifier",
-    )
-    if description["estimator"] in with_norms:
-        unknown["function_norm_"] = math.nan
-    return description | {"fitted": description["fitted"] | unknown}
-
-
-def _with_table_of_2(description: dict[str, Any]) -> dict[str, Any]:
-    """A table gains more types of column, more arguments, and a sketch of its pairs."""
-    table = description["table"]
-    if table is None:
-        return description
-    new_params: dict[str, Any] = {
-        "text": {"$tuple": []},
-        "image": {"$tuple": []},
-        "text_model": None,
-        "image_model": None,
-        "date_order": None,
-        "id_column": None,
-        "first_row": None,
-        "pair_columns": {"$tuple": []},
-        "answers": {"$tuple": []},
-        "pairs_are": None,
-        "skip_unknown_ids": False,
-        "norm": None,
-    }
-    new_encoding: dict[str, Any] = {
-        "dates": {},
-        "vectors": {},
-        "embedded": {},
-        "input_names": None,
-        "reference_rows": [],
-    }
-    table = table | {
-        "params": table["params"] | new_params,
-        "encoder": table["encoder"] | new_encoding,
-        "pair_sketch": [],
-    }
-    return description | {"table": table}
-
-
-MIGRATIONS: dict[int, Migration] = {1: _from_1_to_2}
-"""The step from each format to the next."""
-
-
-def migrate(contents: Contents, newest_format: int) -> Contents:
-    """`contents` in `newest_format`. The file that they came from is not touched."""
-    description = contents.description
-    arrays = contents.arrays
-    for older_format in range(contents.format, newest_format):
-        description, arrays = MIGRATIONS[older_format](description, arrays)
-    return Contents(newest_format, description, arrays)

@@ -11,6 +11,7 @@ from sdulearn.persistence.schema import (
     StoredDates,
     StoredEmbedded,
     StoredEncoder,
+    StoredPhrases,
     StoredTable,
     StoredTableParams,
     StoredVectors,
@@ -21,6 +22,7 @@ from sdulearn.tables.embedded import EmbeddedColumn
 from sdulearn.tables.embedding.models import PretrainedModel
 from sdulearn.tables.encoder import Encoder
 from sdulearn.tables.features import CategoricalColumn, NumericColumn, VectorColumn
+from sdulearn.tables.phrases import PhraseColumn
 
 
 def store_table(model: TableClassifier, encoder: Encoder) -> StoredTable:
@@ -65,6 +67,10 @@ def _store_encoder(encoder: Encoder) -> StoredEncoder:
             )
             for column in encoder.vectors
         },
+        phrases={
+            column.name: StoredPhrases(fills=column.fills, unit=column.scale)
+            for column in encoder.phrases
+        },
         embedded={column.name: _store_embedded(column) for column in encoder.embedded},
         left_out=encoder.left_out,
         width=encoder.n_positional_columns,
@@ -81,6 +87,8 @@ def _store_embedded(column: EmbeddedColumn) -> StoredEmbedded:
         digest=column.model.digest,
         revision=column.model.revision,
         folder=column.model.folder,
+        reads_whole=column.model.reads_whole,
+        prefix=column.model.prefix,
         fills=column.fills,
         unit=column.scale,
     )
@@ -93,6 +101,8 @@ def _restore_embedded(name: str, record: StoredEmbedded) -> EmbeddedColumn:
         digest=record.digest,
         revision=record.revision,
         folder=record.folder,
+        reads_whole=record.reads_whole,
+        prefix=record.prefix,
     )
     return EmbeddedColumn(name=name, model=model, fills=record.fills, scale=record.unit)
 
@@ -112,6 +122,10 @@ def _restore_encoder(record: StoredEncoder) -> Encoder:
         vectors=[
             VectorColumn(name=name, fills=lists.fills, offsets=lists.offsets, scale=lists.unit)
             for name, lists in record.vectors.items()
+        ],
+        phrases=[
+            PhraseColumn(name=name, fills=phrases.fills, scale=phrases.unit)
+            for name, phrases in record.phrases.items()
         ],
         embedded=[_restore_embedded(name, column) for name, column in record.embedded.items()],
         scaling=record.scaling,

@@ -21,6 +21,7 @@ from sdulearn.tables.encoder import Encoder
 from sdulearn.tables.features import CategoricalColumn, NumericColumn, VectorColumn, vectors_in
 from sdulearn.tables.io.cells import fold
 from sdulearn.tables.io.raw_table import RawTable
+from sdulearn.tables.phrases import PhraseColumn
 
 Change = str | Mapping[str, float | str]
 """Text such as "Income=5%,Age=2,Home=any", or {"Income": "5%", "Age": 2, "Home": "any"}."""
@@ -119,6 +120,12 @@ class TableLimits:
                 raise InputError(
                     f"The column {name!r} holds {column.holds}, and nothing can be proven about "
                     f"edits to them. Leave it out of {setting('change')}, and it stays as it is."
+                )
+            elif isinstance(column, PhraseColumn):
+                raise InputError(
+                    f"The column {name!r} is read by its n-grams, and nothing can be proven about "
+                    f"other words in it. Leave it out of {setting('change')}, or fit with "
+                    f"{setting('categorical', [name])}."
                 )
             elif any(limit.column.name == name for limit in self.limits):
                 raise InputError(f"{setting('change')} names {name!r} twice. Give it one limit.")

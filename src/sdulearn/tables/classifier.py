@@ -27,8 +27,9 @@ from sdulearn.tables.changes import Change, TableLimits
 from sdulearn.tables.decisions import DecisionRule
 from sdulearn.tables.embedding.models import ModelName
 from sdulearn.tables.encoder import Encoder, TableEncoder, identity_encoder
+from sdulearn.tables.features import CellCounts
 from sdulearn.tables.ids import Points, as_points
-from sdulearn.tables.io.raw_table import RawTable, as_raw_table
+from sdulearn.tables.io.raw_table import RawTable, as_frame, as_raw_table
 from sdulearn.tables.labels import groups_by_position
 from sdulearn.tables.spec import TableSpec
 
@@ -238,9 +239,16 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
 
     @_if_estimator_is(KnowsItsData)  # type: ignore[untyped-decorator]
     def is_outside_data(self, X: Any) -> NDArray[np.bool_]:
-        """Whether each row lies so far outside the training data that its prediction is a guess."""
-        features = self.transform(X)
-        return self.estimator_.is_outside_data(features)
+        """Whether each row lies so far outside the training data that its prediction is a guess.
+
+        So does one with a text whose characters the pretrained model does not know.
+        """
+        table = self._table_of(X)
+        counts = CellCounts()
+        is_outside = self.estimator_.is_outside_data(encoder_of(self).encode(table, counts))
+        is_outside[counts.unreadable] = True
+        counts.warn(table.source)
+        return is_outside
 
     @_if_estimator_is(Certifiable)  # type: ignore[untyped-decorator]
     def certified_radius(
@@ -292,7 +300,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         names = encoder.names_in(table)
         for name, new_cells in limits.decode(table, features, moved).items():
             attacked[names[name]] = _with_cells(attacked[names[name]], new_cells)
-        return attacked.set_axis(pd.DataFrame(X).columns, axis=1)
+        return attacked.set_axis(as_frame(X).columns, axis=1)
 
     def explain(self, X: Any) -> pd.DataFrame:
         """What each column adds to each row's score, with the rows and the columns' names of `X`.

@@ -16,7 +16,7 @@ from sdulearn.tables.io.cells import MISSING, cell_texts, fold, parse_numbers
 from sdulearn.tables.io.raw_table import PICTURE_SUFFIXES, RawTable
 from sdulearn.tables.spec import TableSpec
 
-# Each category is a dense feature, so more would take much memory for little signal.
+# Each category is a dense feature, so more than this are encoded by their n-grams.
 MAX_CATEGORIES = 1000
 
 # Why a column is left out, in the words of the warning and of the model file.
@@ -36,6 +36,8 @@ _MAX_COUNTER_SPREAD = 3
 _MIN_SERIAL_NUMBER = 1e7
 # Up to this many distinct phrases may be the choices on a form.
 _MAX_FIXED_PHRASES = 20
+# More of them, of two words or more on average, tend to share words.
+_MIN_SPACES_IN_PHRASES = 1
 # Cells of five words or more, on average, are sentences.
 _MIN_SPACES_IN_FREE_TEXT = 4
 # Up to this many distinct words are categories, even in a table so small that few of them recur.
@@ -63,6 +65,8 @@ class ColumnTypes:
     numeric: list[str] = field(default_factory=list)
     categories: dict[str, list[str]] = field(default_factory=dict)
     """The sorted categories of each categorical column."""
+    phrases: list[str] = field(default_factory=list)
+    """The columns of categories that are many and wordy, or very many."""
     dates: list[str] = field(default_factory=list)
     vectors: dict[str, int] = field(default_factory=dict)
     """The length of the lists in each column of them."""
@@ -73,14 +77,15 @@ class ColumnTypes:
 
     @property
     def used(self) -> list[str]:
-        return [*self.numeric, *self.categories, *self.dates, *self.vectors, *self.embedded]
+        plain = [*self.numeric, *self.categories, *self.dates, *self.vectors]
+        return [*plain, *self.phrases, *self.embedded]
 
 
 def infer_types(table: RawTable, spec: TableSpec, id_column: str | None) -> ColumnTypes:
     """Give each column its type, and warn of those that are left out or may hold labels."""
-    ignore = _resolve_names(table, spec.ignore)
-    categorical = _resolve_names(table, spec.categorical)
-    keep = _resolve_names(table, spec.keep)
+    ignore = resolve_names(table, spec.ignore)
+    categorical = resolve_names(table, spec.categorical)
+    keep = resolve_names(table, spec.keep)
     kinds = kinds_to_embed(table, spec)
 
     types = ColumnTypes()
@@ -109,9 +114,9 @@ def infer_types(table: RawTable, spec: TableSpec, id_column: str | None) -> Colu
 
 def kinds_to_embed(table: RawTable, spec: TableSpec) -> dict[str, Kind]:
     """The columns that were named as texts or as pictures. A folder's pictures need no naming."""
-    texts = _resolve_names(table, spec.text)
-    pictures = _resolve_names(table, spec.image)
-    taken = _resolve_names(table, spec.ignore) | _resolve_names(table, spec.categorical)
+    texts = resolve_names(table, spec.text)
+    pictures = resolve_names(table, spec.image)
+    taken = resolve_names(table, spec.ignore) | resolve_names(table, spec.categorical)
     named_twice = (texts & pictures) | ((texts | pictures) & taken)
     if named_twice:
         options = ", ".join(setting(name) for name in ("text", "image", "categorical", "ignore"))
@@ -159,7 +164,8 @@ def _add_column(
     values, is_text = parse_numbers(table.cells[name], table.decimal)
     numbers = values[~np.isnan(values)]
     # A few words among numbers are more likely slips than categories.
-    if not categorical and len(numbers) >= is_text.sum():
+    has_codes = categorical or isinstance(table.cells[name].dtype, pd.CategoricalDtype)
+    if not has_codes and len(numbers) >= is_text.sum():
         if not is_left_out(_reason_against_numbers(name, numbers)):
             types.numeric.append(name)
             if not keep:
@@ -171,7 +177,11 @@ def _add_column(
     if not categorical and len(set(words)) > 1 and holds_dates(words):
         types.dates.append(name)
     elif not is_left_out(_reason_against_words(name, words, len(table))):
-        types.categories[name] = _sorted_categories(table, name, words)
+        categories = sorted(set(words))
+        if len(categories) > MAX_CATEGORIES or (not categorical and _are_phrases(categories)):
+            types.phrases.append(name)
+        else:
+            types.categories[name] = categories
 
 
 def _warn_if_no_quantity(column: pd.Series, name: str, numbers: NDArray[np.float64]) -> None:
@@ -188,7 +198,7 @@ def _warn_if_no_quantity(column: pd.Series, name: str, numbers: NDArray[np.float
     )
 
 
-def _resolve_names(table: RawTable, entries: Collection[str]) -> set[str]:
+def resolve_names(table: RawTable, entries: Collection[str]) -> set[str]:
     """The table's own names. An entry that is no column's name may list several, with commas."""
     if isinstance(entries, str):
         entries = [entries]
@@ -230,20 +240,18 @@ def _reason_against_words(name: str, words: list[str], n_rows: int) -> str | Non
     if not distinct or (len(distinct) == 1 and not has_empty_cells):
         return _CONSTANT
     are_pictures = all(word.endswith(PICTURE_SUFFIXES) for word in distinct)
-    mean_spaces = np.mean([word.count(" ") for word in distinct])
-    if len(distinct) > _MAX_FIXED_PHRASES and mean_spaces >= _MIN_SPACES_IN_FREE_TEXT:
-        return _PICTURE_PATHS if are_pictures else _FREE_TEXT
-    if is_named_like_ids(name) or len(distinct) > max(_MAX_RARE_CATEGORIES, len(words) / 2):
-        return _PICTURE_PATHS if are_pictures else _MOSTLY_DISTINCT
-    return None
+    if not is_named_like_ids(name) and len(distinct) <= max(_MAX_RARE_CATEGORIES, len(words) / 2):
+        return None
+    if are_pictures:
+        return _PICTURE_PATHS
+    is_prose = _mean_spaces(distinct) >= _MIN_SPACES_IN_FREE_TEXT
+    return _FREE_TEXT if is_prose and len(distinct) > _MAX_FIXED_PHRASES else _MOSTLY_DISTINCT
 
 
-def _sorted_categories(table: RawTable, name: str, words: list[str]) -> list[str]:
-    categories = sorted(set(words))
-    if len(categories) > MAX_CATEGORIES:
-        raise InputError(
-            f"The column {name!r} of {table.source} has {len(categories):,} categories, and the "
-            f"limit is {MAX_CATEGORIES:,}. Merge the rare ones, or leave it out with "
-            f"{setting('ignore', [name])}."
-        )
-    return categories
+def _are_phrases(categories: list[str]) -> bool:
+    is_wordy = _mean_spaces(categories) >= _MIN_SPACES_IN_PHRASES
+    return is_wordy and len(categories) > _MAX_FIXED_PHRASES
+
+
+def _mean_spaces(words: Collection[str]) -> float:
+    return float(np.mean([word.count(" ") for word in words]))

@@ -8,13 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdulearn.core.errors import InputError, setting
-from sdulearn.tables.embedding.embed import embed_pictures, embed_texts
+from sdulearn.tables.embedding.embed import MAX_TEXT_LENGTH, embed_pictures, embed_texts
 from sdulearn.tables.embedding.models import ITEM_WORDS, Kind, PretrainedModel, find_model
-from sdulearn.tables.embedding.pictures import Picture, PictureError
-from sdulearn.tables.features import CellCounts
+from sdulearn.tables.embedding.pictures import Picture, PictureError, find_file
+from sdulearn.tables.features import CellCounts, read_other_scripts
 from sdulearn.tables.io.cells import MISSING, cell_text, fold
 from sdulearn.tables.io.raw_table import RawTable
 from sdulearn.tables.spec import TableSpec
+
+# A few such texts are strays, which get a warning.
+_MAX_UNREADABLE_SHARE = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +52,11 @@ class EmbeddedColumn:
         items = items_in(table, column, self.model.kind)
         out[:] = self.fills
         if items:
-            out[list(items)] = embed_items(items, self.model, self.device, table)
+            rows = np.array(list(items))
+            vectors = embed_items(items, self.model, self.device, table)
+            is_read = vectors.any(axis=1)
+            out[rows[is_read]] = vectors[is_read]
+            counts.add_unreadable(table, rows[~is_read])
         out /= self.scale
 
         empty = [position for position in range(len(table)) if position not in items]
@@ -76,6 +83,14 @@ def fit_embedded(
             )
         model = find_model(kind, spec.pretrained_model(kind))
         vectors = embed_items(items, model, device, table).astype(np.float64)
+        is_read = vectors.any(axis=1)
+        if np.mean(~is_read) > _MAX_UNREADABLE_SHARE:
+            place = table.locate(list(items)[int(is_read.argmin())])
+            raise InputError(
+                f"{model.name} does not know the characters of {np.mean(~is_read):.0%} of the "
+                f"texts in {name!r}, such as that at {place}. {read_other_scripts()}"
+            )
+        vectors = vectors[is_read]
         column = EmbeddedColumn(
             name=name, model=model, fills=vectors.mean(axis=0).tolist(), device=device
         )
@@ -90,11 +105,13 @@ def pictures_in(table: RawTable, column: str) -> list[Picture | None]:
     """Each row's picture: a path, or the bytes that its cell holds. None for an empty cell."""
     pictures: list[Picture | None] = []
     for cell in table.cells[column].tolist():
+        if isinstance(cell, dict):  # As the data sets of Hugging Face hold a picture.
+            cell = cell.get("bytes") or cell.get("path")
         if isinstance(cell, bytes):
             pictures.append(cell or None)
         else:
             path = _text_of(cell)
-            pictures.append(table.folder / path if path else None)
+            pictures.append(find_file(table.folder, path) if path else None)
     return pictures
 
 
@@ -119,6 +136,12 @@ def embed_items(
 ) -> NDArray[np.float32]:
     """The embeddings of what `items_in` found in `table`. An error names the row."""
     if model.kind == "text":
+        longest = max(items, key=lambda position: len(items[position]))
+        if len(items[longest]) > MAX_TEXT_LENGTH:
+            raise InputError(
+                f"{table.locate(longest)} has a text of over {MAX_TEXT_LENGTH:,} characters, which "
+                "is the limit. Shorten it."
+            )
         return embed_texts(model, list(items.values()), device=device)
     try:
         return embed_pictures(model, list(items.values()), device=device)

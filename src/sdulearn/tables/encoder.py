@@ -34,9 +34,12 @@ from sdulearn.tables.features import (
 )
 from sdulearn.tables.ids import Points, as_points
 from sdulearn.tables.io.raw_table import RawTable, positional_names
+from sdulearn.tables.phrases import PhraseColumn
 from sdulearn.tables.spec import TableSpec
 
-Column = NumericColumn | CategoricalColumn | DateColumn | VectorColumn | EmbeddedColumn
+Column = (
+    NumericColumn | CategoricalColumn | DateColumn | VectorColumn | PhraseColumn | EmbeddedColumn
+)
 
 # An error names at most this many absent columns, so that it stays one readable line.
 _MAX_LISTED_COLUMNS = 5
@@ -61,6 +64,7 @@ class Encoder:
     categorical: list[CategoricalColumn] = field(default_factory=list)
     dates: list[DateColumn] = field(default_factory=list)
     vectors: list[VectorColumn] = field(default_factory=list)
+    phrases: Sequence[PhraseColumn] = ()
     embedded: list[EmbeddedColumn] = field(default_factory=list)
     scaling: str
     """The key in `UNITS` that gave the numeric columns their scales."""
@@ -82,7 +86,8 @@ class Encoder:
     @property
     def columns(self) -> list[Column]:
         """In the order of their features."""
-        return [*self.numeric, *self.categorical, *self.dates, *self.vectors, *self.embedded]
+        plain: list[Column] = [*self.numeric, *self.categorical, *self.dates, *self.vectors]
+        return [*plain, *self.phrases, *self.embedded]
 
     @property
     def names(self) -> list[str]:
@@ -115,11 +120,22 @@ class Encoder:
         return bool(self.numeric or self.vectors or self.embedded)
 
     @property
-    def discrete_features(self) -> range:
+    def discrete_features(self) -> list[int]:
         """Those of categories and dates, which no cell could have after a small step."""
-        start = len(self.numeric)
-        columns: list[Column] = [*self.categorical, *self.dates]
-        return range(start, start + sum(column.n_features for column in columns))
+        return self._features_of(CategoricalColumn, DateColumn, PhraseColumn)
+
+    @property
+    def vector_features(self) -> list[int]:
+        """Those of the columns in which one cell may be a whole item."""
+        return self._features_of(VectorColumn, PhraseColumn, EmbeddedColumn)
+
+    def _features_of(self, *kinds: type) -> list[int]:
+        return [
+            feature
+            for column, features in zip(self.columns, self.feature_slices, strict=True)
+            if isinstance(column, kinds)
+            for feature in range(features.start, features.stop)
+        ]
 
     @property
     def column_units(self) -> dict[str, float]:
@@ -143,6 +159,8 @@ class Encoder:
         clauses = [" and ".join(parts) or "encoded rows"]
         if self.categorical:
             clauses.append(f"a change of category is {_LENGTH_OF_CATEGORY_CHANGE[norm]}")
+        if self.phrases:
+            clauses.append("radii prove nothing about a change of a wordy category")
         if self.embedded:
             items = dict.fromkeys(_ONE_ITEM[column.model.kind] for column in self.embedded)
             clauses.append(_RADII_OF_EMBEDDINGS.format(" or ".join(items)))
@@ -155,6 +173,7 @@ class Encoder:
             | {column.name: f"{column.n_features} categories" for column in self.categorical}
             | {column.name: _describe_dates(column) for column in self.dates}
             | {column.name: f"vectors of {column.n_features}" for column in self.vectors}
+            | {column.name: "many categories, by their n-grams" for column in self.phrases}
             | {column.name: f"{column.holds} by {column.model.name}" for column in self.embedded}
             | {name: f"left out: {reason}" for name, reason in self.left_out.items()}
         )
@@ -186,7 +205,7 @@ class Encoder:
 
     def with_reference(self, X: Matrix) -> Self:
         """With the rows that explanations start from, which are drawn from the features `X`."""
-        rows = attribution.reference_rows(X, self.feature_slices)
+        rows = attribution.reference_rows(X, self.feature_slices, averaged=self.vector_features)
         return replace(self, reference_rows=rows.tolist())
 
     def ensure_reference(self, X: Matrix) -> Self:
@@ -303,18 +322,21 @@ def _fit_encoder(points: Points, spec: TableSpec, device: str) -> Encoder:
         input_names=list(table.cells.columns) if table.has_header else None,
         id_column=id_column,
     )
-    if not types.embedded:
+    if not types.phrases and not types.embedded:
         return encoder
-    variance = _variance_of_each_embedded(encoder, table, len(types.embedded))
-    embedded = fit_embedded(table, types.embedded, spec, device, variance)
-    return replace(encoder, embedded=embedded)
+    variance = _variance_of_each_embedded(encoder, table, len(types.phrases) + len(types.embedded))
+    return replace(
+        encoder,
+        phrases=[PhraseColumn.fit(table, name, variance) for name in types.phrases],
+        embedded=fit_embedded(table, types.embedded, spec, device, variance),
+    )
 
 
 def _variance_of_each_embedded(others: Encoder, table: RawTable, n_embedded: int) -> float | None:
-    """Texts and pictures together get as much of a say as all the `others`. None for unit length.
+    """Phrases, texts and pictures together get as much of a say as all the `others`.
 
-    Standardised one by one, their hundreds of features would swamp a few columns. At unit length
-    they would vanish among many.
+    Standardised one by one, their hundreds of features would swamp a few columns. At unit length,
+    for which this is None, they would vanish among many.
     """
     if others.scaling == "none" or (n_embedded == 1 and not others.columns):
         return None
@@ -411,6 +433,12 @@ def share_in_sketch(sketch: Sequence[int], X: Matrix, pairs: Positions) -> float
     if len(sketch) == _SKETCH_SIZE:
         keys = keys[keys <= sketch[-1]]
     return float(np.isin(keys, np.array(sketch, np.uint64)).mean()) if len(keys) else 0.0
+
+
+def share_of_sketch(sketch: Sequence[int], X: Matrix, pairs: Positions) -> float:
+    """The share of the sketched pairs that are among `pairs`."""
+    is_among = np.isin(np.array(sketch, np.uint64), _pair_keys(_row_keys(X), pairs))
+    return float(is_among.mean()) if len(sketch) else 0.0
 
 
 def _row_keys(X: Matrix) -> NDArray[np.uint64]:

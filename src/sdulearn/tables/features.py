@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sdulearn.core.arrays import Positions
 from sdulearn.core.errors import InputError, MissingCellsWarning, setting, warn_data
 from sdulearn.tables.io.cells import (
     MISSING,
@@ -66,11 +67,19 @@ class CellCounts:
     """The missing and the unseen cells together."""
     first_without_item: dict[str, str] = field(default_factory=dict)
     """For each column of texts or pictures that has empty cells, where the first of them is."""
+    unreadable: list[int] = field(default_factory=list)
+    """The rows, counted through all the chunks, with a text that its model cannot read."""
+    first_unreadable: str = ""
 
     def add(self, column: str, *, missing: int, unseen: int = 0) -> None:
         self.missing += missing
         self.unseen += unseen
         self.by_column[column] += missing + unseen
+
+    def add_unreadable(self, table: RawTable, rows: Positions) -> None:
+        if len(rows):
+            self.first_unreadable = self.first_unreadable or table.locate(int(rows[0]))
+            self.unreadable += (self.n_rows + rows).tolist()
 
     def warn(self, source: str) -> None:
         """Warn of each count that is not 0."""
@@ -88,12 +97,24 @@ class CellCounts:
                 f"{place}. They got its average embedding, which says nothing about their class. "
                 "Fill those cells, or take the rows out."
             )
+        if self.unreadable:
+            warn_data(
+                f"The text model does not know the characters of {len(self.unreadable):,} text(s), "
+                f"first at {self.first_unreadable}. Their rows are outside the data, and their "
+                f"predictions are guesses. {read_other_scripts()}"
+            )
         lost = [name for name, count in self.by_column.items() if count == self.n_rows]
         if lost and self.n_rows >= _MIN_ROWS_FOR_LOST_COLUMN:
             warn_data(
                 f"{len(lost):,} column(s) of {source}, such as {lost[0]!r}, hold nothing that the "
                 "model can use, so it may be far less accurate than its estimate."
             )
+
+
+def read_other_scripts() -> str:
+    """The cure for texts that their model cannot read."""
+    model = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    return f"Fit with a model that reads them, such as {setting('text_model', model)}."
 
 
 @dataclass(frozen=True)
@@ -174,14 +195,35 @@ class CategoricalColumn:
         self, table: RawTable, column: str, out: NDArray[np.float64], counts: CellCounts
     ) -> None:
         """Write the features of `table`'s `column` into the zeros `out`, (n_rows, n_features)."""
-        words = categories_in(table, column, known=self.categories)
-        if set(self.categories) <= set(_SYNONYMS.values()):
-            words = [_TRUTH_CODES.get(word, word) for word in words]
+        words = self.words_in(table, column)
         codes = pd.Index(self.categories).get_indexer(words)
         is_known = codes >= 0
         out[is_known, codes[is_known]] = 1
         n_missing = words.count("")
         counts.add(column, missing=n_missing, unseen=int((~is_known).sum()) - n_missing)
+
+    def words_in(self, table: RawTable, column: str) -> list[str]:
+        """The category of each cell, which the fit may not have seen, or "" if it is missing."""
+        words = categories_in(table, column, known=self.categories)
+        if set(self.categories) <= set(_SYNONYMS.values()):
+            return [_TRUTH_CODES.get(word, word) for word in words]
+        if table.cells[column].dtype.kind not in "iuf":
+            return words
+        return self._of_numbers(words, where=f"The column {column!r} of {table.source}")
+
+    def _of_numbers(self, words: list[str], where: str) -> list[str]:
+        """The one category that each number can be. pandas reads the code 007 as 7."""
+        by_number: dict[float | None, list[str]] = {}
+        for category in self.categories:
+            by_number.setdefault(parse_number(category, "."), []).append(category)
+        spellings = {word: by_number.get(parse_number(word, "."), [word]) for word in set(words)}
+        for word, (first, *others) in spellings.items():
+            if others:
+                raise InputError(
+                    f"{where} came as numbers, so {word} may be the category {first!r} or "
+                    f"{others[0]!r}. Give its cells as text."
+                )
+        return [spellings[word][0] for word in words]
 
 
 def categories_in(table: RawTable, column: str, known: Collection[str] = ()) -> list[str]:

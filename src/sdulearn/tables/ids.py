@@ -56,6 +56,8 @@ class Points:
     """Whether `id_column` was taken out of `table`."""
     is_presumed: bool = field(default=False, kw_only=True)
     """Whether `id_column` was taken for its name alone, and not at the user's word."""
+    with_labels: RawTable | None = field(default=None, kw_only=True)
+    """`table` with the column of labels still in it, if one was taken out."""
 
     def __len__(self) -> int:
         return len(self.table)
@@ -64,7 +66,8 @@ class Points:
         """The points at `positions`, an array of integers, with their ids and labels."""
         ids = None if self.ids is None else [self.ids[position] for position in positions]
         labels = None if self.labels is None else self.labels[positions]
-        return replace(self, table=self.table.take(positions), ids=ids, labels=labels)
+        table = self.table.take(positions)
+        return replace(self, table=table, ids=ids, labels=labels, with_labels=None)
 
     def with_ids(self, column: str | None) -> Self:
         """The same points, known by the ids in one of their columns if they had none."""
@@ -121,6 +124,18 @@ class RowFinder:
             ids = [str(first_row + position) for position in range(len(table))]
         self._table = table
         self._positions = {name: position for position, name in enumerate(ids) if name}
+
+    @cached_property
+    def names(self) -> list[str]:
+        """What a pairs file calls each row."""
+        return list(self.ids or self._positions)
+
+    @property
+    def meaning(self) -> str:
+        """What those names are, in words."""
+        if self.ids is None:
+            return f"row numbers counted from {self.first_row}"
+        return f"the ids in {self.id_column!r}"
 
     def check_ids(self) -> None:
         """Refuse ids of which one is empty or repeated."""

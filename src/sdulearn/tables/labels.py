@@ -1,5 +1,6 @@
 """Labels as people spell them, and the tables that give rows a label or put them in groups."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,10 @@ from sdulearn.core.errors import InputError, setting, warn_data
 from sdulearn.tables.features import markers_that_are_values
 from sdulearn.tables.ids import NOT_FOUND, RowFinder
 from sdulearn.tables.io.cells import MISSING, cell_key, cell_texts, fold
-from sdulearn.tables.io.raw_table import RawTable, as_raw_table
+from sdulearn.tables.io.raw_table import RawTable, as_frame, as_raw_table, is_foreign_frame
+
+# The titles of pandas' index and of notes.
+_ASIDE = re.compile(r"(unnamed: 0(\.\d+)?)?|(note|comment|remark)s?")
 
 
 def parse_labels(column: pd.Series, known: Collection[Any] = ()) -> NDArray[Any]:
@@ -37,6 +41,7 @@ class Listing:
     """The entries of such a table that name a row."""
 
     table: RawTable
+    id_column: str
     column: str
     """The one that holds the labels or the groups."""
     rows: Positions
@@ -75,18 +80,24 @@ def match_listing(
     table: RawTable, finder: RowFinder, *, holds: str, skip_unknown_ids: bool
 ) -> Listing:
     """Find the row of each entry. The first may be a header."""
-    if table.cells.shape[1] != 2:
-        raise InputError(
-            f"{table.source} has {table.cells.shape[1]} column(s). Give two: a row's id, and its "
-            f"{holds}."
-        )
+    titles = _titles(table)
+    if len(titles) > 2:
+        titles = {name: title for name, title in titles.items() if not _ASIDE.fullmatch(title)}
     found = {
         name: np.array([finder.find(cell) for cell in cell_texts(table.cells[name])], np.int64)
-        for name in table.cells
+        for name in titles
     }
     # Labels and groups may be numbers that are ids too, but they name fewer rows.
-    id_column = max(found, key=lambda name: len(set(found[name]) - {NOT_FOUND}))
-    (column,) = set(found) - {id_column}
+    id_column = max(found, key=lambda name: len(set(found[name]) - {NOT_FOUND}), default="")
+    others = [name for name in titles if name != id_column]
+    if len(others) > 1:
+        others = [name for name in others if titles[name] in (holds, f"{holds}s", "class")]
+    if len(others) != 1:
+        raise InputError(
+            f"{table.source} has {table.cells.shape[1]} column(s). Give two: a row's id, and its "
+            f"{holds}. Among more, head the second with the word {holds}."
+        )
+    (column,) = others
 
     is_known = found[id_column] != NOT_FOUND
     unknown = np.flatnonzero(~is_known)
@@ -106,7 +117,14 @@ def match_listing(
     known = np.flatnonzero(is_known)
     if not len(known):
         raise InputError(f"{table.source} names no row of {finder.source}. Add some.")
-    return Listing(table.take(known), column, found[id_column][known])
+    return Listing(table.take(known), id_column, column, found[id_column][known])
+
+
+def _titles(table: RawTable) -> dict[str, str]:
+    """What heads each column: its name, or else its first cell."""
+    names = list(table.cells.columns)
+    heads = names if table.has_header or not len(table) else cell_texts(table.cells.iloc[0])
+    return {name: fold(head) for name, head in zip(names, heads, strict=True)}
 
 
 def groups_by_position(
@@ -118,6 +136,8 @@ def groups_by_position(
     """
     if isinstance(groups, dict):
         groups = pd.Series(groups)
+    elif is_foreign_frame(groups):
+        groups = as_frame(groups)
     if not pd.api.types.is_list_like(groups):
         raise InputError(f"{setting('groups')} is {groups!r}. Give a table of ids and groups.")
     if isinstance(groups, pd.DataFrame):

@@ -1,5 +1,6 @@
 """Decide what the values in a table of pairs refer to: a column of ids, or row numbers."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.errors import InputError, setting, warn_data
 from sdulearn.tables.columns import is_named_like_ids
+from sdulearn.tables.content_keys import ContentFinder, is_content_key
 from sdulearn.tables.ids import NOT_FOUND, Points, RowFinder, finder_by_index
 from sdulearn.tables.io.cells import cell_texts, parse_numbers
 from sdulearn.tables.io.raw_table import RawTable
@@ -25,6 +27,10 @@ _MAX_ID_LENGTH = 500
 _MAX_COMPARED_PAIRS = 2000
 # In standard errors. Chance reaches it about once in 30,000 files.
 _MIN_EVIDENCE = 4
+_CODE_NAME = re.compile(
+    r"(^|[\W_])(sku|code|ref|reference|serial|isbn|ean|upc|asin|ticket|file|filename)$",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -73,12 +79,14 @@ def finders_of(points: Points, first_row: int | None) -> Finders:
         raise InputError(f"{setting('first_row')} is {first_row!r}. Give 0 or 1.")
     if first_row is not None:
         return Finders([RowFinder(table, None, first_row=first_row)])
+    by_content = [ContentFinder(one) for one in (table, points.with_labels) if one is not None]
     if points.ids is None:
         from_zero, from_one = _finders_by_number(table)
-        return Finders([from_zero, *_finders_by_column(table)], unlikely=[from_one])
+        return Finders([from_zero, *_finders_by_column(table), *by_content], unlikely=[from_one])
     by_ids = RowFinder(table, points.ids, id_column=points.id_column)
     if points.is_presumed:
-        return Finders([by_ids], unlikely=_finders_by_number(table) + _finders_by_column(table))
+        unlikely = _finders_by_number(table) + _finders_by_column(table)
+        return Finders([by_ids, *by_content], unlikely)
     return Finders([by_ids])
 
 
@@ -97,7 +105,7 @@ def finders_of_frame(points: Points, first_row: int | None) -> Finders:
         return Finders([by_index], unlikely=by_number + by_column)
     if by_column and not index.is_unique:  # As pd.concat leaves it.
         return Finders(by_column, unlikely=by_number)
-    return Finders([by_index, *by_column], unlikely=by_number)
+    return Finders([by_index, *by_column, ContentFinder(table)], unlikely=by_number)
 
 
 def _finders_by_number(table: RawTable) -> list[RowFinder]:
@@ -134,11 +142,23 @@ def _distinct_share(cells: list[str]) -> float:
 
 
 def finder_for_new_pairs(finders: Finders) -> RowFinder:
-    """How to name rows so that `match_rows` takes the same way: by a column of ids, if any."""
-    named = [finder for finder in finders.candidates if is_named_like_ids(finder.id_column or "")]
-    finder = (named or finders.candidates)[0]
+    """How to name rows so that they are found again in a changed table, unless the user has said.
+
+    Other columns with no repeats, such as one of e-mail addresses, must not reach a sheet.
+    """
+    candidates = finders.candidates
+    named = [finder for finder in candidates if is_named_like_ids(finder.id_column or "")]
+    by_content = [finder for finder in candidates if isinstance(finder, ContentFinder)]
+    finder = [*named, *filter(_holds_codes, candidates), *by_content, *candidates][0]
     finder.check_ids()
     return finder
+
+
+def _holds_codes(finder: RowFinder) -> bool:
+    """Whether its column is named like codes of things, which cannot pass for row numbers."""
+    if finder.ids is None or not _CODE_NAME.search(finder.id_column or ""):
+        return False
+    return not any(name.isdecimal() and int(name) <= len(finder.ids) for name in finder.ids)
 
 
 def match_rows(
@@ -154,7 +174,8 @@ def match_rows(
     most_known = max(match.share_known for match in matches)
     # Where no column comes near, the default's error says most.
     best = [match for match in matches if match.share_known == most_known > 0.5]
-    best = best or matches[:1]
+    by_content = [match for match in matches if isinstance(match.finder, ContentFinder)]
+    best = best or (by_content if by_content and is_content_key(values[0, 0]) else matches)[:1]
     named = [match for match in best if match.is_named_like_ids]
     taken = (named or best)[0]
     taken.finder.check_ids()
@@ -166,8 +187,8 @@ def match_rows(
     for other in _at_odds_with(taken, matches):
         if other.is_named_like_ids or other.share_known == most_known:
             warn_data(
-                f"The values in {source} were taken for {_meaning(taken.finder)}, but may be "
-                f"{_meaning(other.finder)}. {_setting_for(other.finder)} says so, and "
+                f"The values in {source} were taken for {taken.finder.meaning}, but may be "
+                f"{other.finder.meaning}. {_setting_for(other.finder)} says so, and "
                 f"{_setting_for(taken.finder)} ends this warning."
             )
     alternatives = [
@@ -198,15 +219,9 @@ def _at_odds_with(taken: RowMatch, matches: list[RowMatch]) -> list[RowMatch]:
 
 def _choice_between(first: RowMatch, second: RowMatch, source: str) -> str:
     return (
-        f"The values in {source} may be {_meaning(first.finder)} or {_meaning(second.finder)}. Say "
+        f"The values in {source} may be {first.finder.meaning} or {second.finder.meaning}. Say "
         f"which with {_setting_for(first.finder)} or {_setting_for(second.finder)}."
     )
-
-
-def _meaning(finder: RowFinder) -> str:
-    if finder.ids is None:
-        return f"row numbers counted from {finder.first_row}"
-    return f"the ids in {finder.id_column!r}"
 
 
 def _setting_for(finder: RowFinder) -> str:

@@ -11,12 +11,20 @@ import numpy as np
 from sdulearn.core.errors import InputError, setting, warn_data
 from sdulearn.tables.ids import NOT_FOUND, RowFinder
 from sdulearn.tables.io.cells import MISSING, cell_key, cell_texts, fold, is_number
-from sdulearn.tables.io.raw_table import CHOSEN, STANDARD_COLUMNS, RawTable, check_names
+from sdulearn.tables.io.raw_table import (
+    CHOSEN,
+    PANDAS_INDEX,
+    STANDARD_COLUMNS,
+    RawTable,
+    check_names,
+    header_names,
+)
 from sdulearn.tables.spec import TableSpec
 
 _ALIKE_WORDS = {"same", "similar", "alike", "match", "duplicate"}
 _UNLIKE_WORDS = {"different", "dissimilar", "unlike", "distinct", "mismatch"}
 _NEGATED = re.compile(rf"(not|non|no)[-_ ]?(a |the )?({'|'.join(sorted(_ALIKE_WORDS))})")
+_LINKS = re.compile(r"(must|can['’]?t|can ?not)[-_ ]?link")
 _YES_WORDS = {"yes", "y", "true", "t", *_ALIKE_WORDS}
 _NO_WORDS = {"no", "n", "false", "f", *_UNLIKE_WORDS}
 _UNSURE = re.compile(
@@ -36,8 +44,6 @@ _MIN_VALID_SHARE = 0.9
 _MAX_ANSWER_WORDS = 4
 # An error names at most this many columns.
 _MAX_LISTED_COLUMNS = 20
-# The name under which pandas' index comes back from a CSV file.
-_PANDAS_INDEX = "Unnamed: 0"
 _ANSWER_NAME = re.compile(r"(.*[\W_])?(answer|same|similar|alike|match|duplicate|label|y)\??")
 
 
@@ -76,6 +82,8 @@ class Vocabulary:
             return Meaning.UNSURE
         if self._own:
             return None
+        if link := _LINKS.fullmatch(key):
+            return Meaning.ALIKE if link[1] == "must" else Meaning.UNLIKE
         if key in _YES_WORDS or key == "1":
             return Meaning.ALIKE
         if key in _NO_WORDS or key in ("0", "-1") or _NEGATED.fullmatch(key):
@@ -138,7 +146,7 @@ class PairColumns:
         first = cell_texts(table.cells.iloc[0].astype(object))
         if self._is_pair(first, table):
             return table
-        names = [name or f"Unnamed: {position}" for position, name in enumerate(first)]
+        names = header_names(first, range(len(first)))
         check_names(names, table.source)
         return replace(table, cells=table.cells.iloc[1:].set_axis(names, axis=1), has_header=True)
 
@@ -346,9 +354,9 @@ def _sample_columns(table: RawTable) -> dict[str, list[str]]:
         if filled:
             samples[name] = cells[::step] if any(cells[::step]) else filled[:_N_ROWS_FOR_COLUMNS]
     # A Series with two levels of ids leaves both without a name.
-    if "Unnamed: 1" not in samples:
-        samples.pop(_PANDAS_INDEX, None)
-    return samples
+    if "Unnamed: 1" in samples:
+        return samples
+    return {name: cells for name, cells in samples.items() if not PANDAS_INDEX.fullmatch(name)}
 
 
 def _are_flags(cells: list[str]) -> bool:

@@ -15,6 +15,7 @@ from sdulearn.core.pairs import Supervision
 from sdulearn.tables.answers import Answers, parse_answers
 from sdulearn.tables.classifier import TableClassifier, encoder_of
 from sdulearn.tables.columns import HOLDS_THE_IDS
+from sdulearn.tables.content_keys import ContentFinder
 from sdulearn.tables.encoder import Encoder, TableEncoder
 from sdulearn.tables.ids import Points, RowFinder
 from sdulearn.tables.io.cells import cell_texts
@@ -86,6 +87,11 @@ def load_task(
     if labels is not None:
         listing = read_listing(labels, answers.finder, spec, holds="label")
         known, labels_table = listing.labels(len(rows)), listing.table
+    if known is not None and all(label is None for label in known):
+        warn_data(
+            f"{labels_table.source} holds no label, so the classes get no names. Fill some in."
+        )
+        known = None
     members = []
     if groups is not None:
         members = read_listing(groups, answers.finder, spec, holds="group").groups()
@@ -141,11 +147,12 @@ def read_answers(
 ) -> Answers:
     """Read pairs files. They hold the ids of `points`, row numbers, or the values of a column."""
     check_distinct(paths)
-    options = replace(_options_of_side_file(spec), usual_header=STANDARD_COLUMNS, may_be_tasks=True)
+    options = replace(side_file_options(spec), usual_header=STANDARD_COLUMNS, may_be_tasks=True)
     tables = [read_table(path, options) for path in paths]
     finders = finders_of(points, spec.first_row)
     answers = parse_answers(tables, finders, spec, may_be_empty=may_be_empty)
-    is_presumed = spec.first_row is None and answers.id_column is None and not answers.is_standard
+    by_number = answers.id_column is None and not isinstance(answers.finder, ContentFinder)
+    is_presumed = spec.first_row is None and by_number and not answers.is_standard
     if is_presumed and len(answers.pairs) and answers.pairs.min() > 0:
         warn_data(
             f"The row numbers in {answers.source} were counted from 0, but no pair holds row 0. "
@@ -157,11 +164,11 @@ def read_answers(
 
 def read_listing(path: Path, finder: RowFinder, spec: TableSpec, *, holds: str) -> Listing:
     """Read a file that names rows as `finder` expects. `holds` is "label" or "group"."""
-    table = read_table(path, _options_of_side_file(spec))
+    table = read_table(path, side_file_options(spec))
     return match_listing(table, finder, holds=holds, skip_unknown_ids=spec.skip_unknown_ids)
 
 
-def _options_of_side_file(options: ReadOptions) -> ReadOptions:
+def side_file_options(options: ReadOptions) -> ReadOptions:
     """For pairs, labels and groups. A header is read as a row: only the ids tell it from one."""
     return ReadOptions(
         decimal=".",
@@ -201,15 +208,20 @@ def split_points(
         labels,
         is_set_apart=ids is not None,
         is_presumed=is_presumed,
+        with_labels=table if label_column else None,
     )
 
 
 def _options_for(model: TableClassifier, options: ReadOptions) -> ReadOptions:
     """`options`, with the model's columns as the names by which a header is known."""
     encoder = encoder_of(model)
-    if encoder.n_positional_columns is not None:
+    if encoder.n_positional_columns is None:
+        return replace(options, known_names=tuple(encoder.names))
+    if not encoder.texts:
         return options
-    return replace(options, known_names=tuple(encoder.names))
+    # Nothing tells a short text from a header, or a comma in it from a separator.
+    separator = "tab" if encoder.n_positional_columns == 1 and encoder.id_column is None else None
+    return replace(options, expects_header=False, separator=options.separator or separator)
 
 
 def _points_for(

@@ -6,12 +6,14 @@ import struct
 import zlib
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import ExifTags, Image
 
 from sdulearn import DataWarning, InputError
+from sdulearn.asking.items import thumbnail
 from sdulearn.tables.embedded import pictures_in
-from sdulearn.tables.embedding.pictures import check_header, read_picture
+from sdulearn.tables.embedding.pictures import check_header, find_file, in_square, read_picture
 from sdulearn.tables.spec import TableSpec
 from sdulearn.tables.task import read_points
 
@@ -131,3 +133,41 @@ def test_paths_start_from_the_folder_of_the_table_and_may_be_the_ids(tmp_path):
     assert points.ids[0] == "img/a.png"
     expected = [tmp_path / "img/a.png", tmp_path / "/b.png", None]
     assert pictures_in(points.table, "photo") == expected
+
+
+def test_a_light_icon_a_deep_scan_and_an_animation_that_fades_in_stay_visible():
+    shape = np.zeros((16, 16), bool)
+    shape[4:12, 4:12] = True
+    icon = Image.fromarray(np.uint8(255 * np.dstack([np.ones((16, 16, 3)), shape])))
+    scan = Image.fromarray(np.uint16(4095 * shape))
+    frames = [Image.new("L", (16, 16)), Image.fromarray(np.uint8(255 * shape))]
+    animation = saved(frames[0], "GIF", save_all=True, append_images=frames[1:])
+    for content in (saved(icon, "PNG"), saved(scan, "PNG"), animation):
+        np.testing.assert_array_equal(np.asarray(read_picture(content))[..., 0], 255 * shape)
+
+
+def test_a_wide_picture_is_padded_and_not_cropped():
+    wide = Image.new("RGB", (160, 90), WHITE)
+    wide.paste(RED, (2, 30, 12, 60))
+    assert in_square(wide, 160).getpixel((7, 80)) == RED
+
+
+def test_a_thumbnail_holds_no_comment_of_its_photo():
+    photo = saved(Image.new("RGB", (8, 8), RED), "JPEG", comment=b"patient 17")
+    assert b"patient 17" in photo
+    assert b"patient 17" not in thumbnail(photo, 8)
+
+
+def test_paths_from_windows_and_file_names_from_a_mac_are_found(tmp_path):
+    (tmp_path / "pics").mkdir()
+    file = tmp_path / "pics/cafe\u0301.png"
+    file.touch()
+    assert find_file(tmp_path, "pics\\caf\u00e9.png") == file
+
+
+def test_a_parquet_column_of_bytes_and_paths_holds_pictures(tmp_path):
+    content = saved(Image.new("RGB", (8, 8), RED), "PNG")
+    cells = [{"bytes": content, "path": "red.png"}] * 2
+    pd.DataFrame({"image": cells}).to_parquet(tmp_path / "items.parquet")
+    table = read_points(tmp_path / "items.parquet", TableSpec(image=("image",))).table
+    assert pictures_in(table, "image") == [content] * 2

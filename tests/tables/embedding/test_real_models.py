@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image, ImageDraw
+from safetensors.torch import load_file, save_file
 from sklearn.preprocessing import normalize
 
 import sdulearn
@@ -221,3 +222,58 @@ def test_a_gpu_gives_the_vectors_of_the_cpu(kind, tmp_path):
     load_network.cache_clear()
     assert gpu.n_operations > 100
     np.testing.assert_allclose(vectors, expected, atol=1e-5)
+
+
+def fit_on_texts(command, name, options):
+    write_pairs(np.arange(24), np.arange(24) // 12)
+    command(f"fit {name} --pairs pairs.csv --first-row 0 -o model.sdu {options}")
+
+
+def test_texts_are_read_whole_or_said_to_be_unreadable(command):
+    pd.DataFrame({"body": TEXTS}).to_json("items.jsonl", orient="records", lines=True)
+    fit_on_texts(command, "items.jsonl", "--text body")
+    notice = "This message is confidential and meant for its addressee alone. " * 25
+    texts = [notice + "How do I cook soup? " * 50, notice + "My card is lost. " * 50, "บัตรหาย"]
+    pd.DataFrame({"body": texts}).to_csv("new.csv", index=False)
+    assert "--text-model" in command("predict model.sdu new.csv -o out.csv")
+    out = pd.read_csv("out.csv")
+    assert out.prediction[0] != out.prediction[1]
+    assert out.outside_data[2]
+
+    served = serving._load_pyfunc("model.sdu").predict(TEXTS[:2])
+    np.testing.assert_allclose(
+        served.score, sdulearn.load("model.sdu").decision_function(TEXTS[:2]), atol=1e-4
+    )
+    pd.DataFrame({"body": ["🍕🍜" * n for n in range(1, 25)]}).to_csv("emoji.csv", index=False)
+    line = "fit emoji.csv --text body --pairs pairs.csv --first-row 0 -o emoji.sdu"
+    assert "--text-model" in command(line, fails=True)
+
+
+def test_a_model_of_lines_with_no_header_predicts_every_line(command):
+    Path("lines.txt").write_text("\n".join(TEXTS))
+    fit_on_texts(command, "lines.txt", "--no-header --separator tab --text 1")
+    command("predict model.sdu lines.txt -o out.csv")
+    assert pd.read_csv("out.csv").id.tolist() == list(range(24))
+
+
+def test_a_text_model_that_lacks_weights_is_refused():
+    folder = linked_copy(find_model("text"), "partial")
+    weights = load_file(folder / "model.safetensors")
+    (folder / "model.safetensors").unlink()
+    kept = {name: tensor for name, tensor in weights.items() if "layer.5" not in name}
+    save_file(kept, folder / "model.safetensors")
+    with pytest.raises(InputError, match="lacks some of the weights"):
+        load_network(find_model("text", folder), CPU)
+
+
+def test_a_model_of_format_2_still_cuts_its_texts_and_crops_its_pictures():
+    def photo(shape, left):
+        image = Image.new("RGB", (320, 180), "white")
+        getattr(ImageDraw.Draw(image), shape)((left, 50, left + 80, 130), fill="black")
+        image.save(f"{shape}.png")
+        return f"{shape}.png"
+
+    bodies = ["please read this notice. " * 100 + "my bill is wrong", "the parcel is late"]
+    items = pd.DataFrame({"body": bodies, "photo": [photo("rectangle", 120), photo("ellipse", 0)]})
+    model = sdulearn.load(Path(__file__).parents[2] / "release/models/2-embedded.sdu")
+    np.testing.assert_allclose(model.decision_function(items), [0.6405215, 0.7584574], atol=1e-4)

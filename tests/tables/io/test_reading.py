@@ -126,7 +126,7 @@ def test_arrays_in_every_form(tables):
         ("a,b\n1,2\n3,inf\n", "line 3: 'inf'"),
         ("a;b\n1,234;2\n3,456;4\n", r"line 2: 1,234 may have.*--decimal"),
         ("a;b\n1.234;2\n3.456;4\n", r"line 2: 1.234 may have.*--decimal"),
-        ("x1,2.5,3\nx2,3.5,4\nx3,1.5,1\n", "line 1 may be the header"),
+        ("name,2.5,3\nash,3.5,4\nelm,1.5,1\n", "line 1 may be the header"),
         ("a,b\n1,x\n1,x\n", "No column"),
         ("a;b|c\nd;e|f\n", "more than one way.*--separator"),
         ("名前,b\n日本語、,2\n".encode("shift_jis"), "--encoding"),
@@ -135,7 +135,7 @@ def test_arrays_in_every_form(tables):
         ("x\n1,5\n2,25\n3,5\n", "one column with decimal commas.*--decimal ,"),
         ("a,b\n1,2\n3\x004,5\n", "line 3 has a zero byte"),
         ("% Made up\n@RELATION shop\n@attribute a real\n@data\n1\n", "ARFF or KEEL"),
-        ('{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n', "is JSON"),
+        ('[{"a": 1, "b": 2},\n{"a": 3, "b": 4}]\n', "is JSON"),
         ("a,b\n1,2\n" * 2000 + "," * 30_000, "limit is 20,000"),
         ("1 1:1\n1 1:nan\n", "line 2: 1:nan is not a finite"),
         ("1 1:1 1:2\n", "line 1.*index 1.*twice"),
@@ -250,3 +250,16 @@ def test_an_empty_text_in_a_single_column_is_not_skipped_silently(tmp_path):
     with pytest.warns(DataWarning, match="line 3.*skipped"):
         (table,) = read_chunks(tmp_path / "texts.csv", ReadOptions(known_names=("text",)))
     assert len(table) == 2
+
+
+def test_json_lines_are_a_table():
+    path = written('{"a": 1, "b": {"c": 2}}\n\n{"b": {"c": 4}, "a": 3}\n', "items.jsonl")
+    assert features(path).tolist() == [[1, 2], [3, 4]]
+
+
+def test_a_stray_quote_in_a_tsv_swallows_no_row():
+    texts = [f"sentence number {number}" for number in range(20)]
+    texts[4], texts[14] = '"opens with a quote', 'a screen of 15"'
+    lines = [f"t{number}\t{text}\n" for number, text in enumerate(texts)]
+    table = read_table(written("".join(lines), "new.tsv"), ReadOptions(header=False))
+    assert table.cells.iloc[:, 1].tolist() == texts

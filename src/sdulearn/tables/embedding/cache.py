@@ -18,11 +18,12 @@ from sdulearn.core.errors import InputError, importing_extra
 
 CACHE_VARIABLE = "SDULEARN_CACHE_DIR"
 
-# Count this up with any change to how an item becomes a vector.
 _FILE_NAME = "embeddings-1.sqlite"
 # Another process holds the lock only while it writes one batch.
 _SECONDS_TO_WAIT_FOR_LOCK = 60
 _STORED_TYPE = np.dtype("<f4")
+_OWNER_ONLY = 0o600
+_GROUP_AND_OTHERS = 0o077
 _TABLES = """
     CREATE TABLE IF NOT EXISTS vectors (
         model TEXT, item TEXT, vector BLOB, PRIMARY KEY (model, item)
@@ -31,6 +32,7 @@ _TABLES = """
 """
 
 _chosen_folder: ContextVar[Path | None] = ContextVar("cache_folder", default=None)
+_is_off = ContextVar("cache_is_off", default=False)
 
 
 def cache_path() -> Path:
@@ -40,6 +42,16 @@ def cache_path() -> Path:
 
     folder = _chosen_folder.get() or os.environ.get(CACHE_VARIABLE) or user_cache_path("sdulearn")
     return Path(folder).expanduser() / _FILE_NAME
+
+
+@contextmanager
+def without_cache() -> Iterator[None]:
+    """Within this block, nothing is kept: the items are other people's."""
+    token = _is_off.set(True)
+    try:
+        yield
+    finally:
+        _is_off.reset(token)
 
 
 @contextmanager
@@ -87,12 +99,22 @@ def write_hub_model(name: str, revision: str, digest: str) -> None:
         database.execute(statement, (name, revision, digest))
 
 
+def _private_file(path: Path) -> Path:
+    """An embedding gives much of its item away, so only the owner may read the cache."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.exists():
+        path.touch(_OWNER_ONLY)
+    elif path.stat().st_mode & _GROUP_AND_OTHERS:
+        path.chmod(_OWNER_ONLY)
+    return path
+
+
 @contextmanager
 def _transaction() -> Iterator[sqlite3.Connection]:
     path = cache_path()
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(path, timeout=_SECONDS_TO_WAIT_FOR_LOCK)) as database:
+        file = ":memory:" if _is_off.get() else _private_file(path)
+        with closing(sqlite3.connect(file, timeout=_SECONDS_TO_WAIT_FOR_LOCK)) as database:
             database.executescript(_TABLES)
             with database:
                 yield database

@@ -1,9 +1,11 @@
 """Which pretrained model encodes a column: its name, where it lies, and a digest of its files."""
 
 import hashlib
+import json
+import re
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Literal
@@ -37,6 +39,8 @@ _DIGESTED_FILES = (
 # Weights, settings and vocabularies. Code and pickled weights are never downloaded.
 _FETCHED_FILES = ["*.safetensors", "*.json", "*.txt", "*.model"]
 
+_E5_MODEL = re.compile(r"\be5-(small|base|large)(?!-instruct)", re.IGNORECASE)
+
 # About 100 MB of paths and digests, and more pictures than a CPU encodes in half a day.
 _MAX_REMEMBERED_FILES = 200_000
 
@@ -54,6 +58,15 @@ class PretrainedModel:
     """The commit, if it is from the hub."""
     folder: str | None = None
     """The absolute path, if it is not."""
+    reads_whole: bool = False
+    """False in models from before format 3, which saw a text's start and a picture's middle."""
+    prefix: str = ""
+    """What the model's makers ask to have before each text, if its files do not say so."""
+
+    @property
+    def cache_key(self) -> str:
+        """All that decides an item's vector."""
+        return f"{self.digest} whole {self.prefix}" if self.reads_whole else self.digest
 
     @property
     def option(self) -> str:
@@ -64,20 +77,20 @@ class PretrainedModel:
 def find_model(kind: Kind, name: ModelName | None = None) -> PretrainedModel:
     """The model in the folder `name`, or else under that name on the hub, or the default one."""
     name = DEFAULT_MODELS[kind] if name is None else fspath(name)
+    prefix = "query: " if _E5_MODEL.search(Path(name).name) else ""
+    found = partial(PretrainedModel, kind=kind, name=name, reads_whole=True, prefix=prefix)
     folder = Path(name).expanduser()
     if name and folder.is_dir():
         folder = folder.resolve()
-        return PretrainedModel(
-            kind=kind, name=name, digest=_digest(folder, name), folder=str(folder)
-        )
+        return found(digest=_digest(folder, name), folder=str(folder))
 
     known = cache.read_hub_model(name)
     if known is None:
-        folder = fetch_from_hub(name, None, option=_option_of(kind))
+        folder = _download(name, None, option=_option_of(kind))
         known = (folder.name, _digest(folder, name))
         cache.write_hub_model(name, *known)
     revision, digest = known
-    return PretrainedModel(kind=kind, name=name, digest=digest, revision=revision)
+    return found(digest=digest, revision=revision)
 
 
 def find_copy(model: PretrainedModel, name: ModelName | None) -> PretrainedModel:
@@ -86,13 +99,13 @@ def find_copy(model: PretrainedModel, name: ModelName | None) -> PretrainedModel
         return model
     copy = find_model(model.kind, name)
     _check_same(model, copy.digest, copy.name)
-    return copy
+    return replace(copy, reads_whole=model.reads_whole, prefix=model.prefix)
 
 
 def files_of(model: PretrainedModel) -> Path:
     """The folder of a model's files, which are downloaded if need be, and checked."""
     if model.folder is None:
-        folder = fetch_from_hub(model.name, model.revision, option=model.option)
+        folder = _cached_copy(model) or _download(model.name, model.revision, option=model.option)
     else:
         folder = Path(model.folder)
     if not folder.is_dir():
@@ -128,36 +141,61 @@ def _digest(folder: Path, name: str) -> str:
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()
 
 
-def fetch_from_hub(name: str, revision: str | None, *, option: str) -> Path:
-    """The folder of the model's files, which is named after their revision.
+def _cached_copy(model: PretrainedModel) -> Path | None:
+    """The model's folder in the hub's cache, if that holds all of its files."""
+    with suppress(OSError, InputError):
+        folder = _snapshot(model.name, model.revision, local_files_only=True)
+        if _digest(folder, model.name) == model.digest:
+            return folder
+    return None
 
-    `option` is the setting by which the user can give a folder instead.
-    """
+
+def _snapshot(name: str, revision: str | None, *, local_files_only: bool) -> Path:
     with importing_extra():
-        import httpx2
-        from huggingface_hub import constants, errors, model_info, snapshot_download
+        from huggingface_hub import snapshot_download
 
-    def snapshot(*, local_files_only: bool) -> Path:
-        folder = snapshot_download(
+    return Path(
+        snapshot_download(
             name,
             revision=revision,
             allow_patterns=_FETCHED_FILES,
             local_files_only=local_files_only,
         )
-        return Path(folder)
+    )
+
+
+def _seems_whole(folder: Path) -> bool:
+    """Whether it has weights, and the settings of each part that it lists."""
+    listing = folder / "modules.json"
+    modules = json.loads(listing.read_bytes()) if listing.exists() else []
+    parts = [module["path"] for module in modules if not module["type"].endswith("Normalize")]
+    has_parts = all((folder / part / "config.json").exists() for part in parts)
+    return has_parts and any(folder.glob("*.safetensors"))
+
+
+def _download(name: str, revision: str | None, *, option: str) -> Path:
+    """The folder of the model's files, which is named after their revision.
+
+    Other programs leave only some of them in the cache, so that is trusted only with no network.
+    `option` is the setting by which the user can give a folder instead.
+    """
+    with importing_extra():
+        import httpx2
+        from huggingface_hub import constants, errors, model_info
 
     try:
-        with suppress(errors.LocalEntryNotFoundError):
-            return snapshot(local_files_only=True)
         # The download itself would wait for a silent network without end.
         model_info(name, revision=revision, timeout=constants.HF_HUB_ETAG_TIMEOUT)
-        return snapshot(local_files_only=False)
+        return _snapshot(name, revision, local_files_only=False)
     except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
         raise InputError(
             f"{name} is neither a folder nor a model on the Hugging Face Hub that you may read. "
             f"Check {setting(option)}. A private model needs `hf auth login`."
         ) from error
     except (OSError, httpx2.HTTPError) as error:
+        with suppress(OSError):
+            if _seems_whole(folder := _snapshot(name, revision, local_files_only=True)):
+                return folder
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(
             f"The model {name} is not on this machine, and could not be downloaded ({reason}). "

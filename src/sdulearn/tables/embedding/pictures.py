@@ -1,11 +1,13 @@
-"""Read a picture as a person would see it: upright, in colour, and on white."""
+"""Read a picture as a person would see it: upright, in colour, and on a ground that shows it."""
 
 import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 import numpy as np
 
@@ -21,7 +23,7 @@ Picture = Path | bytes
 MAX_PIXELS = 80_000_000
 # That many pixels of three bytes, uncompressed.
 MAX_BYTES = 250_000_000
-# A model enlarges the short side to a few hundred pixels, so a thinner strip would become huge.
+# A model fits the long side to a few hundred pixels, so nothing would be left of a thinner strip.
 MAX_ASPECT_RATIO = 100
 
 # Pillow reads others too, and some of them by starting another program.
@@ -31,7 +33,13 @@ _MIN_DECODED_SIZE = (512, 512)
 # A longer cell is no path, and would bury the message.
 _MAX_QUOTED_LENGTH = 300
 _BRIGHTEST_OF_8_BITS = 255
-_BRIGHTEST_OF_16_BITS = 65_535
+# Scanners and cameras store this many bits in a file of 16.
+_DEPTHS = (8, 10, 12, 14, 16)
+# A picture that is lighter than this, on average, would vanish on white.
+_LIGHT_GREY = 215
+_ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
+# Enough to get past a title or a fade.
+_MAX_FRAMES = 100
 
 
 class PictureError(InputError):
@@ -67,29 +75,94 @@ def check_header(picture: Picture) -> None:
 
 
 def read_picture(picture: Picture) -> "Image":
-    """The picture in RGB, turned as its EXIF data say. Of an animation, the first frame."""
+    """The picture in RGB with no metadata, turned as its EXIF data say.
+
+    Of an animation it is the frame with the most contrast.
+    """
+    with importing_extra():
+        from PIL import ImageSequence
+
+    with _opened(picture) as stored:
+        if stored.format not in _ANIMATED_FORMATS:
+            return _visible(stored)
+        n_frames = min(_MAX_FRAMES, MAX_PIXELS // (stored.width * stored.height))
+        frames = map(_visible, islice(ImageSequence.Iterator(stored), n_frames))
+        return max(frames, key=_contrast) if getattr(stored, "is_animated", False) else next(frames)
+
+
+def read_first_frame(picture: Picture) -> "Image":
+    """The picture as the models from before format 3 see it: always on white, and not stretched."""
+    with _opened(picture) as stored:
+        return _on_ground(_upright(stored, depths=_DEPTHS[-1:]), "white")
+
+
+def in_square(image: "Image", side: int) -> "Image":
+    """All of the picture, resized to fit a square that is filled up with its border's colour."""
+    with importing_extra():
+        from PIL import ImageOps
+
+    pixels = np.asarray(image)
+    border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    return ImageOps.pad(image, (side, side), color=tuple(np.median(border, axis=0).astype(int)))
+
+
+def _visible(stored: "Image") -> "Image":
+    image = _upright(stored, _DEPTHS)
+    visible = _on_ground(image, "black" if _is_light_on_transparent(image) else "white")
+    visible.info = {}
+    return visible
+
+
+def _upright(stored: "Image", depths: tuple[int, ...]) -> "Image":
     with importing_extra():
         from PIL import Image, ImageOps
 
-    with _opened(picture) as stored:
-        stored.draft(None, _MIN_DECODED_SIZE)
-        image = ImageOps.exif_transpose(stored)
-        if image.mode.startswith(("I", "F")):
-            image = Image.fromarray(_in_8_bits(image))
-        if image.has_transparency_data:
-            white = Image.new("RGBA", image.size, "white")
-            image = Image.alpha_composite(white, image.convert("RGBA"))
-        return image.convert("RGB")
+    stored.draft(None, _MIN_DECODED_SIZE)
+    image = ImageOps.exif_transpose(stored)
+    return Image.fromarray(_in_8_bits(image, depths)) if image.mode[0] in "IF" else image
 
 
-def _in_8_bits(image: "Image") -> np.ndarray:
-    """Deep greys, which Pillow would clip to white. Those of 32 bits have no set range."""
+def _on_ground(image: "Image", colour: str) -> "Image":
+    with importing_extra():
+        from PIL import Image
+
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, colour), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def _is_light_on_transparent(image: "Image") -> bool:
+    if not image.has_transparency_data:
+        return False
+    greys, opacities = np.asarray(image.convert("RGBA").convert("LA")).reshape(-1, 2).T
+    is_opaque = opacities > opacities.max() / 2
+    return bool(is_opaque.any() and greys[is_opaque].mean() > _LIGHT_GREY)
+
+
+def _contrast(image: "Image") -> float:
+    return float(np.asarray(image).std(axis=(0, 1)).sum())
+
+
+def _in_8_bits(image: "Image", depths: tuple[int, ...]) -> np.ndarray:
+    """Deep greys, which Pillow would clip to white. Those of 32 bits have no set range.
+
+    Those of 16 bits are taken to use the first of the `depths` that holds them.
+    """
     levels = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
     if image.mode.startswith("I;16"):
-        shares = levels / _BRIGHTEST_OF_16_BITS
+        shares = levels / next(2**bits - 1 for bits in depths if levels.max() < 2**bits)
     else:
         shares = (levels - levels.min()) / (np.ptp(levels) or 1)
     return np.rint(_BRIGHTEST_OF_8_BITS * shares).astype(np.uint8)
+
+
+def find_file(folder: Path, name: str) -> Path:
+    """The file that a cell names, also if it was written on Windows or the file on a Mac."""
+    spellings = [
+        normalize(form, path) for path in (name, name.replace("\\", "/")) for form in ("NFC", "NFD")
+    ]
+    paths = [folder / spelling for spelling in dict.fromkeys([name, *spellings])]
+    return next(filter(os.path.isfile, paths), paths[0]) if len(paths) > 1 else paths[0]
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import clevercsv
@@ -31,8 +31,11 @@ _MAX_SAMPLED_CHARACTERS = 200_000
 _MIN_LINES_FOR_TITLE = 4
 # The lines that may stand above a single column: a title and a header.
 _MAX_LINES_ABOVE_COLUMN = 2
+# Fewer lines of a text may each hold a separator by chance.
+_MIN_SWALLOWED_LINES = 4
 # Between spaces, a quoted phrase is one cell.
 _WORD = re.compile(r'"[^"]*"|\S+')
+_TAB_BETWEEN_CELLS = re.compile(r"(?<=[^\s,;|])\t(?=\S)")
 # Zeros after a text are padding. Within one, they are damage.
 _ZEROS_WITHIN_TEXT = re.compile(r"[\w.]\x00+[\w.]")
 
@@ -54,6 +57,8 @@ def _resolve_separator(path: Path, encoding: str, options: ReadOptions) -> str:
     hint = _EXCEL_HINT.match(lines[0]) if lines else None
     if hint:
         return hint[1]
+    if _has_regular_tabs(lines):
+        return "\t"
     if _is_named_column(lines, options.known_names):
         return _NO_SEPARATOR
     if _is_column_of_decimal_commas(lines, path, options.decimal):
@@ -72,6 +77,12 @@ def _resolve_separator(path: Path, encoding: str, options: ReadOptions) -> str:
             f"its cells with {setting('separator')}."
         )
     return dialect.delimiter or _NO_SEPARATOR
+
+
+def _has_regular_tabs(lines: list[str]) -> bool:
+    """Whether every line has as many tabs between filled cells, which no prose has."""
+    counts = {len(_TAB_BETWEEN_CELLS.findall(line)) for line in lines}
+    return len(lines) > 1 and len(counts) == 1 and counts != {0}
 
 
 def _separator_of_header(line: str, names: tuple[str, ...]) -> str | None:
@@ -154,9 +165,46 @@ def _trimmed_lines(path: Path, encoding: str) -> Iterator[str]:
         yield line.rstrip(" \r\n") + "\n"
 
 
+def _with_stray_quotes_escaped(lines: Iterator[str]) -> Iterator[str]:
+    """Most programs write TSV with no quoting, so a quote there may be a mere character.
+
+    It is one if it breaks the rules of quoting within a line that is a whole row, as the next is.
+    """
+    first = list(islice(lines, _MAX_SAMPLED_LINES))
+    n_tabs = max(Counter(line.count("\t") for line in first).most_common(1), default=(0, 0))[0]
+    for line, following in pairwise(chain(first, lines, ["\t" * n_tabs])):
+        are_rows = n_tabs and line.count("\t") == following.count("\t") == n_tabs
+        if are_rows and '"' in line and not _is_well_quoted(line):
+            cells = line.rstrip("\n").replace('"', '""').split("\t")
+            yield "\t".join(f'"{cell}"' for cell in cells) + "\n"
+        else:
+            yield line
+
+
+def _is_well_quoted(line: str) -> bool:
+    try:
+        next(csv.reader([line], delimiter="\t", skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return True
+
+
+def _warn_if_rows_are_swallowed(record: Record, separator: str, path: Path) -> None:
+    """Warn of a quoted cell in which many further lines each have the cells of a row."""
+    for cell in record.cells:
+        counts = [line.count(separator) for line in cell.split("\n")[1:]]
+        if len(counts) >= _MIN_SWALLOWED_LINES and min(counts) >= max(len(record.cells) - 1, 1):
+            warn_data(
+                f"{path}, line {record.line}: a quoted cell holds {len(counts)} further lines that "
+                "look like rows. If they are, remove or double the quote that opens it."
+            )
+
+
 def _read_records(path: Path, encoding: str, separator: str) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
     lines = _trimmed_lines(path, encoding)
+    if separator == "\t":
+        lines = _with_stray_quotes_escaped(lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     first_line = 1  # Of the next record. A quoted cell may span several lines.
     empty_cell_lines = []
@@ -166,6 +214,8 @@ def _read_records(path: Path, encoding: str, separator: str) -> Iterator[Record]
             cells = list(map(str.strip, raw_cells))
             is_hint = first_line == 1 and bool(cells) and cells[0].lower().startswith("sep=")
             if any(cells) and not is_hint:
+                if reader.line_num - first_line >= _MIN_SWALLOWED_LINES:
+                    _warn_if_rows_are_swallowed(Record(first_line, cells), separator, path)
                 yield Record(first_line, cells)
             elif raw_cells == [""]:  # Written as "", so the only cell of a row. A blank line is [].
                 empty_cell_lines.append(first_line)

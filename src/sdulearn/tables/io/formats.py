@@ -1,9 +1,10 @@
-"""Read the formats that programs write: NumPy's npy, Parquet, LIBSVM and Label Studio's JSON."""
+"""Read the formats that programs write: NumPy's npy, Parquet, LIBSVM, and two kinds of JSON."""
 
 import json
 import math
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -56,6 +57,7 @@ _START_OF_ROW = re.compile(
     re.VERBOSE,
 )
 
+_JSON_LINES_SUFFIXES = {".jsonl", ".ndjson"}
 # The file is held whole. The largest batch of pictures takes about a quarter of this.
 _MAX_JSON_BYTES = 1 << 29
 _JSON_START = re.compile(rb"""(\[\s*)?\{\s*"|\[\s*\]\s*$""")
@@ -245,6 +247,48 @@ def _sparse_table(rows: list[_SparseRow], source: str) -> RawTable:
     features = sparse.csr_array((values, (positions, indices)), shape=shape, dtype=float)
     labels = pd.DataFrame({"label": [row.label for row in rows]}, index=[row.line for row in rows])
     return RawTable(labels, source, index_word="line", sparse_features=features)
+
+
+def is_json_lines(lines: Iterable[str], path: Path) -> bool:
+    """Whether the first line is a whole JSON object, and more follow or the name says so."""
+    first = list(islice(filter(str.strip, lines), 2))
+    if len(first) < 2 and not _JSON_LINES_SUFFIXES.intersection(path.suffixes):
+        return False
+    return bool(first) and _as_object(first[0]) is not None
+
+
+def read_json_lines(lines: Iterable[str], source: str) -> Iterator[RawTable]:
+    """A row for each line, in chunks. An inner object gives columns such as meta.source."""
+    rows: dict[int, dict[str, Any]] = {}
+    names: dict[str, None] = {}
+    n_characters = 0
+
+    def chunk() -> RawTable:
+        frame = pd.json_normalize(list(rows.values())).set_axis(list(rows))
+        names.update(dict.fromkeys(frame.columns))
+        table = as_raw_table(frame.reindex(columns=list(names)), source)
+        return replace(table, index_word="line")
+
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
+        if (row := _as_object(line)) is None:
+            raise InputError(f"{source}, line {number} is no JSON object. Mend or remove it.")
+        rows[number] = row
+        n_characters += len(line)
+        if n_characters > BYTES_PER_CHUNK:
+            yield chunk()
+            rows.clear()
+            n_characters = 0
+    if rows:
+        yield chunk()
+
+
+def _as_object(line: str) -> dict[str, Any] | None:
+    with suppress(ValueError, RecursionError):
+        value = json.loads(line)
+        return value if isinstance(value, dict) else None
+    return None
 
 
 def read_tasks(path: Path) -> Iterator[RawTable]:

@@ -24,6 +24,7 @@ from sdulearn.tables.io.raw_table import (
     ReadOptions,
     check_n_columns,
     check_names,
+    header_names,
     positional_names,
     rows_per_chunk,
 )
@@ -143,10 +144,11 @@ def _find_layout(
             positions,
             decimal=decimal,
             known_names=options.known_names,
+            is_expected=options.expects_header,
             where=f"{source}, line {first_line}",
         )
     if has_header:
-        names = [rows[0][position] or f"Unnamed: {position}" for position in positions]
+        names = header_names(rows[0], positions)
     else:
         # Columns go by position, so one that is empty so far still counts.
         positions = list(range(positions[-1] + 1))

@@ -1,5 +1,6 @@
 """Tell a table's own rows from its header, the titles above it, and the notes and total below."""
 
+import re
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -27,6 +28,8 @@ _MIN_EVENLY_SPACED_NUMBERS = 4
 _N_JUDGED = 30
 # Fewer rows than this do not show the range of a column.
 _MIN_ROWS_FOR_RANGE = 5
+# The name of a column has fewer, unless it is a question.
+_MIN_SPACES_IN_SENTENCE = 4
 
 
 class Record(NamedTuple):
@@ -219,12 +222,13 @@ def starts_with_header(
     *,
     decimal: str,
     known_names: Collection[str],
+    is_expected: bool,
     where: str,
 ) -> bool:
     """Whether the first row names `columns`, or an error at `where` if it may be data as well.
 
     It does if it holds a known name, or a word above a column of numbers. Otherwise it is data if
-    every cell is a number or recurs below, and a header if fewer than half are.
+    no header `is_expected` or every cell is like those below, and a header if fewer than half are.
     """
     first, *body = rows
     names = [first[column] for column in columns]
@@ -237,11 +241,12 @@ def starts_with_header(
             n_like_data += 1
             continue
         below = _cells_of_column(body, column)
-        if first[column] in below:
+        if first[column] in below or _is_like(first[column], below):
             n_like_data += 1
         elif below and all(is_number(cell, decimal) for cell in below):
             return True
-    if n_like_data == len(columns) and not _may_be_axis(rows, columns, decimal):
+    is_like_data = n_like_data == len(columns) and not _may_be_axis(rows, columns, decimal)
+    if is_like_data or not is_expected:
         return False
     if n_like_data < len(columns) / 2:
         return True
@@ -249,6 +254,16 @@ def starts_with_header(
         f"{where} may be the header or a row of data. Say which with {setting('header', True)} or "
         f"{setting('header', False)}."
     )
+
+
+def _is_like(cell: str, below: Cells) -> bool:
+    """Whether it is a sentence above sentences, or a code such as t001 above codes of its form."""
+
+    def form(text: str) -> str:
+        is_sentence = text.count(" ") >= _MIN_SPACES_IN_SENTENCE and not text.endswith("?")
+        return "a sentence" if is_sentence else re.sub(r"\d+", "0", text)
+
+    return sum(form(other) == form(cell) for other in below) > len(below) / 2
 
 
 def _holds_known_names(names: list[str], known_names: Collection[str]) -> bool:

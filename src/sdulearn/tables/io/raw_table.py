@@ -1,10 +1,13 @@
 """A user's table before its cells become features, how to read it, and the limits on its size."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import narwhals.stable.v2 as narwhals
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -24,6 +27,8 @@ PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".
 # What `sdulearn ask` writes in a pairs file. These columns are taken by their names.
 STANDARD_COLUMNS = ("a", "b", "answer", "chosen")
 ANSWER, CHOSEN = STANDARD_COLUMNS[2:]
+# The names under which pandas' index comes back from a CSV file, once for each time it was saved.
+PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +51,8 @@ class ReadOptions:
     """How many rows at the end, not counting empty ones, are notes or totals."""
     known_names: tuple[str, ...] = ()
     """Names of columns that the caller expects. A first row that holds one is the header."""
+    expects_header: bool = True
+    """If False, the first row is taken for a header only where that is plain."""
     usual_header: tuple[str, ...] = ()
     """Names in lower case. A first line that holds them all shows the separator."""
     may_be_tasks: bool = False
@@ -116,12 +123,33 @@ def as_raw_table(X: Any, source: str = "X") -> RawTable:
         return X
     if sparse.issparse(X):
         raise InputError(f"{source} is sparse, so it needs no encoding. Give it to an estimator.")
-    frame = pd.DataFrame(X)
+    frame = as_frame(X)
     n_columns = frame.shape[1]
     has_header = not frame.columns.equals(pd.RangeIndex(n_columns))
     names = [str(name) for name in frame.columns] if has_header else positional_names(n_columns)
     check_names(names, source)
     return RawTable(frame.set_axis(names, axis=1), source, has_header=has_header)
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """An array, or a data frame of any library, as one of pandas."""
+    if is_foreign_frame(X):
+        return narwhals.from_native(X, eager_only=True).to_pandas()
+    return pd.DataFrame(X)
+
+
+def is_foreign_frame(X: Any) -> bool:
+    """Whether it is a data frame of polars, Arrow or another library than pandas."""
+    return not isinstance(X, pd.DataFrame) and narwhals.dependencies.is_into_dataframe(X)
+
+
+def header_names(cells: list[str], positions: Iterable[int]) -> list[str]:
+    """Empty cells get pandas' names. An index that was saved twice has the first of those too."""
+    names = []
+    for position in positions:
+        name = cells[position] or f"Unnamed: {position}"
+        names.append(name if cells[position] or name not in cells else f"{name}.{len(cells)}")
+    return names
 
 
 def positional_names(n_columns: int) -> list[str]:

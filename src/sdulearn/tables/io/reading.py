@@ -16,9 +16,11 @@ from sdulearn.core.errors import InputError, warn_data
 from sdulearn.tables.io.delimited import read_delimited
 from sdulearn.tables.io.formats import (
     is_json,
+    is_json_lines,
     is_libsvm,
     is_npy,
     is_parquet,
+    read_json_lines,
     read_libsvm,
     read_npy,
     read_parquet,
@@ -105,6 +107,10 @@ def _read_by_format(path: Path, sheet: str | None, options: ReadOptions) -> Iter
         return read_npy(path)
     if is_parquet(start):
         return read_parquet(path)
+    if is_json(start) and b"[" not in start.partition(b"{")[0]:
+        encoding = resolve_encoding(path, options.encoding)
+        if is_json_lines(read_lines(path, encoding), path):
+            return read_json_lines(read_lines(path, encoding), str(path))
     if options.may_be_tasks and is_json(start):
         return read_tasks(path)
     encoding = resolve_encoding(path, options.encoding)

@@ -1,7 +1,8 @@
 """Write a table whole or not at all, with users' text kept as text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -14,12 +15,32 @@ from sdulearn.core.errors import InputError
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)[=+\-@\t\r]")
 # Formats that are read but not written. CSV under such a name would not open.
 _READ_ONLY_SUFFIXES = (".xlsx", ".xls", ".ods", ".npy", ".gz", ".bz2", ".xz", ".zst", ".zip")
+_MAX_HEADER_LENGTH = 10_000
 
 
 def check_format(path: Path) -> None:
     """Refuse, before any work, a name that promises a format that is not written."""
     if path.suffix.lower() in _READ_ONLY_SUFFIXES:
         raise InputError(f"{path} cannot be written in that format. Use .csv, .tsv or .parquet.")
+
+
+def check_holds(path: Path, columns: Collection[str], content: str) -> None:
+    """Refuse to replace a file unless it has these `columns`, as an earlier output would."""
+    if not path.is_file() or not path.stat().st_size:
+        return
+    if path.suffix.lower() == ".parquet":
+        import pyarrow.parquet
+
+        names = []
+        with suppress(pa.ArrowException):
+            names = pyarrow.parquet.read_schema(path).names
+    else:
+        with path.open(encoding="utf-8-sig", errors="replace") as stream:
+            names = re.findall(r"\w+", stream.readline(_MAX_HEADER_LENGTH))
+    if not set(columns) <= set(names):
+        raise InputError(
+            f"{path} exists, and holds no {content}. Choose another name, or remove it."
+        )
 
 
 def write_table(path: Path, chunks: Iterable[pd.DataFrame]) -> None:

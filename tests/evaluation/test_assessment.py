@@ -52,12 +52,9 @@ def test_the_accuracy_is_estimated_for_any_number_of_classes(task):
     assert assessment.recall.shape == assessment.precision.shape == logits.shape[1:]
     assert 0 < assessment.pair_precision < 1
 
-    shares, predicted_shares = class_shares(
-        supervision, lambda rows: logits[rows], assessment.similar_share
-    )
+    shares = class_shares(supervision, lambda rows: logits[rows], assessment.similar_share)
     truth = [0.3, 0.7] if len(shares) == 2 else [0.2] * 5
     assert shares == pytest.approx(truth, abs=0.03)
-    assert predicted_shares == pytest.approx(truth, abs=0.04)
 
 
 def test_wrong_answers_are_allowed_for():
@@ -66,7 +63,7 @@ def test_wrong_answers_are_allowed_for():
         X, supervision, logits, y = two_classes(4000, wrong=0.2, seed=seed)
         assessment = assessed(X, supervision, logits)
         errors.append(assessment.accuracy - np.mean(logits.argmax(axis=1) == y))
-        assert assessment.noise_rates == pytest.approx((0.2, 0.2), abs=0.07)
+        assert np.isnan(assessment.noise_rates).all()  # One vote a pair cannot show them.
     # Taking the answers as right would lose 9 points.
     assert np.mean(errors) == pytest.approx(0, abs=0.02)
 
@@ -91,15 +88,14 @@ def test_another_model_is_judged_on_its_own_part_of_the_pairs(task):
 
     assessment = assessed(X, supervision, logits, judged=judged, judged_on=part)
     assert assessment.accuracy == pytest.approx(np.mean(worse.argmax(axis=1) == y), abs=0.03)
-    assert assessment.noise_rates == pytest.approx(
-        assessed(X, supervision, logits).noise_rates, abs=0.01
-    )
 
 
-def test_a_final_model_that_disagrees_widens_the_interval():
-    X, supervision, logits, _ = five_classes()
+@pytest.mark.parametrize("task", [two_classes, five_classes])
+def test_a_final_model_that_disagrees_widens_the_interval(task):
+    X, supervision, logits, _ = task()
+    shift = 3 * np.eye(logits.shape[1])[0]
     low, high = assessed(X, supervision, logits).interval
-    wider = assessed(X, supervision, logits, final=lambda rows: logits[rows] + np.eye(5)[0] * 3)
+    wider = assessed(X, supervision, logits, final=lambda rows: logits[rows] + shift)
     assert wider.interval[0] < low < high < wider.interval[1]
 
 
@@ -130,7 +126,7 @@ def test_without_random_held_out_pairs_nothing_is_known(task):
         assessment = assessed(X, given, logits, held_out)
         assert assessment.reason is Reason.NOTHING_HELD_OUT
         assert np.isnan([assessment.accuracy, assessment.pair_recall, *assessment.recall]).all()
-    shares, _ = class_shares(chosen, lambda rows: logits[rows])
+    shares = class_shares(chosen, lambda rows: logits[rows])
     assert shares.sum() == pytest.approx(1)
     with pytest.warns(WithheldEstimateWarning):
         warn_of_assessment(assessment, shares)

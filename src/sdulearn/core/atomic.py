@@ -1,13 +1,13 @@
 """Write a file so that it is either complete or untouched."""
 
 import os
-import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from sdulearn.core.errors import InputError
+from sdulearn.core.permissions import allowed_mode
 
 _OWNER_ONLY = 0o600
 
@@ -16,8 +16,9 @@ _OWNER_ONLY = 0o600
 def atomic_path(path: Path, *, durable: bool = False) -> Iterator[Path]:
     """Yield a temporary path to write to. It replaces `path` if the block ends without error.
 
-    A file that is replaced keeps its permissions. If `durable`, the new content is on the disk
-    before it takes the name, so that a power cut leaves the old file or the new one.
+    A file that is replaced keeps its permissions, unless the inputs are more private. If `durable`,
+    the new content is on the disk before it takes the name, so that a power cut leaves the old file
+    or the new one.
     """
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
@@ -31,7 +32,7 @@ def atomic_path(path: Path, *, durable: bool = False) -> Iterator[Path]:
             with draft.open("rb+") as stream:
                 os.fsync(stream.fileno())
         if path.exists():
-            shutil.copymode(path, draft)
+            draft.chmod(allowed_mode(path))
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

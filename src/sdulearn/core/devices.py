@@ -1,10 +1,12 @@
 """Where the arithmetic runs, how much memory it may take there, and the refusal of more."""
 
+import sys
 import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -20,7 +22,11 @@ GIB = 1 << 30
 
 # torch has one precision for the whole process, so threads must take turns to change it.
 _PRECISION_LOCK = Lock()
-# The free memory that a container sees may be the host's, and not its own.
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
+# By the controllers of versions 2 and 1. Cached files are given back, so they do not count as used.
+_CGROUP_NAMES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
+# A larger cache gains little, and other programs may need the memory.
 _MAX_DEFAULT_BUDGET = 8 * GIB
 # With the libraries themselves, the process then stays within 2 GiB.
 _MAX_BUDGET_FOR_MEMORY_MAP = 7 * GIB // 4
@@ -100,7 +106,35 @@ def free_bytes(device: torch.device) -> int:
         # The driver counts torch's cache of freed blocks as used, but torch can use it again.
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return free + cached
-    return psutil.virtual_memory().available
+    return min(psutil.virtual_memory().available, _left_in_cgroup())
+
+
+def _left_in_cgroup() -> int:
+    """What a container, or a job of Slurm or systemd, may still take. psutil sees only the host."""
+    left = sys.maxsize
+    for folder, limit_file, counter in _cgroup_folders():
+        # Most folders have no limit, or no such files.
+        with suppress(OSError, ValueError, KeyError):
+            lines = (folder / "memory.stat").read_text().splitlines()
+            used = int(dict(line.split() for line in lines)[counter])
+            left = min(left, max(int((folder / limit_file).read_text()) - used, 0))
+    return left
+
+
+@cache
+def _cgroup_folders() -> list[tuple[Path, str, str]]:
+    """This process's cgroups and their parents, each with its limit's file and its use's name."""
+    folders = []
+    with suppress(OSError):
+        for line in _OWN_CGROUPS.read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if controllers in _CGROUP_NAMES:
+                own = Path(name.lstrip("/"))
+                root = _CGROUP_ROOT / controllers
+                folders += [
+                    (root / part, *_CGROUP_NAMES[controllers]) for part in (own, *own.parents)
+                ]
+    return folders
 
 
 def default_budget(X: Any, device: torch.device) -> int:

@@ -53,16 +53,22 @@ class MissingCellsWarning(DataWarning):
     """Missing cells were filled."""
 
 
+class StoredRowsWarning(DataWarning):
+    """A model file holds training rows."""
+
+
 def warn_data(message: str, category: type[DataWarning] = DataWarning) -> None:
     """Issue a warning from the caller's line. Code tells warnings apart by `category` alone."""
     warnings.warn(message, category, stacklevel=2)
 
 
 @contextmanager
-def without_data_warnings() -> Iterator[None]:
+def without_data_warnings(*, but: type[DataWarning] | None = None) -> Iterator[None]:
     """For work whose doubts are expected, or are reported elsewhere."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
+        if but is not None:
+            warnings.simplefilter("always", but)
         yield
 
 

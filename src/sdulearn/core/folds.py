@@ -58,6 +58,16 @@ def most_folds(supervision: Supervision, n_rows: int, rng: np.random.Generator) 
     return replace(folds, fold_of_row=np.resize(folds.fold_of_row, n_rows))
 
 
+def folds_of_random_pairs(supervision: Supervision, n_rows: int, rng: np.random.Generator) -> Folds:
+    """Five folds that keep the random pairs whole where they can, and deal other rows singly."""
+    n_folds = _FOLD_COUNTS[0]
+    at_random = supervision.drawn_at_random()
+    if supervision.is_chosen is not None and at_random.has_both_kinds:
+        with suppress(InputError):
+            return replace(_make_folds(at_random, n_rows, n_folds, rng), supervision=supervision)
+    return Folds(supervision, rng.permutation(n_rows) % n_folds, n_folds)
+
+
 def make_folds(supervision: Supervision, n_folds: int, rng: np.random.Generator) -> Folds:
     """A stratified group k-fold of the rows: each fold holds out every kind of pair there is.
 

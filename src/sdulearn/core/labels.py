@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.metrics import accuracy_score
 
-from sdulearn.core.arrays import Floats, Indices, Positions, from_torch
+from sdulearn.core.arrays import Floats, Indices, Mask, Positions, from_torch
 from sdulearn.core.errors import InputError, LabelConflictWarning, setting, warn_data
 from sdulearn.core.pair_arguments import RENUMBERING_ADVICE
 from sdulearn.core.pairs import Supervision
@@ -55,8 +55,13 @@ def check_labels(y: Any, n_rows: int, n_classes: int | None = 2) -> Labels:
             f"y is continuous: it holds {len(seen)} values, such as {seen[:3].tolist()}. Give the "
             "classes of some rows, or leave y out."
         )
+    if has_minus_one and seen.tolist() in ([1], ["1"]) and seen.dtype != bool:
+        raise InputError(
+            "y holds only -1 and +1, and -1 means 'unknown' here, so a class would be lost. If -1 "
+            "is a class, write it as 0. If it means unknown, write None or NaN in its place."
+        )
     if n_classes == 2:
-        classes = _two_classes(seen, has_minus_one=has_minus_one)
+        classes = _two_classes(seen)
         return Labels(classes, rows, (known == classes[1]).astype(np.int64))
     labels = Labels(seen, rows, codes)
     return labels if n_classes is None else with_n_classes(labels, n_classes)
@@ -70,17 +75,23 @@ def with_n_classes(labels: Labels, n_classes: int) -> Labels:
             f"y holds {len(seen)} classes, such as {seen.tolist()[:3]}, but the model is to have "
             f"{n_classes}. Merge some, or use {setting('n_classes', len(seen))}."
         )
+    classes = _with_spare_names(seen, n_classes)
+    places = np.searchsorted(classes, seen.astype(classes.dtype))
+    return Labels(classes, labels.rows, places[labels.codes])
+
+
+def _with_spare_names(seen: NDArray[Any], n_classes: int) -> NDArray[Any]:
     if not len(seen):
-        return replace(labels, classes=np.arange(n_classes))
+        return np.arange(n_classes)
     if len(seen) == n_classes:
-        return labels
+        return seen
+    if n_classes == 2 and seen[0] in (0, 1):
+        return np.arange(2).astype(seen.dtype)
     spare: NDArray[Any] = np.arange(n_classes)
     if seen.dtype.kind not in "biuf":  # Booleans, integers and floats.
         seen = seen.astype(str)
         spare = np.array([f"unnamed {number + 1}" for number in range(n_classes)])
-    spare = spare[~np.isin(spare, seen)][: n_classes - len(seen)]
-    classes = np.union1d(seen, spare)
-    return Labels(classes, labels.rows, np.searchsorted(classes, seen)[labels.codes])
+    return np.union1d(seen, spare[~np.isin(spare, seen)][: n_classes - len(seen)])
 
 
 def accuracy_on_known(predicted: NDArray[Any], y: Any, sample_weight: Any = None) -> float:
@@ -155,7 +166,7 @@ def _known_labels(y: Any, n_rows: int) -> tuple[Positions, NDArray[Any], bool]:
     return rows, np.array(column.iloc[rows].tolist()), bool(is_minus_one.any())
 
 
-def _two_classes(seen: NDArray[Any], *, has_minus_one: bool) -> NDArray[Any]:
+def _two_classes(seen: NDArray[Any]) -> NDArray[Any]:
     """The two classes, given the distinct known labels. A lone 0 or 1 implies the other."""
     names = seen.tolist()
     if len(names) == 2:
@@ -166,11 +177,6 @@ def _two_classes(seen: NDArray[Any], *, has_minus_one: bool) -> NDArray[Any]:
             f"{names[:3]}. Merge them into two, or give PairClassifier "
             f"{setting('n_classes', len(names))}."
         )
-    if has_minus_one and names in ([1], ["1"]) and seen.dtype != bool:
-        raise InputError(
-            "y holds only -1 and +1, and -1 means 'unknown' here, so a class would be lost. If -1 "
-            "is a class, write it as 0. If it means unknown, write None or NaN in its place."
-        )
     if not names:
         return np.arange(2)
     if names[0] in (0, 1):
@@ -180,9 +186,18 @@ def _two_classes(seen: NDArray[Any], *, has_minus_one: bool) -> NDArray[Any]:
     )
 
 
-def order_by_size(shares: Floats, labels: Labels) -> Indices:
-    """The classes that have no label, from the largest down, around those that have one."""
-    order = np.arange(len(shares))
-    unnamed = np.setdiff1d(order, labels.codes)
-    order[unnamed] = unnamed[np.argsort(-shares[unnamed], kind="stable")]
-    return order
+def name_by_size(shares: Floats, labels: Labels, is_kept: Mask) -> tuple[NDArray[Any], Indices]:
+    """The names of the classes that are kept, and the position among `labels.classes` of each.
+
+    Those that have no label take the spare names from the largest down.
+    """
+    named = np.unique(labels.codes)
+    spare = np.setdiff1d(np.arange(len(shares)), named)
+    by_size = spare[np.argsort(-shares[spare], kind="stable")]
+    by_size = by_size[is_kept[by_size]]
+    classes = _with_spare_names(labels.classes[named], int(is_kept.sum()))
+    is_named = np.isin(classes, labels.classes[named])
+    order = np.empty(len(classes), np.int64)
+    order[is_named] = named
+    order[~is_named] = by_size
+    return classes, order

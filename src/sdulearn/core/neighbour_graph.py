@@ -52,7 +52,15 @@ def graph_coordinates(
 
     The search for neighbours is exact, so it costs the square of the number of rows.
     """
-    edges = _edges_to_nearest(_principal_components(data, rows, rng))
+    points = _principal_components(data, rows, rng)
+    return spectral_coordinates(*nearest_neighbours(points), n_coordinates, rng)
+
+
+def spectral_coordinates(
+    squared_distances: Tensor, neighbours: Tensor, n_coordinates: int, rng: np.random.Generator
+) -> _Float32s:
+    """The same from what `nearest_neighbours` has found."""
+    edges = _edges(squared_distances, neighbours)
     weights = edges.multiply(edges.T).sqrt() + _ONE_SIDED_WEIGHT * (edges + edges.T)
     eigenvalues, eigenvectors = smoothest_eigenvectors(
         sparse.csr_array(weights), n_coordinates, rng
@@ -80,13 +88,12 @@ def _principal_components(data: TrainingData, rows: Positions, rng: np.random.Ge
     return torch.cat([data[rows[block]] @ axes for block in row_blocks])
 
 
-def _edges_to_nearest(points: Tensor) -> sparse.csr_array:
+def _edges(squared_distances: Tensor, neighbours: Tensor) -> sparse.csr_array:
     """(n_points, n_points): the weights from each point to its nearest neighbours."""
-    squared_distances, neighbours = nearest_neighbours(points)
     weights = torch.exp(-_EDGE_DECAY * squared_distances / (squared_distances[:, -1:] + _TINY))
     row_starts = np.arange(0, weights.numel() + 1, N_NEIGHBOURS)
     entries = (weights.flatten().cpu().numpy(), neighbours.flatten().cpu().numpy(), row_starts)
-    return sparse.csr_array(entries, shape=(len(points), len(points)))
+    return sparse.csr_array(entries, shape=(len(neighbours), len(neighbours)))
 
 
 def nearest_neighbours(points: Tensor) -> tuple[Tensor, Tensor]:

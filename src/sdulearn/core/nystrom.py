@@ -16,6 +16,10 @@ from sdulearn.core.training_data import TrainingData
 _ROWS_PER_CENTRE = 10
 # Centres only need to cover the rows, and the first rounds of k-means do most of that.
 _N_ROUNDS = 3
+# A model is shared and its rows are private. So a stored centre is the mean of this many or more,
+ROWS_IN_A_MEAN = 5
+# and there are this many rows for each centre, so that the means cannot be solved for the rows.
+MIN_ROWS_PER_CENTRE = 2
 # A product with at most this many vectors is bound by memory, and a CPU's BLAS gives it one thread.
 _MAX_VECTORS_TO_TILE = 8
 # As a batch of products, one for each of this many tiles of rows, it gets more threads.
@@ -43,6 +47,32 @@ def choose_centres(
     return centres
 
 
+def mean_centres(
+    data: TrainingData, rows: Positions, count: int, rng: np.random.Generator
+) -> Tensor:
+    """The same for a model that the user gets, which must give no row away."""
+    sample = rng.permutation(rows)[: count * _ROWS_PER_CENTRE]
+    count = min(count, max(len(sample) // MIN_ROWS_PER_CENTRE, 1))
+    return means_around(data, sample, choose_centres(data, sample, count, rng))
+
+
+def means_around(data: TrainingData, rows: Positions, centres: Tensor) -> Tensor:
+    """One more round of k-means, in which a centre with too few `rows` takes its nearest ones."""
+    batches = [rows[block] for block in blocks(len(rows), len(centres), data.device)]
+    means, counts = _cluster_means((data[batch] for batch in batches), centres)
+    n_averaged = rows_in_a_mean(len(rows))
+    lonely = centres[counts < n_averaged]
+    distances = torch.cat([torch.cdist(lonely, data[batch]) for batch in batches], dim=1)
+    nearest = rows[distances.topk(n_averaged, largest=False).indices.cpu().numpy()]
+    means[counts < n_averaged] = data[nearest.ravel()].view(*nearest.shape, data.n_features).mean(1)
+    return means
+
+
+def rows_in_a_mean(n_rows: int) -> int:
+    """Fewer in a tiny table, whose means would otherwise all be alike."""
+    return min(max(n_rows // 4, 2), ROWS_IN_A_MEAN, n_rows)
+
+
 def _first_occurrences(
     data: TrainingData, batches: list[Positions], rng: np.random.Generator
 ) -> Positions:
@@ -63,14 +93,19 @@ def nearest_centres(points: Tensor, centres: Tensor) -> Tensor:
 
 def lloyd_round(batches: Iterable[Tensor], centres: Tensor) -> Tensor:
     """Move each centre to the mean of the rows nearest to it. One that has none stays."""
+    means, counts = _cluster_means(batches, centres)
+    return torch.where(counts[:, None] > 0, means, centres)
+
+
+def _cluster_means(batches: Iterable[Tensor], centres: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and the number of the rows that are nearest to each centre."""
     sums = torch.zeros_like(centres)
     counts = centres.new_zeros(len(centres))
     for points in batches:
         nearest = nearest_centres(points, centres)
         add_rows(sums, nearest, points)
         add_rows(counts, nearest, torch.ones_like(points[:, 0]))
-    counts = counts[:, None]
-    return torch.where(counts > 0, sums / counts.clamp_min(1), centres)
+    return sums / counts[:, None].clamp_min(1), counts
 
 
 class KernelOperator:

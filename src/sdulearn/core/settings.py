@@ -11,6 +11,9 @@ import numpy as np
 from sdulearn.core.errors import InputError
 from sdulearn.core.linalg import NORMS
 
+# A fit holds several numbers for each row and class, and pairs show a class only slowly.
+MAX_CLASSES = 500
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -52,14 +55,18 @@ def _is_random_state(value: Any) -> bool:
 
 
 def _is_n_classes(value: Any) -> bool:
-    return value == "auto" if isinstance(value, str) else COUNT.allows(value) and value >= 2
+    return (
+        value == "auto"
+        if isinstance(value, str)
+        else COUNT.allows(value) and 2 <= value <= MAX_CLASSES
+    )
 
 
 def _is_switch(value: Any) -> bool:
     return value == "auto" if isinstance(value, str) else isinstance(value, bool | np.bool_)
 
 
-N_CLASSES = Rule("a whole number from 2 up, or 'auto'", _is_n_classes)
+N_CLASSES = Rule(f"a whole number from 2 to {MAX_CLASSES}, or 'auto'", _is_n_classes)
 SWITCH = Rule("True, False or 'auto'", _is_switch)
 COMMON_RULES = {
     "gamma": POSITIVE.or_none(),

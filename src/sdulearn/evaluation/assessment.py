@@ -22,7 +22,11 @@ from sdulearn.evaluation.matched_accuracy import (
     PredictedPairs,
     estimate_matched_accuracy,
 )
-from sdulearn.evaluation.noise_rates import estimate_error_rates, estimate_many_class_error_rates
+from sdulearn.evaluation.noise_rates import (
+    estimate_error_rates,
+    estimate_many_class_error_rates,
+    no_among_surest,
+)
 from sdulearn.evaluation.reasons import Reason, Withheld, suggests_more_classes
 from sdulearn.evaluation.risks import accuracy_from_one_kind
 
@@ -63,7 +67,7 @@ class Assessment:
     withheld_reason: str | None = None
     """The same in whole sentences, with the cure."""
     noise_rates: tuple[float, float] = _UNKNOWN
-    """Of wrong "yes" and of wrong "no"."""
+    """Of wrong "yes" and of wrong "no". Only several votes on a pair can show them."""
     wrong_answers: float = 0.0
     """The share of wrong answers that `accuracy` allows for. Overlap does not count in it."""
     pair_precision: float = math.nan
@@ -112,6 +116,11 @@ class Assessment:
             confusion=np.full_like(self.confusion, np.nan),
         )
 
+    def allowing_for_missed_class(self) -> "Assessment":
+        """However many classes there are, the accuracy is at least the pairs' precision."""
+        low, high = self.interval
+        return replace(self, interval=(min(low, self.pair_precision), high))
+
     def reordered(self, order: ArrayLike) -> "Assessment":
         """The assessment of the model whose class k is this one's class `order[k]`."""
         order = np.asarray(order)
@@ -148,7 +157,7 @@ def assess(
     judged_on
         The part of `held_out` on which `judged` is out-of-sample, such as one fold. By default all.
     final
-        The model that the user gets. Where it disagrees, the interval of many classes widens.
+        The model that the user gets. Where it disagrees, the interval widens.
     prior
         The share of class 1, without which one kind of pair alone gives no estimate.
     wrong_answers
@@ -167,16 +176,20 @@ def assess(
         pairs = model.held_out if judged_on is None else _random_sample(judged_on, rng)
         subject = _Scored.of(pairs, judged)
     if model.n_classes > 2:
-        return _assess_many_classes(assessment, X, model, subject, final, wrong_answers, rng)
-    if supervision.has_both_kinds:
-        return _assess_two_classes(assessment, X, supervision, model, subject, rng)
-    return _assess_one_kind(assessment, X, supervision, subject, prior, rng)
+        assessment = _assess_many_classes(assessment, X, model, subject, wrong_answers, rng)
+    elif supervision.has_both_kinds:
+        assessment = _assess_two_classes(assessment, X, supervision, model, subject, rng)
+    else:
+        assessment = _assess_one_kind(assessment, X, supervision, subject, prior, rng)
+    if final is None or assessment.reason is not None:
+        return assessment
+    return _widened(assessment, subject, _Scored.of(subject.held_out, final))
 
 
 def class_shares(
     supervision: Supervision, logits: Logits, similar_share: float | None = None
-) -> tuple[Floats, Floats]:
-    """Each class's mean probability over the rows, and the share of rows that are put in it.
+) -> Floats:
+    """Each class's mean probability over the rows.
 
     Paired rows are weighted back to the `similar_share` of answers that random pairs would get.
     """
@@ -190,10 +203,7 @@ def class_shares(
 
     sample = evenly_spaced(np.flatnonzero(weights), _MAX_SHARE_ROWS)
     weights = weights[sample] / weights[sample].sum()
-    probabilities = softmax(np.asarray(logits(rows[sample]), np.float64), axis=1)
-    predicted = probabilities.argmax(axis=1)
-    predicted_shares = np.bincount(predicted, weights, minlength=probabilities.shape[1])
-    return weights @ probabilities, predicted_shares.astype(np.float64)
+    return weights @ softmax(np.asarray(logits(rows[sample]), np.float64), axis=1)
 
 
 def warn_of_assessment(assessment: Assessment, class_shares: Floats) -> None:
@@ -337,7 +347,6 @@ def _assess_many_classes(
     X: Matrix,
     model: _Scored,
     subject: _Scored,
-    final: Logits | None,
     wrong_answers: float,
     rng: np.random.Generator,
 ) -> Assessment:
@@ -356,16 +365,11 @@ def _assess_many_classes(
         if (fault := check_many_classes(X, predicted)) is not None:
             return replace(assessment.withheld(fault), noise_rates=noise_rates)
 
-    disagreement = 0.0
-    if final is not None:
-        final_classes = _Scored.of(subject.held_out, final).predicted.classes
-        disagreement = float(np.mean(final_classes != predicted.classes))
+    wrong_no = wrong_answers or noise_rates[1]
+    if math.isnan(wrong_no):
+        wrong_no = no_among_surest(model.held_out, model.pair_logits)
     accuracy, interval = estimate_matched_accuracy(
-        predicted,
-        disagreement=disagreement,
-        wrong_no=wrong_answers or float(np.nan_to_num(noise_rates[1])),
-        wrong_answers=wrong_answers,
-        rng=rng,
+        predicted, wrong_no=wrong_no, wrong_answers=wrong_answers, rng=rng
     )
     if accuracy < MIN_ESTIMATE:
         return replace(assessment.withheld(Reason.TOO_MANY_MISSES), noise_rates=noise_rates)
@@ -376,6 +380,14 @@ def _assess_many_classes(
         noise_rates=noise_rates,
         wrong_answers=wrong_answers,
     )
+
+
+def _widened(assessment: Assessment, held_out: _Scored, final: _Scored) -> Assessment:
+    """The final model has seen more pairs, so where it differs it is more often the right one."""
+    disagreement = float(np.mean(final.predicted.classes != held_out.predicted.classes))
+    low, high = assessment.interval
+    low = max(low - disagreement / 2, 1 / final.n_classes)
+    return replace(assessment, interval=(low, min(high + disagreement, 1.0)))
 
 
 def _paired_row_weights(

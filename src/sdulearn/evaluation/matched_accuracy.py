@@ -84,16 +84,14 @@ class PredictedPairs:
 def estimate_matched_accuracy(
     predicted: PredictedPairs,
     *,
-    disagreement: float,
     wrong_no: float,
     rng: np.random.Generator,
     wrong_answers: float = 0.0,
 ) -> tuple[float, tuple[float, float]]:
-    """The accuracy of the final model, and its 95% interval.
+    """The accuracy, and its 95% interval.
 
-    `disagreement` is the share of the members that the final model puts in another class. The
-    estimate and the lower end allow only for a known share of `wrong_answers`. The upper end allows
-    for the rate `wrong_no`, and rests on a bound: no accuracy exceeds the root of the pairs'
+    The estimate and the lower end allow only for a known share of `wrong_answers`. The upper end
+    allows for the rate `wrong_no`, and rests on a bound: no accuracy exceeds the root of the pairs'
     precision.
     """
     confusions = draw_confusions(predicted, wrong_answers, rng)
@@ -107,11 +105,7 @@ def estimate_matched_accuracy(
     is_perfect = n_misses == _PRIOR_COUNT
     max_precision = 1.0 if is_perfect else beta.ppf(1 - _TAIL, n_hits, n_misses)
     high = np.sqrt(max_precision / (1 - wrong_no))
-
-    # The final model has seen more pairs, so where it differs it is more often the right one.
-    low = max(low - disagreement / 2, 1 / predicted.n_classes)
-    high = min(max(high, accuracy) + disagreement, 1)
-    return accuracy, (low, float(high))
+    return accuracy, (max(low, 1 / predicted.n_classes), float(np.clip(high, accuracy, 1)))
 
 
 def draw_confusions(

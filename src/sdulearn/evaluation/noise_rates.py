@@ -1,7 +1,8 @@
 """The rates of wrong "yes" and of wrong "no", from pairs that a model was not fitted on.
 
 A wrong "yes" calls a pair from two classes similar, and a wrong "no" calls a pair from one class
-dissimilar. Each rate is a share of the pairs that could get that mistake.
+dissimilar. Each rate is a share of the pairs that could get that mistake. With one vote a pair,
+a wrong answer cannot be told from the model's own mistake, so only bounds can be had.
 """
 
 import math
@@ -18,13 +19,11 @@ from sdulearn.core.pairs import Supervision
 _MAX_ALLOWED_RATE = 0.3
 # One pair in this many counts as sure. The larger class alone holds a quarter of random pairs.
 _PAIRS_PER_SURE_PAIR = 5
-# A pair is clear if the chance that it is of the other kind is below this.
-_CLEAR_DOUBT = 0.2
-# With one vote a pair, a rate shows only among clear pairs, and fewer than this say nothing.
+# Fewer pairs than this say nothing of a rate.
 _MIN_CLEAR_PAIRS = 15
 # A count of mistakes leaves out this share of the rows, where the model's own mistakes gather.
 _UNSURE_SHARE = 0.25
-# Each kind of pair is then likely to be about as well shown as by the clear pairs above.
+# With this many pairs of several votes, people's disagreement shows both rates.
 _MIN_REPEATED_PAIRS = 50
 # The rates stay short of 0, for their logarithms, and of ½, where answers say nothing.
 _RATE_BOUNDS = (1e-4, 0.49)
@@ -43,8 +42,7 @@ def estimate_error_rates(
 
     `scores`, of shape (n_rows,), are logits of class 1, whose scale and offset are fitted along
     with the rates. `similar_share` is the share of similar answers that random pairs would get.
-    With one vote a pair, a row that looks like the other class counts as a wrong answer, so the
-    rates are upper bounds. One is NaN if too few of the pairs that could show it are clear.
+    Both rates are NaN unless many pairs have several votes.
     """
     pair_scores = scores[held_out.pairs]
     selection_offset = logit(np.mean(held_out.is_similar)) - logit(similar_share)
@@ -57,9 +55,7 @@ def estimate_error_rates(
 
 
 def estimate_many_class_error_rates(held_out: Supervision, logits: Floats) -> tuple[float, float]:
-    """The same by (n_classes, n_pairs, 2) logits: fitted to repeated votes, and else counted."""
-    if not _has_many_repeats(held_out):
-        return _count_error_rates(held_out, logits)
+    """The same by (n_classes, n_pairs, 2) logits."""
 
     def chance_of_same(log_factor: float, _shift: float) -> Floats:
         return softmax(np.exp(log_factor) * logits, axis=0).prod(axis=2).sum(axis=0)
@@ -79,45 +75,30 @@ def _fit_error_rates(
     each pair's chance of being of one class. `selection_offset` is what selecting the pairs added
     to the log-odds of a similar answer.
     """
+    if not _has_many_repeats(held_out):
+        return math.nan, math.nan
 
     def negative_log_likelihood(params: Floats) -> float:
         wrong_yes, wrong_no, log_factor, shift = params
-        same = chance_of_same(log_factor, shift)
-        if held_out.votes is None:
-            yes = same * (1 - wrong_no) + (1 - same) * wrong_yes
-            likelihoods = expit(held_out.answers * (logit(yes) + selection_offset))
-        else:
-            same = expit(logit(same) + selection_offset)
-            likelihoods = _chance_of_votes(held_out, same, wrong_yes, wrong_no)
-        return -float(np.log(likelihoods).mean())
+        same = expit(logit(chance_of_same(log_factor, shift)) + selection_offset)
+        return -float(np.log(_chance_of_votes(held_out, same, wrong_yes, wrong_no)).mean())
 
     bounds = [_RATE_BOUNDS, _RATE_BOUNDS, _CALIBRATION_BOUNDS, _CALIBRATION_BOUNDS]
     best = minimize(negative_log_likelihood, _START, bounds=bounds, tol=_TOLERANCE).x
-    wrong_yes, wrong_no, log_factor, shift = best.tolist()
-    if not _has_many_repeats(held_out):
-        same = chance_of_same(log_factor, shift)
-        if np.sum(same < _CLEAR_DOUBT) < _MIN_CLEAR_PAIRS:
-            wrong_yes = math.nan
-        if np.sum(1 - same < _CLEAR_DOUBT) < _MIN_CLEAR_PAIRS:
-            wrong_no = math.nan
-    return wrong_yes, wrong_no
+    return float(best[0]), float(best[1])
 
 
-def _count_error_rates(held_out: Supervision, logits: Floats) -> tuple[float, float]:
-    """The two rates among the pairs whose classes are surest, by (n_classes, n_pairs, 2) logits.
+def no_among_surest(held_out: Supervision, logits: Floats) -> float:
+    """The share of "no" among the pairs that (n_classes, n_pairs, 2) logits surely put together.
 
-    People err most on classes that look alike. A fit of the rates takes that for overlap and finds
-    few mistakes. A count comes closer, though people also err less on the surest rows. A rate is
-    NaN if too few pairs show it.
+    Wrong answers of that kind are about this common at most. It is 0 if too few pairs show it.
     """
     second, first = np.sort(logits, axis=0)[-2:]
     leads = first - second
     is_sure = (leads >= np.quantile(leads, _UNSURE_SHARE)).all(axis=1)
     is_together = np.equal(*logits.argmax(axis=0).T)
-    is_yes = held_out.is_similar
-    wrong_yes = share_or_nan(is_yes[is_sure & ~is_together], _MIN_CLEAR_PAIRS)
-    wrong_no = share_or_nan(~is_yes[is_sure & is_together], _MIN_CLEAR_PAIRS)
-    return wrong_yes, wrong_no
+    is_no = ~held_out.is_similar[is_sure & is_together]
+    return float(np.nan_to_num(share_or_nan(is_no, _MIN_CLEAR_PAIRS)))
 
 
 def share_or_nan(is_hit: Mask, min_count: int) -> float:

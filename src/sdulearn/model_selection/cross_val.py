@@ -69,20 +69,25 @@ def make_problem(
         estimator._check_settings()
     seed = _as_seed(random_state)
     rows = check_array(from_torch(X), **ARRAY_CHECKS)
-    y = from_torch(y) if get_tags(estimator).target_tags.required else None
     params = estimator.get_params()
+    shared: dict[str, Any] = {}
+    if params.get("random_state") is None:
+        shared["random_state"] = seed
 
     with without_data_warnings():  # A fit on all the pairs gives them.
         supervision, _ = check_supervision(rows.shape[0], **sets)
         check_sets(supervision)
+        if params.get("n_classes") == "auto":  # Once, so that all the folds' models compare.
+            counter = clone(estimator).set_params(**accepted_by(estimator, shared))
+            counted = counter.fit(rows, y, **supervision.fit_keywords)
+            shared["n_classes"] = params["n_classes"] = len(counted.classes_)
+        y = from_torch(y) if get_tags(estimator).target_tags.required else None
         data = TrainingData(rows, supervision.rows, CPU)
         prior = None
         if params.get("n_classes", 2) == 2:
             prior = _class_share(params.get("prior"), data, supervision, y, seed)
 
-    shared: dict[str, Any] = {"prior": prior}
-    if params.get("random_state") is None:
-        shared["random_state"] = seed
+    shared["prior"] = prior
     return Problem(
         X=rows,
         y=y,

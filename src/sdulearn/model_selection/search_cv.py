@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from sdulearn.core.errors import InputError, suggestion
 from sdulearn.core.labels import accuracy_on_known
 from sdulearn.core.settings import check_settings
-from sdulearn.evaluation.assessment import class_shares, warn_of_assessment
+from sdulearn.evaluation.assessment import warn_of_assessment
 from sdulearn.evaluation.extent import ignoring_outside_rows
 from sdulearn.evaluation.metrics import class_logits
 from sdulearn.expansions.capabilities import (
@@ -249,10 +249,8 @@ class PairSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         prior = final.prior_ if isinstance(final, HasClassShare) else problem.prior
         if len(self.classes_) == 2 and prior is not None:
             return np.array([1 - prior, prior])
-        _, predicted_shares = class_shares(
-            validation.supervision, lambda rows: class_logits(final, validation.X[rows])
-        )
-        return predicted_shares
+        predicted = class_logits(final, validation.X).argmax(axis=1)
+        return np.bincount(predicted, minlength=len(self.classes_)) / len(predicted)
 
 
 def _default_space(estimator: Any, median_squared_distance: float) -> SearchSpace:

@@ -13,6 +13,7 @@ from sklearn.base import clone
 
 from sdulearn.attacks import pgd
 from sdulearn.core.arrays import Indices, Mask, Matrix
+from sdulearn.core.copies import count_once
 from sdulearn.core.errors import InputError, without_data_warnings
 from sdulearn.core.folds import make_folds
 from sdulearn.core.labels import check_labels
@@ -135,7 +136,7 @@ class CrossValidation:
         seed: int,
     ) -> None:
         rng = np.random.default_rng(seed)
-        sample = supervision.at_most(max_pairs, rng)
+        sample = count_once(X, supervision)[0].at_most(max_pairs, rng)
         if y is not None:
             # Rows with a label must not be lost to the subsample.
             known = check_labels(y, X.shape[0], n_classes=None)

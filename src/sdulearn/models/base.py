@@ -48,6 +48,8 @@ class BasePairClassifier(ClassifierMixin, BaseEstimator, ABC):
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES
     _reads_answers: ClassVar[bool] = True
     """False for a reference, which is given every label however wrong the answers are."""
+    _keeps_rows = False
+    """Whether training rows can be read out of the fitted model."""
     classes_: NDArray[Any]
     feature_ranges_: NDArray[np.float64] | None
     typical_distance_: float | None

@@ -74,9 +74,7 @@ class Method:
         `epsilon` and `norm` only if the method is robust.
         """
         estimator = self.estimator_class()()
-        offered: dict[str, Any] = {"prior": prior, "device": device, "random_state": seed}
-        if n_classes > 2:
-            offered["n_classes"] = n_classes
+        offered = {"prior": prior, "n_classes": n_classes, "device": device, "random_state": seed}
         if self.robust:
             offered |= {"epsilon": epsilon, "norm": norm}
         estimator.set_params(**accepted_by(estimator, offered))

@@ -18,7 +18,7 @@ from sdulearn.expansions.base import FittedFunction, LinearExpansion
 from sdulearn.expansions.multiclass import MulticlassExpansion
 from sdulearn.models.base import ExpansionClassifier
 from sdulearn.models.pair.base import KernelLikelihoodClassifier
-from sdulearn.models.pair.engine import run_contest
+from sdulearn.models.pair.engine import KernelLearner
 
 _N_CLASSES = {"n_classes": number("a whole number from 2 up", lambda count: count >= 2, Integral)}
 # More rows would hardly move the means.
@@ -148,7 +148,7 @@ class SupervisedReference(KernelLikelihoodClassifier):
         self, data: TrainingData, supervision: Supervision, labels: Labels, rng: np.random.Generator
     ) -> FittedFunction:
         problem = self._make_problem(data, supervision, labels, rng, self._settings(data))
-        contest = run_contest(problem, self._allowed_classes(problem))
+        contest = KernelLearner(problem).fit(int(self.n_classes))
         self._record_selection(contest.losses, contest.winner)
         self.prior_ = float(np.mean(labels.codes == 1))
         return self._record_kernel(contest.fit)

@@ -67,10 +67,6 @@ def expected_failures(estimator):
         failures["check_classifiers_one_label"] = "labels only name the classes"
     if isinstance(estimator, Trees):
         failures["check_non_transformer_estimators_n_iter"] = "the pilot's trees may need no more"
-    if getattr(estimator, "n_classes", None) == "auto":
-        with_few_rows = ["n_features_in_after_fitting", "estimators_nan_inf", "fit2d_1feature"]
-        for name in [*with_few_rows, "classifier_data_not_an_array"]:
-            failures[f"check_{name}"] = "too few pairs to count the classes by"
     return failures
 
 

@@ -17,7 +17,7 @@ from sdulearn.core.pairs import Supervision
 from sdulearn.evaluation.assumptions import check_two_classes
 from sdulearn.model_selection import PairSearchCV, cross_val_pair_score
 
-SMALL = {"gamma": 0.05, "alpha": 1e-3, "n_components": 30, "random_state": 0}
+SMALL = {"n_classes": 2, "gamma": 0.05, "alpha": 1e-3, "n_components": 30, "random_state": 0}
 
 
 def fit(model, X, similar, dissimilar, **arguments):
@@ -283,12 +283,12 @@ def noisy_answers(pairs, y, rng, wrong_yes, wrong_no):
 
 
 @pytest.mark.parametrize("rates", [(0.25, 0.05), (0.05, 0.25), (0.0, 0.0)], ids=str)
-@pytest.mark.parametrize(("n_votes", "gap"), [(1, 5.0), (2, 5.0), (5, 2.0)])
+@pytest.mark.parametrize(("n_votes", "gap"), [(2, 5.0), (5, 2.0)])
 def test_the_two_rates_of_wrong_answers_are_told_apart(rates, n_votes, gap):
     rng = np.random.default_rng(0)
     X, y = gaussians(4000, rng, gap=gap)
     pairs = random_pairs(len(X), 2000, rng).repeat(n_votes, axis=0)
-    if n_votes > 1 and rates == (0, 0):
+    if rates == (0, 0):
         rates = (0.02, 0.02)  # Votes that never disagree count as copies.
     model, _ = fit(PairClassifier(**SMALL), X, *noisy_answers(pairs, y, rng, *rates))
     assert model.noise_rates_ == pytest.approx(rates, abs=0.045)

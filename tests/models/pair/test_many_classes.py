@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.datasets import make_blobs
 from sklearn.metrics import confusion_matrix
 
-from sdulearn import DataWarning, InputError, PairClassifier
+from sdulearn import InputError, PairClassifier
 
 SHARES = np.array([0.4, 0.3, 0.2, 0.1])
 CORNERS = 6.0 * np.eye(4)
@@ -21,11 +21,11 @@ def blobs(n_rows=800, seed=0):
     return make_blobs((n_rows * SHARES).astype(int), centers=CORNERS, random_state=seed)
 
 
-def answered(y, n_pairs, *, wrong_yes=0.0, wrong_no=0.0):
+def answered(y, n_pairs, *, wrong_yes=0.0, wrong_no=0.0, n_votes=1):
     rng = np.random.default_rng(0)
-    pairs = rng.permutation(len(y))[: 2 * n_pairs].reshape(-1, 2)
+    pairs = rng.permutation(len(y))[: 2 * n_pairs].reshape(-1, 2).repeat(n_votes, axis=0)
     is_same = np.equal(*y[pairs].T)
-    says_yes = rng.random(n_pairs) < np.where(is_same, 1 - wrong_no, wrong_yes)
+    says_yes = rng.random(len(pairs)) < np.where(is_same, 1 - wrong_no, wrong_yes)
     return {"similar": pairs[says_yes], "dissimilar": pairs[~says_yes]}
 
 
@@ -91,7 +91,7 @@ def test_a_few_labels_name_the_classes_and_the_rest_stay_unnamed():
 
 def test_the_two_error_rates_are_told_apart():
     X, y = blobs(4000)
-    pairs = answered(y, 2000, wrong_yes=0.03, wrong_no=0.2)
+    pairs = answered(y, 2000, wrong_yes=0.03, wrong_no=0.2, n_votes=3)
     model, _ = fit(X, settings=QUICK | {"n_classes": 4}, **pairs)
     assert matched_accuracy(y, model.predict(X)) > 0.98
     np.testing.assert_allclose(model.noise_rates_, (0.03, 0.2), atol=0.035)
@@ -108,10 +108,10 @@ def test_auto_counts_the_classes_of_the_answers_and_not_the_clusters(merged):
 
 
 @pytest.mark.parametrize(("merged", "warns"), [((0, 1, 2, 3), True), ((0, 1, 1, 0), False)])
-def test_the_default_warns_only_of_more_classes_in_the_answers(merged, warns):
+def test_a_model_of_two_classes_warns_only_of_more_classes_in_the_answers(merged, warns):
     X, y = blobs()
     pairs = answered(np.array(merged)[y], 400, wrong_no=0.25)
-    model, text = fit(X, settings={"gamma": 0.03, "n_components": 30, "random_state": 0}, **pairs)
+    model, text = fit(X, settings=QUICK | {"n_classes": 2, "alpha": None}, **pairs)
     assert ("prefer more than two classes. Fit with n_classes='auto'" in text) == warns
     assert np.isnan(model.accuracy_) == warns
 
@@ -124,18 +124,18 @@ def test_too_many_classes_for_the_pairs_are_refused_or_warned_of():
     assert "similar pairs are too few for 12 classes" in text
 
 
-def test_an_empty_class_is_named():
+def test_no_empty_class_is_returned():
     X = np.repeat(CORNERS[:3], 100, axis=0)
     y = np.repeat(np.arange(3), 100)
-    with pytest.warns(DataWarning) as caught:
-        PairClassifier(**QUICK, n_classes=4).fit(X, **answered(y, 150))
-    assert any("1 of the 4 classes ended up empty" in str(warning.message) for warning in caught)
+    model, text = fit(X, settings=QUICK | {"n_classes": 4}, **answered(y, 150))
+    assert "1 of the 4 classes got no row" in text
+    assert set(model.predict(X)) == set(model.classes_) == {0, 1, 2}
 
 
-@pytest.mark.parametrize("n_classes", [1, 2.5, True, "many", None])
+@pytest.mark.parametrize("n_classes", [1, 501, 2.5, True, "many", None])
 def test_a_wrong_number_of_classes_is_refused(n_classes):
     X, y = blobs()
-    with pytest.raises(InputError, match="a whole number from 2 up, or 'auto'"):
+    with pytest.raises(InputError, match="a whole number from 2 to 500, or 'auto'"):
         PairClassifier(n_classes=n_classes).fit(X, **answered(y, 50))
 
 

@@ -81,7 +81,6 @@ def test_the_estimate_sees_through_wrong_answers():
     assert problem.accuracy(model) > 0.95
     # Taking the answers for right gives about 0.9, where the interval begins.
     assert model.accuracy_interval_[0] < 0.9 < model.accuracy_
-    assert model.noise_rates_ == pytest.approx((0.15, 0.15), abs=0.09)
 
 
 def test_random_answers_are_not_taken_for_accuracy():

@@ -9,7 +9,7 @@ from scipy.stats import ttest_rel
 
 from kernel_fits import pair_problem
 from problems import make_problem
-from sdulearn.models.pair.engine import run_contest
+from sdulearn.models.pair.engine import KernelLearner
 from sdulearn.models.pair.selection import hill_climb, simplest_unbeaten
 
 
@@ -52,7 +52,7 @@ def test_samples_nest_and_hold_both_answers_in_proportion(problem):
 
 def test_a_folds_model_sees_no_row_of_its_fold_and_names_the_classes_alike(problem):
     given = pair_problem(problem.X, problem.supervision, gamma=0.05, alpha=3e-4, n_components=20)
-    fit = run_contest(given, allowed=range(2, 3)).fit
+    fit = KernelLearner(given).run_contest(range(2, 3)).fit
     sample = fit.sample
     pairs = sample.likelihood.pairs.pairs
     assert sample.held_out.sum(dim=1).tolist() == [60] * 5
@@ -64,6 +64,6 @@ def test_a_folds_model_sees_no_row_of_its_fold_and_names_the_classes_alike(probl
 def test_many_pairs_are_searched_again_on_a_larger_sample():
     problem = make_problem(15_000, 0)
     given = pair_problem(problem.X, problem.supervision, n_components=20)
-    fit = run_contest(given, allowed=range(2, 3)).fit
+    fit = KernelLearner(given).run_contest(range(2, 3)).fit
     agreement = np.mean((fit.scores[0, 0].numpy() > 0) == problem.y)
     assert max(agreement, 1 - agreement) > 0.975  # The best rule gets 0.98.

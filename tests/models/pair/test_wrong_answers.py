@@ -41,8 +41,8 @@ def test_the_clusters_are_kept_and_named_where_a_third_of_the_answers_is_wrong(
     assert named_model.score(*wide_blobs) > 0.99
 
 
-def test_the_error_rates_count_the_mistakes_on_classes_that_look_alike(named_model):
-    assert named_model.noise_rates_ == pytest.approx((0.3, 0.35), abs=0.08)
+def test_one_vote_a_pair_gives_no_rate_of_wrong_answers(named_model):
+    assert np.isnan(named_model.noise_rates_).all()
 
 
 def test_the_clusters_certificate_ends_short_of_the_border(wide_blobs, named_model):

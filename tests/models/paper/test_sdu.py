@@ -15,7 +15,7 @@ from sdulearn.models.paper.objectives import LOSSES
 
 
 def test_the_closed_form_is_weighted_kernel_ridge_regression(problem):
-    model = problem.fit(SDUClassifier(gamma=0.2, alpha=0.01, prior=0.7))
+    model = problem.fit(SDUClassifier(gamma=0.2, alpha=0.01, prior=0.7, n_components=900))
     rows, weights = by_row(paper_risk(problem.supervision, 0.7, 0.5))
     a, b = weights.T
     ridge = KernelRidge(alpha=2 * 0.01, kernel="rbf", gamma=0.2)
@@ -29,7 +29,7 @@ def test_the_closed_form_is_weighted_kernel_ridge_regression(problem):
 def test_nystrom_centres_approach_the_exact_kernel(problem):
     exact, *fewer = (
         problem.fit(SDUClassifier(n_components=m, random_state=0)).decision_function(problem.X_test)
-        for m in (None, 10, 200)
+        for m in (900, 10, 200)
     )
     errors = [np.abs(scores - exact).mean() for scores in fewer]
     assert errors[1] < min(errors[0] / 10, 0.005)

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, softmax
 from sklearn.utils import Tags
 
+from sdulearn.core.copies import count_once
 from sdulearn.core.errors import InputError, warn_data
 from sdulearn.core.folds import most_folds
-from sdulearn.core.labels import Labels, order_by_size
+from sdulearn.core.labels import Labels, name_by_size
 from sdulearn.core.pairs import Supervision
-from sdulearn.core.settings import COMMON_RULES, COUNT, POSITIVE, Rule
+from sdulearn.core.settings import COMMON_RULES, COUNT, MAX_CLASSES, POSITIVE, Rule
 from sdulearn.core.training_data import TrainingData
 from sdulearn.evaluation.assessment import Assessment, assess, class_shares, warn_of_assessment
 from sdulearn.evaluation.assumptions import are_clearly_neighbours
@@ -31,7 +32,13 @@ from sdulearn.models.base import (
     warn_unconverged,
 )
 from sdulearn.models.pair import checks as pair_checks
-from sdulearn.models.pair.class_count import prefers_more_classes
+from sdulearn.models.pair.class_count import (
+    Fitted,
+    Learner,
+    hints_at_more_classes,
+    occupied_classes,
+    prefers_more_classes,
+)
 from sdulearn.models.pair.cross_fit import CrossFit, Models, logits_of
 from sdulearn.models.pair.problem import PairProblem, Settings, stratified_ranks
 
@@ -40,6 +47,7 @@ class LikelihoodClassifier(BasePairClassifier):
     """A classifier whose scores are logits, of two classes or more. It is kernels or trees."""
 
     n_classes: int | str
+    prior: float | None
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """The probability of each class, as (n_rows, n_classes) in the order of `classes_`."""
@@ -49,7 +57,9 @@ class LikelihoodClassifier(BasePairClassifier):
         return expit(np.stack([-scores, scores], axis=1))
 
     def _n_classes_asked(self) -> int | None:
-        return None if isinstance(self.n_classes, str) else int(self.n_classes)
+        if not isinstance(self.n_classes, str):
+            return int(self.n_classes)
+        return None if self.prior is None else 2
 
     def _make_problem(
         self,
@@ -62,6 +72,8 @@ class LikelihoodClassifier(BasePairClassifier):
     ) -> PairProblem:
         """Check that the estimator can learn from this, and deal the rows into folds."""
         is_supervised = not self._reads_answers
+        if not is_supervised:
+            supervision, labels = count_once(data.X, supervision, labels)
         if is_supervised and not np.isin(supervision.pairs, labels.rows).all():
             raise InputError("The supervised reference needs a label in y for every paired row.")
         if not is_supervised:
@@ -94,10 +106,10 @@ class LikelihoodClassifier(BasePairClassifier):
         """The number of classes that was asked for, or those among which to count."""
         if (asked := self._n_classes_asked()) is not None:
             return range(asked, asked + 1)
-        has_folds = problem.folds is not None
-        return pair_checks.countable_classes(
-            problem.supervision, problem.labels, has_folds=has_folds
-        )
+        if problem.folds is None:
+            fewest = pair_checks.fewest_classes(problem.supervision, problem.labels)
+            return range(fewest, fewest + 1)
+        return range(max(2, len(problem.labels.classes)), MAX_CLASSES + 1)
 
     def _record_selection(self, losses: Mapping[str, float], winner: str) -> None:
         self.selection_ = pd.DataFrame({"candidate": list(losses), "loss": list(losses.values())})
@@ -105,7 +117,7 @@ class LikelihoodClassifier(BasePairClassifier):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = self.n_classes != 2
+        tags.classifier_tags.multi_class = self._n_classes_asked() != 2
         return tags
 
 
@@ -154,57 +166,65 @@ class KernelLikelihoodClassifier(LikelihoodClassifier, ExpansionClassifier):
 class PairReport(LikelihoodClassifier):
     """Sets the attributes in which a model reports on itself. `PairClassifier` documents them."""
 
-    prior: float | None
-
     def _report(
-        self, problem: PairProblem, fit: CrossFit[Models], student: CrossFit[Models] | None = None
+        self,
+        learner: Learner[Fitted],
+        problem: PairProblem,
+        fit: CrossFit[Models],
+        student: CrossFit[Models] | None = None,
     ) -> NDArray[np.int64]:
         """Assess the model, warn of what is amiss, and return the order that names its classes.
 
-        A `student` of `fit` is the model that the user gets, and has fewer folds.
+        The order lacks any class that no row is put in. A `student` of `fit` is the model that the
+        user gets, and has fewer folds.
         """
         labels = problem.labels
-        self.classes_ = labels.classes
-        self.n_classes_ = problem.n_classes
-        self.named_classes_ = labels.classes[np.unique(labels.codes)]
-        if self._n_classes_asked() is None:
-            pair_checks.warn_if_count_is_doubtful(problem.supervision, labels, problem.n_classes)
-
-        assessment = self._with_count_checked(problem, _assess(problem, fit, student))
-        shares, predicted_shares = class_shares(
+        assessment = _assess(problem, fit, student)
+        if self._has_too_few_classes(learner, problem, fit):
+            pair_checks.warn_of_more_classes()
+            if assessment.reason is None:
+                assessment = assessment.withheld(Reason.PREFERS_MORE_CLASSES)
+        if assessment.reason is None and self._may_have_missed_class(problem, fit):
+            assessment = assessment.allowing_for_missed_class()
+        shares = class_shares(
             problem.supervision, partial(logits_of, fit), assessment.similar_share
         )
         if problem.folds is not None:  # Otherwise `_make_problem` has warned.
             warn_of_assessment(assessment, shares)
         if problem.n_classes == 2:
             order = self._order_of_two(problem, student or fit, shares[1])
+            self.classes_ = labels.classes
         else:
-            order = order_by_size(shares, labels)
-            pair_checks.warn_of_empty_classes(labels.classes, predicted_shares[order])
+            is_occupied = occupied_classes(problem, student or fit)
+            if is_occupied.sum() < 3:  # Robust training may empty classes, but not make it binary.
+                is_occupied = occupied_classes(problem, fit)
+            self.classes_, order = name_by_size(shares, labels, is_occupied)
 
-        self.class_shares_ = shares[order]
+        self.n_classes_ = len(order)
+        self.named_classes_ = labels.classes[np.unique(labels.codes)]
+        if (asked := self._n_classes_asked()) is not None:
+            pair_checks.warn_of_empty_classes(asked, len(order))
+        elif fit.sample.likelihood.pairs is not None:  # Groups need no count.
+            pair_checks.warn_if_count_is_doubtful(problem, len(order))
+        self.class_shares_ = shares[order] / shares[order].sum()
         self.prior_ = float(self.class_shares_[1])
         self._record_assessment(assessment.reordered(order))
         self._check_against_labels(problem, fit)
         return order
 
-    def _kernel_view(self, problem: PairProblem) -> PairProblem:
-        """The problem in the coordinates in which small kernel models count its classes."""
-        return problem
-
-    def _with_count_checked(self, problem: PairProblem, assessment: Assessment) -> Assessment:
-        """Try more classes on a sign of them, if two were asked for and anything is searched."""
+    def _has_too_few_classes(
+        self, learner: Learner[Fitted], problem: PairProblem, fit: CrossFit[Models]
+    ) -> bool:
+        """Whether more are preferred to the two that were asked for, if anything is searched."""
         settings = problem.settings
         is_searched = problem.folds is not None and not (settings.gamma and settings.alpha)
-        if (
-            self._n_classes_asked() != 2
-            or not is_searched
-            or not pair_checks.suggests_more_classes(assessment, problem.supervision)
-            or not prefers_more_classes(self._kernel_view(problem))
-        ):
-            return assessment
-        pair_checks.warn_of_more_classes()
-        return assessment if assessment.reason else assessment.withheld(Reason.PREFERS_MORE_CLASSES)
+        is_checked = is_searched and self._n_classes_asked() == 2
+        return is_checked and prefers_more_classes(problem, fit, learner.kernel_view)
+
+    def _may_have_missed_class(self, problem: PairProblem, fit: CrossFit[Models]) -> bool:
+        """Whether two were counted, though the answers hint at more. More allow for it anyway."""
+        has_counted_two = self._n_classes_asked() is None and problem.n_classes == 2
+        return has_counted_two and hints_at_more_classes(problem, fit)
 
     def _order_of_two(
         self, problem: PairProblem, fit: CrossFit[Models], share: float

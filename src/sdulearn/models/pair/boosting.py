@@ -1,7 +1,7 @@
 """Newton boosting of the likelihood by LightGBM, for several models of one sample in step."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from torch import Tensor
 from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.lbfgs import Stopping
 from sdulearn.models.pair.cross_fit import ALL, CrossFit, Models
-from sdulearn.models.pair.forest import Forest, for_lightgbm, import_lightgbm
+from sdulearn.models.pair.forest import N_THREADS, Forest, for_lightgbm, import_lightgbm
 from sdulearn.models.pair.likelihood import fit_answer_params
 from sdulearn.models.pair.problem import PairProblem, Sample
 from sdulearn.models.pair.scores import score_probabilities
@@ -19,6 +19,7 @@ from sdulearn.models.pair.scores import score_probabilities
 _PARAMS = {
     "objective": "none",
     "verbose": -1,
+    "num_threads": N_THREADS,
     # The same trees for any number of threads.
     "deterministic": True,
     "force_col_wise": True,
@@ -51,6 +52,10 @@ class Forests:
         X = self.X[rows]
         scores = [np.atleast_2d(forest.scores(X).T) for forest in self.forests[models]]
         return torch.from_numpy(np.stack(scores)).float()
+
+    def scaled(self, factor: float) -> "Forests":
+        forests = [replace(forest, factor=forest.factor * factor) for forest in self.forests]
+        return replace(self, forests=forests)
 
 
 @dataclass(frozen=True)

@@ -24,10 +24,11 @@ from sdulearn.core.settings import (
 from sdulearn.core.training_data import TrainingData
 from sdulearn.models.base import check_varied, rows_taking_part
 from sdulearn.models.pair.base import LikelihoodClassifier, PairReport
-from sdulearn.models.pair.class_count import count_classes
+from sdulearn.models.pair.calibration import calibrated
+from sdulearn.models.pair.class_count import fit_counted
 from sdulearn.models.pair.forest import Forest, import_lightgbm
 from sdulearn.models.pair.problem import PairProblem, Settings
-from sdulearn.models.pair.tree_search import TreeContest, first_pairs, fit_trees, on_ranks
+from sdulearn.models.pair.tree_search import TreeContest, TreeLearner
 
 # LightGBM's own limit.
 _MAX_LEAVES = 131_072
@@ -50,7 +51,7 @@ class TreeClassifier(LikelihoodClassifier):
     def __init__(
         self,
         *,
-        n_classes: int | str = 2,
+        n_classes: int | str = "auto",
         max_leaf_nodes: int | None = None,
         learning_rate: float = 0.1,
         max_iter: int = 2000,
@@ -116,9 +117,11 @@ class TreeClassifier(LikelihoodClassifier):
         super()._check_settings()
         import_lightgbm()
 
-    def _boost(self, problem: PairProblem) -> TreeContest:
-        """Search and fit, set the attributes that describe the trees, and warn if they ran out."""
-        contest = fit_trees(problem, self.max_leaf_nodes, self.learning_rate)
+    def _learner(self, problem: PairProblem) -> TreeLearner:
+        return TreeLearner(problem, self.max_leaf_nodes, self.learning_rate)
+
+    def _record_trees(self, contest: TreeContest) -> None:
+        """Set the attributes that describe the trees, and warn if the rounds ran out."""
         self.max_leaf_nodes_ = contest.fit.models.n_leaves
         self.n_iter_ = contest.fit.models.n_rounds
         losses = {f"{n_leaves} leaves": loss for n_leaves, loss in contest.losses.items()}
@@ -130,7 +133,6 @@ class TreeClassifier(LikelihoodClassifier):
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        return contest
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_forest")
@@ -179,16 +181,11 @@ class PairBoostingClassifier(PairReport, TreeClassifier):
                 "The pairs are of near neighbours, from which trees learn little. Use "
                 f"{setting('method', 'pair')}, which follows clusters, or add random pairs."
             )
-        allowed = self._allowed_classes(problem)
-        n_classes = allowed[0]
-        if len(allowed) > 1:
-            n_classes = count_classes([self._kernel_view(problem)], allowed)
-        contest = self._boost(problem.with_classes(n_classes))
-        order = self._report(contest.problem, contest.fit)
-        return contest.fit.models.forests[0].reordered(order)
-
-    def _kernel_view(self, problem: PairProblem) -> PairProblem:
-        return on_ranks(first_pairs(problem, problem.n_search_pairs))
+        learner = self._learner(problem)
+        contest = fit_counted(problem, self._allowed_classes(problem), learner)
+        self._record_trees(contest)
+        fit = calibrated(contest.fit)
+        return fit.models.forests[0].reordered(self._report(learner, contest.problem, fit))
 
 
 class SupervisedTreesReference(TreeClassifier):
@@ -199,4 +196,6 @@ class SupervisedTreesReference(TreeClassifier):
     def _fit(self, problem: PairProblem) -> Forest:
         self.classes_ = problem.labels.classes
         self.prior_ = float(np.mean(problem.labels.codes == 1))
-        return self._boost(problem).fit.models.forests[0]
+        contest = self._learner(problem).fit(max(problem.n_classes, 2))
+        self._record_trees(contest)
+        return contest.fit.models.forests[0]

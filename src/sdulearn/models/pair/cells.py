@@ -9,6 +9,7 @@ from torch import Tensor
 
 from sdulearn.core.arrays import Positions, blocks, centre, read_rows
 from sdulearn.core.linalg import unit
+from sdulearn.core.nystrom import rows_in_a_mean
 from sdulearn.core.training_data import TrainingData
 from sdulearn.expansions.local import CellTree
 
@@ -19,6 +20,8 @@ _N_POWER_ITERATIONS = 6
 _MIN_GAP = 1e-5
 # A cell's middle and its spread are medians over this many of its centres.
 _N_SPREAD_CENTRES = 32
+# The means are taken among this many rows for each centre.
+_ROWS_PER_MEAN_CENTRE = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +82,23 @@ def place_kernels(
         centres=torch.stack(centres),
         gamma=1.0,
     )
+
+
+def with_mean_centres(data: TrainingData, cells: Cells, members: Members) -> Cells:
+    """Move each centre to the mean of its nearest rows, so that the model gives no row away."""
+    n_centres = cells.centres.shape[1]
+    n_averaged = rows_in_a_mean(len(members.rows))
+    n_rows = min(max(_ROWS_PER_MEAN_CENTRE * n_centres, n_averaged), len(members.rows))
+    # A cell with too few rows of its own borrows those of the next.
+    starts = (members.counts.cumsum() - members.counts).clip(max=len(members.rows) - n_rows)
+    rows = members.rows[members.order[starts[:, None] + np.arange(n_rows)]]
+    means = []
+    for cell, centres in enumerate(cells.centres):
+        points = read_rows(data.X, rows[cell], data.device)
+        points = centre(points, cells.origins[cell], torch.float32, cells.scales[cell])
+        nearest = torch.cdist(centres, points).topk(n_averaged, largest=False).indices
+        means.append(points[nearest].mean(dim=1))
+    return replace(cells, centres=torch.stack(means))
 
 
 def with_own_widths(cells: Cells, sharpness: float) -> Cells:

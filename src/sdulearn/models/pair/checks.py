@@ -1,9 +1,9 @@
 """What the estimators of the pair likelihood refuse, and what they warn of."""
 
 import math
-from typing import Any
 
 import numpy as np
+from networkx import Graph, greedy_color
 from numpy.typing import NDArray
 from scipy.stats import binom
 
@@ -15,8 +15,9 @@ from sdulearn.core.errors import (
     warn_data,
 )
 from sdulearn.core.labels import Labels
-from sdulearn.core.pairs import Supervision, is_mostly_dissimilar
-from sdulearn.evaluation.assessment import Assessment
+from sdulearn.core.pairs import Supervision, linked_groups
+from sdulearn.core.settings import MAX_CLASSES
+from sdulearn.models.pair.problem import PairProblem
 
 # A class shows only through similar pairs or labels, and one alone could be a wrong answer.
 _MIN_EXAMPLES_PER_CLASS = 2
@@ -24,14 +25,10 @@ _MIN_EXAMPLES_PER_CLASS = 2
 _MAX_COUNTED_CLASSES = 30
 # A class that expects fewer similar pairs than this is easily missed by the count.
 _MIN_PAIRS_TO_COUNT_A_CLASS = 3
-# A class is empty if it gets less than this part of an even share of the rows.
-_MIN_PART_OF_EVEN_SHARE = 0.01
 # The chance that right labels and a right estimate disagree enough for a warning.
 _FALSE_ALARM_RATE = 0.005
 # However many rows there are, a model's own error can move the class share by this much.
 _MIN_SHARE_ERROR = 0.02
-# Two classes merged into one look like wrong "no" answers, beyond the rate of wrong "yes".
-_SUSPICIOUS_EXCESS_OF_NO = 0.12
 
 
 def check_both_kinds(supervision: Supervision) -> None:
@@ -48,6 +45,11 @@ def check_both_kinds(supervision: Supervision) -> None:
 
 def check_enough_pairs(supervision: Supervision, labels: Labels, n_classes: int) -> None:
     """Refuse pairs that cannot show so many classes, and warn of those that hardly can."""
+    if len(labels.classes) > MAX_CLASSES:
+        raise InputError(
+            f"The labels name {len(labels.classes):,} classes, and the limit is {MAX_CLASSES}. "
+            "Merge some."
+        )
     if n_classes == 2:
         return
     n_rows = len(np.union1d(supervision.pairs, labels.rows))
@@ -70,20 +72,18 @@ def check_enough_pairs(supervision: Supervision, labels: Labels, n_classes: int)
         )
 
 
-def countable_classes(supervision: Supervision, labels: Labels, *, has_folds: bool) -> range:
-    """The numbers of classes among which to choose."""
-    if not has_folds:
-        raise InputError(
-            "The classes are counted on held-out pairs, and none could be held out. Answer more "
-            f"random pairs, or give {setting('n_classes')} as a number."
-        )
-    return _countable(supervision, len(labels.classes))
-
-
-def _countable(supervision: Supervision, n_named: int) -> range:
-    least = max(2, n_named)
+def countable(supervision: Supervision, allowed: range) -> range:
+    """Those of the `allowed` numbers of classes among which held-out pairs can choose."""
     most = min(len(supervision.similar) // _MIN_EXAMPLES_PER_CLASS, _MAX_COUNTED_CLASSES)
-    return range(least, max(least, most) + 1)
+    return range(allowed[0], max(min(most, allowed[-1]), allowed[0]) + 1)
+
+
+def fewest_classes(supervision: Supervision, labels: Labels) -> int:
+    """The fewest that the labels and all the answers allow, as a greedy colouring finds them."""
+    rows, supervision = supervision.compact()
+    differing = linked_groups(supervision.similar, len(rows))[supervision.dissimilar]
+    colours = greedy_color(Graph(differing[np.not_equal(*differing.T)].tolist()), "DSATUR")
+    return max(2, len(set(colours.values())), len(np.unique(labels.codes)))
 
 
 def smallest_visible_share(supervision: Supervision) -> float:
@@ -91,11 +91,20 @@ def smallest_visible_share(supervision: Supervision) -> float:
     return min(math.sqrt(_MIN_PAIRS_TO_COUNT_A_CLASS / len(supervision.pairs)), 0.5)
 
 
-def warn_if_count_is_doubtful(supervision: Supervision, labels: Labels, n_classes: int) -> None:
+def warn_if_count_is_doubtful(problem: PairProblem, n_classes: int) -> None:
     """Warn of a count at its limit, or one that could have missed a class of the average size."""
-    allowed = _countable(supervision, len(np.unique(labels.codes)))
+    supervision = problem.supervision
+    allowed = countable(
+        supervision, range(max(2, len(np.unique(problem.labels.codes))), MAX_CLASSES)
+    )
     smallest = smallest_visible_share(supervision)
-    if n_classes >= _MAX_COUNTED_CLASSES and n_classes == allowed[-1]:
+    if problem.folds is None:
+        warn_data(
+            f"The answers are too few to count the classes by, so the model has {n_classes}, the "
+            f"fewest that they allow. Answer more random pairs, or give {setting('n_classes')}.",
+            ClassCountWarning,
+        )
+    elif n_classes >= _MAX_COUNTED_CLASSES and n_classes == allowed[-1]:
         warn_data(
             f"The count of classes stopped at its limit of {n_classes}, and there may be more. "
             f"Give {setting('n_classes')} as a number.",
@@ -130,14 +139,12 @@ def warn_of_more_classes() -> None:
     )
 
 
-def warn_of_empty_classes(classes: NDArray[Any], predicted_shares: NDArray[np.float64]) -> None:
-    """Warn of the classes in which the model puts next to no row."""
-    empty = classes[predicted_shares < _MIN_PART_OF_EVEN_SHARE / len(classes)]
-    if len(empty):
+def warn_of_empty_classes(n_asked: int, n_classes: int) -> None:
+    """Warn of a model with fewer classes than were asked for."""
+    if n_classes < n_asked:
         warn_data(
-            f"{len(empty)} of the {len(classes)} classes ended up empty: next to no row is "
-            f"predicted as {', '.join(map(repr, empty.tolist()))}. Lower {setting('n_classes')}, "
-            "or add pairs or labels of the missing classes.",
+            f"{n_asked - n_classes} of the {n_asked} classes got no row, so the model has "
+            f"{n_classes}. Lower {setting('n_classes')}, or add pairs or labels of the others.",
             ClassCountWarning,
         )
 
@@ -159,14 +166,3 @@ def warn_if_labels_disagree(
             "same question.",
             LabelConflictWarning,
         )
-
-
-def suggests_more_classes(assessment: Assessment, supervision: Supervision) -> bool:
-    """Whether there is a sign of more than two classes, so that a fit of more is worth its time."""
-    at_random = supervision.drawn_at_random()
-    wrong_yes, wrong_no = assessment.noise_rates
-    return (
-        is_mostly_dissimilar(len(at_random.similar), len(at_random.dissimilar))
-        or assessment.suggests_more_classes
-        or wrong_no > wrong_yes + _SUSPICIOUS_EXCESS_OF_NO
-    )

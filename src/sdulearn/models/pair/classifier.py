@@ -15,7 +15,8 @@ from sdulearn.core.settings import N_CLASSES, SWITCH, Rule
 from sdulearn.core.training_data import TrainingData
 from sdulearn.expansions.base import Expansion, FittedFunction
 from sdulearn.models.pair.base import KernelLikelihoodClassifier, PairReport
-from sdulearn.models.pair.engine import GRAPH, run_contest
+from sdulearn.models.pair.calibration import calibrated
+from sdulearn.models.pair.engine import GRAPH, GROUPS, LABELS, KernelLearner
 from sdulearn.models.pair.robust import make_robust
 
 
@@ -31,12 +32,15 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
     are further terms of the likelihood. Where held-out pairs prefer it, the likelihood is fitted on
     a neighbour graph of all the rows instead, and f to the classes that this gives them.
     Many classes may also be the rows' k-means clusters, with one centre each. Of these candidates,
-    the simplest that is within a standard error of the best held-out Brier score is kept.
+    the simplest that is within a standard error of the best held-out Brier score is kept, and its
+    probabilities are calibrated on held-out answers. Copies of a row count as one row, and each
+    centre is a mean of several rows.
 
     Parameters
     ----------
     n_classes : int or "auto"
-        "auto" takes the fewest classes, up to 30, that held-out pairs do not clearly reject.
+        Up to 500. "auto" takes the groups that answers to `suggest_pairs` have made, or else the
+        fewest classes, up to 30, that held-out pairs do not clearly reject. A `prior` means two.
     gamma : float, optional
         The kernel is exp(−gamma‖x − x′‖²). By default it is chosen on held-out pairs, which may
         also give the features different weights in that distance.
@@ -44,7 +48,7 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
         Strength of the penalty. By default it is chosen on held-out pairs. If it is given, the
         objective above is the one that is minimised, and no graph is tried.
     n_components : int, optional
-        Number of centres, at most one for each distinct row. By default it grows with the data.
+        Number of centres, at most half as many as rows. By default it grows with the data.
     local : bool or "auto"
         Whether a tree cuts the rows into cells, each with a small kernel model of its own. "auto"
         tries that from 20,000 pairs on, unless `gamma`, `alpha`, `n_components` or `epsilon` is
@@ -107,9 +111,8 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
         Whether the unlabeled rows taught the model.
     noise_rates_ : (float, float)
         A single vote's estimated rate of wrong "yes" among pairs from two classes, and of wrong
-        "no" among pairs from one. With two classes overlap counts as mistakes, and few pairs can
-        put a rate 10 points off either way. With more they are counted on the clearer rows, and
-        may be low. Either is NaN if the model is clear about too few pairs to show it.
+        "no" among pairs from one. Both are NaN unless 50 held-out pairs have several votes, since
+        one vote cannot tell a wrong answer from the model's mistake.
     gamma_, alpha_, n_components_ : float, float, int
         The settings of the final model.
     n_cells_ : int
@@ -133,7 +136,7 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
     def __init__(
         self,
         *,
-        n_classes: int | str = 2,
+        n_classes: int | str = "auto",
         gamma: float | None = None,
         alpha: float | None = None,
         n_components: int | None = None,
@@ -221,18 +224,20 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
         settings = self._settings(data, local=self._local_asked())
         with tqdm(desc="PairClassifier", unit=" fits", disable=not self.verbose) as progress:
             problem = self._make_problem(data, supervision, labels, rng, settings, progress.update)
-            contest = run_contest(problem, self._allowed_classes(problem))
+            learner = KernelLearner(problem)
+            contest = learner.run_contest(self._allowed_classes(problem))
             problem = contest.problem
-            clean = contest.fit
+            # A given alpha asks for the minimum of that objective.
+            clean = contest.fit if self.alpha else calibrated(contest.fit)
             robust = None
             if self.epsilon > 0:
                 radius = enclosing_l2_radius(self.epsilon, self.norm, data.n_features)
                 robust = make_robust(problem, clean, radius)
 
         self._record_selection(contest.losses, contest.winner)
-        self.uses_graph_ = contest.winner == GRAPH
+        self.uses_graph_ = contest.winner in (GROUPS, LABELS, GRAPH)
         function = self._record_kernel(robust or clean)
-        return function.reordered(self._report(problem, clean, robust))
+        return function.reordered(self._report(learner, problem, clean, robust))
 
     def _oriented(self, expansion: Expansion, X: Matrix, labels: Labels) -> Expansion:
         """`_report` has named the classes."""

@@ -5,9 +5,10 @@ import torch
 from numpy.typing import NDArray
 from sklearn.cluster import kmeans_plusplus
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, one_hot
 
 from sdulearn.core.nystrom import lloyd_round, nearest_centres
+from sdulearn.models.pair.scores import matching_order
 
 Clusters = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -49,6 +50,23 @@ def cluster_rows(
 
     starts = np.array([starts_from(pairs[mask], answers[mask]) for mask in masks])
     return torch.from_numpy(starts).to(features.device)
+
+
+def nearest_labelled_class(
+    features: Tensor, rows: Tensor, known: Tensor, *, fallback: Tensor
+) -> Tensor:
+    """(n_masks, n_rows): the class whose labelled `rows` have the nearest mean, by its direction.
+
+    `known` is (n_masks, n_classes, n_labels), one-hot. A class with no label takes the mean of a
+    cluster in the (n_masks, n_rows) `fallback`, which the labelled ones leave over.
+    """
+    classes = []
+    for members, clusters in zip(known, fallback, strict=True):
+        in_cluster = one_hot(clusters, len(members)).T.to(features)
+        spare = (in_cluster @ features)[matching_order(in_cluster[:, rows], members)]
+        sums = torch.where(members.any(dim=1, keepdim=True), members @ features[rows], spare)
+        classes.append((features @ normalize(sums).T).argmax(dim=1))
+    return torch.stack(classes)
 
 
 def merge_clusters(clusters: Clusters, points: Floats, evidence: Floats, count: int) -> Clusters:

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from sdulearn.core.lbfgs import Stopping
-from sdulearn.core.nystrom import KernelOperator
+from sdulearn.core.nystrom import KernelOperator, means_around
 from sdulearn.models.pair.cross_fit import CrossFit
 from sdulearn.models.pair.global_basis import GlobalModels
 from sdulearn.models.pair.global_search import GlobalFit, pilot_C
@@ -40,13 +40,21 @@ class RowClusters:
     """k-means on a sample of all the rows, for any number of classes."""
 
     def __init__(self, problem: PairProblem) -> None:
-        self._points = problem.data[problem.rng.permutation(problem.supervision.rows)[:_N_ROWS]]
+        self._data = problem.data
+        self._rows = problem.rng.permutation(problem.supervision.rows)[:_N_ROWS]
+        self._points = problem.data[self._rows]
+        self._centres: dict[int, Tensor] = {}
         self._seed = int(problem.rng.integers(2**31))
         pca = PCA(min(_N_COMPONENTS, *self._points.shape), random_state=self._seed)
         self._components = pca.fit_transform(self._points.cpu().numpy())
 
     def centres(self, count: int) -> Tensor:
-        """(count, n_features). A cluster that stays empty lies at the origin."""
+        """(count, n_features), each the mean of several rows."""
+        if count not in self._centres:
+            self._centres[count] = means_around(self._data, self._rows, self._k_means(count))
+        return self._centres[count]
+
+    def _k_means(self, count: int) -> Tensor:
         k_means = KMeans(count, n_init=_N_STARTS, random_state=self._seed)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             clusters = torch.from_numpy(k_means.fit_predict(self._components))

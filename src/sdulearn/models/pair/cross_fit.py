@@ -1,11 +1,12 @@
 """What every way of fitting returns: a model of all the pairs, and one for each fold."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -14,7 +15,7 @@ from sdulearn.models.pair.problem import PairProblem, Sample
 from sdulearn.models.pair.scores import as_logits, class_probabilities
 
 ALL = slice(None)
-_TEMPERATURES = (1.0, 1.5, 2.5)
+_TEMPERATURES = (1.5, 2.5)
 
 
 class Models(Protocol):
@@ -22,6 +23,9 @@ class Models(Protocol):
 
     def scores(self, rows: Positions, models: slice = ALL) -> Tensor:
         """(n_models, n_scores, n_rows), in float32, at rows of the training data."""
+
+    def scaled(self, factor: float) -> Self:
+        """The functions, times a `factor`."""
 
 
 ModelsT_co = TypeVar("ModelsT_co", bound=Models, covariant=True)
@@ -40,6 +44,9 @@ class CrossFit(Generic[ModelsT_co]):
     history: Sequence[float]
     """The objective of model 0, at the start and after each iteration."""
     converged: bool
+    is_judged_across_folds: bool = False
+    """Whether a pair whose rows lie in two folds is held out too, each row by its own fold's model.
+    That needs the models to agree on their classes, and gives several times as many pairs."""
 
     @property
     def n_folds(self) -> int:
@@ -63,8 +70,23 @@ class CrossFit(Generic[ModelsT_co]):
     @cached_property
     def tempered_loss(self) -> float:
         """The loss at the best of a few temperatures, which forgives a model for being too sure."""
-        losses = (self._held_out_losses(self.scores / t).mean() for t in _TEMPERATURES)
-        return float(min(losses))
+        softened = (self._held_out_losses(self.scores / t).mean() for t in _TEMPERATURES)
+        return min(self.loss, *map(float, softened))
+
+    @cached_property
+    def is_out_of_fold(self) -> Tensor:
+        """(n_terms,): whether each row of a term is in one of the folds, the same or not."""
+        is_held_out = self.sample.in_folds[: self.n_folds].any(dim=0)
+        pairs, labels = self.sample.likelihood.pairs, self.sample.likelihood.labels
+        of_pairs = [] if pairs is None else [is_held_out[pairs.pairs].all(dim=1)]
+        return torch.cat(of_pairs + ([] if labels is None else [is_held_out[labels.rows]]))
+
+    def out_of_fold_scores(self) -> Tensor:
+        """(n_scores, n_rows): at the sample's rows, by the model that has not seen each, or 0."""
+        return self._out_of_fold(self.scores)
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, models=self.models.scaled(factor), scores=self.scores * factor)
 
     def scores_at(self, rows: Positions, models: slice = ALL) -> Tensor:
         """(n_models, n_scores, n_rows), at any rows of the training data."""
@@ -95,8 +117,16 @@ class CrossFit(Generic[ModelsT_co]):
         return beliefs
 
     def _held_out_losses(self, scores: Tensor) -> Tensor:
-        losses = self.sample.likelihood.brier_scores(scores, self.answer_params)
+        likelihood = self.sample.likelihood
+        if self.is_judged_across_folds:
+            params = self.answer_params[1:].mean(dim=0, keepdim=True)
+            (losses,) = likelihood.brier_scores(self._out_of_fold(scores)[None], params)
+            return losses[self.is_out_of_fold]
+        losses = likelihood.brier_scores(scores, self.answer_params)
         return losses[1:][self.sample.held_out[: self.n_folds]]
+
+    def _out_of_fold(self, scores: Tensor) -> Tensor:
+        return (scores[1:] * self.sample.in_folds[: self.n_folds, None]).sum(dim=0)
 
     def _places_of(self, rows: Positions) -> tuple[Positions, NDArray[np.bool_]]:
         """Each row's index among the sample's, and whether it is there at all."""

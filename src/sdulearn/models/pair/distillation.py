@@ -7,7 +7,7 @@ its teacher, or to be certified (`robust.py`).
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -15,8 +15,9 @@ from torch import Tensor
 
 from sdulearn.core.arrays import Positions
 from sdulearn.core.lbfgs import Stopping
-from sdulearn.core.nystrom import KernelOperator, choose_centres
-from sdulearn.models.pair.cross_fit import CrossFit, Models
+from sdulearn.core.nystrom import KernelOperator, choose_centres, mean_centres
+from sdulearn.expansions.base import FittedFunction
+from sdulearn.models.pair.cross_fit import ALL, CrossFit, Models
 from sdulearn.models.pair.global_basis import GlobalBasis, GlobalModels
 from sdulearn.models.pair.global_search import GlobalFit, count_centres
 from sdulearn.models.pair.likelihood import LabelTerms, Likelihood
@@ -37,6 +38,8 @@ _VALIDATION_ROWS = 3000
 _DOUBLINGS = range(-8, 9)
 # Further iterations only sharpen probabilities that are nearly 0 or 1.
 _IMITATION_TOL = 1e-2
+
+ModelsT = TypeVar("ModelsT", bound=Models)
 
 
 @dataclass(frozen=True)
@@ -142,8 +145,45 @@ class Imitation:
         return float(_label_terms(targets).brier_scores(models.scores(targets.rows)).mean())
 
 
+@dataclass(frozen=True)
+class Distilled:
+    """The student of a teacher's first model, and then the teacher's models of the folds."""
+
+    student: GlobalModels
+    teacher: Models
+
+    @property
+    def alpha(self) -> float:
+        return self.student.alpha
+
+    def scores(self, rows: Positions, models: slice = ALL) -> Tensor:
+        scores = self.teacher.scores(rows, models)
+        return scores if models.start else torch.cat([self.student.scores(rows), scores[1:]])
+
+    def scaled(self, factor: float) -> "Distilled":
+        return Distilled(self.student.scaled(factor), self.teacher.scaled(factor))
+
+    def function(self) -> FittedFunction:
+        return self.student.function()
+
+
 def imitate(problem: PairProblem, teacher: CrossFit[Models], rows: Positions) -> GlobalFit:
     """A student of each of the teacher's models, on those of the sorted `rows` outside its fold."""
+    student = _fit_students(problem, teacher, rows, 1 + teacher.n_folds)
+    scores = student.solution.scores[0][..., np.searchsorted(rows, teacher.sample.rows)]
+    return _in_place_of(teacher, student.models, scores, student.solution)
+
+
+def distil(problem: PairProblem, teacher: CrossFit[Models], rows: Positions) -> CrossFit[Distilled]:
+    """A student of the first model alone, where one for each fold would cost too much."""
+    student = _fit_students(problem, teacher, rows, 1)
+    models = Distilled(student.models, teacher.models)
+    return _in_place_of(teacher, models, models.scores(teacher.sample.rows), student.solution)
+
+
+def _fit_students(
+    problem: PairProblem, teacher: CrossFit[Models], rows: Positions, n_models: int
+) -> Student:
     goal = Imitation()
     settings = problem.settings
     gamma = settings.gamma
@@ -151,23 +191,28 @@ def imitate(problem: PairProblem, teacher: CrossFit[Models], rows: Positions) ->
         by_median = 1 / problem.data.median_squared_distance
         gamma = search_student(problem, teacher, rows, goal, by_median).gamma
 
-    beliefs = torch.stack([teacher.beliefs(rows, model) for model in range(1 + teacher.n_folds)])
-    masks = np.vstack([np.ones(len(rows), bool), ~problem.in_folds(rows, teacher.n_folds)])
+    beliefs = torch.stack([teacher.beliefs(rows, model) for model in range(n_models)])
+    masks = np.vstack([np.ones(len(rows), bool), ~problem.in_folds(rows, n_models - 1)])
     targets = SoftTargets(rows, beliefs, torch.from_numpy(masks).to(beliefs.device))
     setup = Setup(
-        centres=choose_centres(problem.data, rows, count_centres(problem, len(rows)), problem.rng),
+        centres=mean_centres(problem.data, rows, count_centres(problem, len(rows)), problem.rng),
         gamma=gamma,
         alpha=1 / (goal.C * len(rows)),
         stopping=Stopping(settings.max_iter, settings.tol or _IMITATION_TOL),
     )
-    student = goal.fit(problem, targets, setup)
+    return goal.fit(problem, targets, setup)
+
+
+def _in_place_of(
+    teacher: CrossFit[Models], models: ModelsT, scores: Tensor, solution: Solution
+) -> CrossFit[ModelsT]:
     return CrossFit(
         sample=teacher.sample,
-        models=student.models,
-        scores=student.solution.scores[0][..., np.searchsorted(rows, teacher.sample.rows)],
+        models=models,
+        scores=scores,
         answer_params=teacher.answer_params,
-        history=student.solution.history[0, 0].tolist(),
-        converged=bool(student.solution.converged[0, 0]),
+        history=solution.history[0, 0].tolist(),
+        converged=bool(solution.converged[0, 0]),
     )
 
 

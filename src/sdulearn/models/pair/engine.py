@@ -1,32 +1,47 @@
-"""One fit from start to end: count the classes, fit the candidates, and let them compete."""
+"""The contest of the kernel models: fit the candidates, and keep the simplest that is unbeaten."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
-from sdulearn.models.pair.class_count import count_classes, guess_n_classes
+import numpy as np
+
+from sdulearn.core.arrays import Positions
+from sdulearn.models.pair.class_count import count_classes, fit_counted, guess_n_classes
 from sdulearn.models.pair.clusters import RowClusters, fit_clusters
 from sdulearn.models.pair.cross_fit import CrossFit
-from sdulearn.models.pair.distillation import imitate
-from sdulearn.models.pair.global_basis import GlobalModels
-from sdulearn.models.pair.global_search import fit_global, fit_rough_kernel
+from sdulearn.models.pair.distillation import distil, imitate
+from sdulearn.models.pair.global_search import (
+    cut_between_neighbours,
+    fit_global,
+    fit_rough_kernel,
+)
 from sdulearn.models.pair.graph import fit_teacher, on_graph
+from sdulearn.models.pair.groups.grouping import Grouping
+from sdulearn.models.pair.groups.teacher import fit_on_map, groups_of, map_of, members_problem
 from sdulearn.models.pair.local_search import fit_local
 from sdulearn.models.pair.problem import PairProblem
 from sdulearn.models.pair.selection import simplest_unbeaten
 from sdulearn.models.pair.solver import KernelModels
 
+GROUPS = "groups"
+LABELS = "labels"
 CLUSTERS = "clusters"
 GRAPH = "graph"
 KERNEL = "kernel"
 LOCAL_KERNELS = "local kernels"
 # By their freedom to follow the answers.
-_SIMPLEST_FIRST = (CLUSTERS, GRAPH, KERNEL, LOCAL_KERNELS)
+_SIMPLEST_FIRST = (GROUPS, LABELS, CLUSTERS, GRAPH, KERNEL, LOCAL_KERNELS)
 
 # With fewer pairs, a global kernel has about as many centres as local ones can use.
 _MIN_PAIRS_FOR_LOCAL_KERNELS = 20_000
 # Where local kernels have this share of a rough global kernel's loss, a good one is hopeless.
 _HOPELESS_LOSS_RATIO = 0.7
 
-Candidates = dict[str, CrossFit[KernelModels]]
+# With more classes, a search for a kernel costs minutes, and a few members of each cannot guide it.
+_MAX_CLASSES_FOR_KERNEL_OF_MEMBERS = 12
+
+Candidates = dict[str, CrossFit[Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,33 +55,85 @@ class Contest:
     """The winner's."""
 
 
-def run_contest(problem: PairProblem, allowed: range) -> Contest:
-    """Fit one of the `allowed` numbers of classes, by the candidate that held-out pairs prefer."""
-    n_classes = guess_n_classes(problem.supervision, allowed)
-    graph = on_graph(problem, n_classes)
-    may_cluster = problem.is_open_contest and allowed[-1] > 2 and not problem.is_supervised
-    clusters = RowClusters(problem) if may_cluster else None
-    if len(allowed) > 1:
-        views = [problem] if graph is None else [problem, graph]
-        n_classes = count_classes(views, allowed, clusters)
-    problem = problem.with_classes(n_classes)
+class KernelLearner:
+    """Fits a problem with any number of classes, on one graph and one sample for k-means."""
 
-    candidates = _fit_kernels(problem)
-    if clusters is not None and n_classes > 2:
-        candidates[CLUSTERS] = fit_clusters(problem, problem.full_sample, clusters)
-    if graph is not None:
-        teacher = candidates[GRAPH] = fit_teacher(graph.with_classes(n_classes))
+    def __init__(self, problem: PairProblem) -> None:
+        self._problem = problem
+        self._graph: PairProblem | None = None
+
+    def run_contest(self, allowed: range) -> Contest:
+        """Fit the groups that the answers have made, or else count the classes."""
+        problem = self._problem
+        may_be_distilled = problem.folds is not None and not (
+            problem.settings.alpha or problem.settings.local
+        )
+        grouping = groups_of(problem, allowed) if may_be_distilled else None
+        if grouping is not None:
+            return _contest_of_groups(problem, grouping)
+        return fit_counted(problem, allowed, self)
+
+    def fit(self, n_classes: int) -> Contest:
+        graph = self._graph_for(n_classes)
+        problem = self._problem.with_classes(n_classes)
+        candidates = _fit_kernels(problem)
+        if n_classes > 2 and self._clusters is not None:
+            candidates[CLUSTERS] = fit_clusters(problem, problem.full_sample, self._clusters)
+        untaught: dict[str, Positions] = {}
+        if graph is not None:
+            candidates[GRAPH] = fit_teacher(graph.with_classes(n_classes))
+            untaught[GRAPH] = graph.supervision.unlabeled
+        if problem.is_open_contest and problem.has_labels_of_each_class:
+            row_map = map_of(problem)
+            candidates[LABELS] = fit_on_map(problem, row_map)
+            untaught[LABELS] = np.union1d(row_map.rows, problem.full_sample.rows)
+
+        candidates = _in_order(candidates)
         # A student is dear, so only a teacher that wins gets one. It must then win for itself.
-        if simplest_unbeaten(_in_order(candidates)) == GRAPH:
-            candidates[GRAPH] = imitate(problem, teacher, graph.supervision.unlabeled)
+        while (winner := simplest_unbeaten(candidates)) in untaught:
+            candidates[winner] = imitate(problem, candidates[winner], untaught.pop(winner))
+        losses = {name: fit.loss for name, fit in candidates.items()}
+        fit = candidates[winner]
+        if problem.are_neighbours and n_classes == 2:
+            fit = cut_between_neighbours(fit)
+        return Contest(problem=problem, losses=losses, winner=winner, fit=fit)
 
-    candidates = _in_order(candidates)
+    def count(self, allowed: range) -> int:
+        graph = self._graph_for(guess_n_classes(self._problem.supervision, allowed))
+        views = [self._problem] if graph is None else [graph, self._problem]
+        return count_classes(views, allowed, self._clusters)
+
+    def kernel_view(self) -> PairProblem:
+        return self._problem
+
+    def _graph_for(self, n_classes: int) -> PairProblem | None:
+        """The first that is made serves every later number of classes too."""
+        self._graph = self._graph or on_graph(self._problem, n_classes)
+        return self._graph
+
+    @cached_property
+    def _clusters(self) -> RowClusters | None:
+        problem = self._problem
+        may_cluster = problem.is_open_contest and not problem.is_supervised
+        return RowClusters(problem) if may_cluster else None
+
+
+def _contest_of_groups(problem: PairProblem, grouping: Grouping) -> Contest:
+    """The members are as good as labels, so held-out members judge the candidates."""
+    members, order = members_problem(problem, grouping)
+    teacher = fit_on_map(members, grouping.row_map, grouping.beliefs[:, order])
+    candidates: Candidates = {GROUPS: teacher}
+    if grouping.n_groups <= _MAX_CLASSES_FOR_KERNEL_OF_MEMBERS:
+        candidates[KERNEL] = fit_global(members)
     winner = simplest_unbeaten(candidates)
-    losses = {name: fit.loss for name, fit in candidates.items()}
-    fit = candidates[winner]
-    if problem.are_neighbours and n_classes == 2:
-        fit = _between_dissimilar_neighbours(fit)
-    return Contest(problem=problem, losses=losses, winner=winner, fit=fit)
+    return Contest(
+        problem=replace(problem.with_classes(grouping.n_groups), folds=members.folds),
+        losses={name: fit.loss for name, fit in candidates.items()},
+        winner=winner,
+        fit=distil(members, teacher, grouping.row_map.rows)
+        if winner == GROUPS
+        else candidates[winner],
+    )
 
 
 def _fit_kernels(problem: PairProblem) -> Candidates:
@@ -82,18 +149,6 @@ def _fit_kernels(problem: PairProblem) -> Candidates:
         if candidates[LOCAL_KERNELS].loss < _HOPELESS_LOSS_RATIO * rough.loss:
             return candidates
     return candidates | {KERNEL: fit_global(problem)}
-
-
-def _between_dissimilar_neighbours(fit: CrossFit[KernelModels]) -> CrossFit[KernelModels]:
-    """Dissimilar neighbours straddle the boundary, so each model's mean score on them becomes 0."""
-    pairs = fit.sample.likelihood.pairs
-    if pairs is None or not isinstance(fit.models, GlobalModels):
-        return fit
-    is_used = fit.sample.training[:, : len(pairs.answers)] & (pairs.answers < 0)
-    pair_means = fit.scores[:, 0][:, pairs.pairs].mean(dim=-1)
-    shifts = ((pair_means * is_used).sum(dim=1) / is_used.sum(dim=1).clamp_min(1))[:, None]
-    models = replace(fit.models, biases=fit.models.biases - shifts)
-    return replace(fit, models=models, scores=fit.scores - shifts[..., None])
 
 
 def _in_order(candidates: Candidates) -> Candidates:

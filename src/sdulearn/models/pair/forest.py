@@ -1,5 +1,6 @@
 """A fitted sum of trees, and the one import of LightGBM."""
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +14,10 @@ from scipy import sparse
 from sdulearn.core.arrays import Matrix
 from sdulearn.core.errors import RefusalError
 
+# On macOS, torch and LightGBM each load an OpenMP library, and crash if both start threads.
+N_THREADS = 1 if sys.platform == "darwin" else 0
+"""LightGBM's, where 0 is as many as OpenMP has."""
+
 
 def import_lightgbm() -> ModuleType:
     """LightGBM, which is an extra. Without it, the error says what to install."""
@@ -21,6 +26,11 @@ def import_lightgbm() -> ModuleType:
     except ImportError as error:
         raise RefusalError(
             "Trees need LightGBM, which is not installed. Run: pip install 'sdulearn[trees]'"
+        ) from error
+    except OSError as error:
+        raise RefusalError(
+            "Trees need LightGBM, which cannot load its OpenMP library. Install that: on macOS "
+            "with `brew install libomp`, and on Linux as the package libgomp1."
         ) from error
     return lightgbm
 
@@ -38,10 +48,14 @@ class Forest:
     """The trees, in LightGBM's own text format."""
     order: list[int]
     """For each class, the one that it is in `text`."""
+    factor: float = 1.0
+    """On the trees' sums, which calibrates them."""
 
     def scores(self, X: Matrix) -> NDArray[np.float64]:
         """(n_rows,) for two classes, or else (n_rows, n_classes)."""
-        scores = self._booster.predict(for_lightgbm(X), raw_score=True)
+        scores = self.factor * self._booster.predict(
+            for_lightgbm(X), raw_score=True, num_threads=N_THREADS
+        )
         if len(self.order) == 2:
             return scores if self.order == [0, 1] else -scores
         return scores[:, self.order]
@@ -56,4 +70,4 @@ class Forest:
 
     def __getstate__(self) -> dict[str, object]:
         """Without the booster, which holds a pointer."""
-        return {"text": self.text, "order": self.order}
+        return {"text": self.text, "order": self.order, "factor": self.factor}

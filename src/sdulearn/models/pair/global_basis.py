@@ -1,7 +1,7 @@
 """One RBF kernel on a set of centres for all the rows: the Nyström approximation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,9 @@ class GlobalModels:
         biases = self.biases[models].float()
         sums = operator.matvec(self.weights[models].flatten(0, 1).float())
         return sums.unflatten(0, biases.shape) + biases[..., None]
+
+    def scaled(self, factor: float) -> "GlobalModels":
+        return replace(self, weights=self.weights * factor, biases=self.biases * factor)
 
     def function(self) -> RBFExpansion | MulticlassExpansion:
         weights, biases = self.weights[0], self.biases[0]

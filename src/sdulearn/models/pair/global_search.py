@@ -12,7 +12,7 @@ from torch import Tensor
 
 from sdulearn.core.devices import check_solver_budget, solver_bytes
 from sdulearn.core.lbfgs import Stopping
-from sdulearn.core.nystrom import KernelOperator, choose_centres
+from sdulearn.core.nystrom import KernelOperator, choose_centres, mean_centres
 from sdulearn.core.training_data import TrainingData
 from sdulearn.models.pair.cross_fit import CrossFit
 from sdulearn.models.pair.global_basis import GlobalBasis, GlobalModels
@@ -96,7 +96,7 @@ def fit_kernel(
         problem.on_fit()
         return fits[doublings]
 
-    if settings.gamma:
+    if settings.gamma or (len(grid.first_doublings) == 1 and len(grid.doublings) <= 1):
         return attempt(0)
     # On a weak signal, a kernel too narrow to learn would have the best untempered loss.
     return hill_climb(attempt, grid.first_doublings, grid.doublings, lambda fit: fit.tempered_loss)
@@ -133,8 +133,20 @@ def fit_global(problem: PairProblem) -> GlobalFit:
 
     sample = problem.full_sample
     n_centres = count_centres(problem, len(sample.rows))
-    centres = choose_centres(best.models.data, sample.rows, n_centres, problem.rng)
+    centres = mean_centres(best.models.data, sample.rows, n_centres, problem.rng)
     return _converge(problem, sample, best, centres)
+
+
+def cut_between_neighbours(fit: CrossFit[KernelModels]) -> CrossFit[KernelModels]:
+    """Dissimilar neighbours straddle the boundary, so each model's mean score on them becomes 0."""
+    pairs = fit.sample.likelihood.pairs
+    if pairs is None or not isinstance(fit.models, GlobalModels):
+        return fit
+    is_used = fit.sample.training[:, : len(pairs.answers)] & (pairs.answers < 0)
+    pair_means = fit.scores[:, 0][:, pairs.pairs].mean(dim=-1)
+    shifts = ((pair_means * is_used).sum(dim=1) / is_used.sum(dim=1).clamp_min(1))[:, None]
+    models = replace(fit.models, biases=fit.models.biases - shifts)
+    return replace(fit, models=models, scores=fit.scores - shifts[..., None])
 
 
 def count_centres(problem: PairProblem, n_rows: int) -> int:

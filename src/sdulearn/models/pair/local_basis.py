@@ -1,7 +1,7 @@
 """Local kernels: each cell of a tree has its own bias and centres, which only its rows meet."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -148,6 +148,9 @@ class LocalModels:
         return operator.matvec(weights.flatten(0, 1).transpose(0, 1)).unflatten(
             0, weights.shape[:2]
         )
+
+    def scaled(self, factor: float) -> "LocalModels":
+        return replace(self, weights=self.weights * factor)
 
     def function(self) -> LocalExpansion | LocalMulticlassExpansion:
         weights = self.weights[0].double().permute(1, 2, 0)

@@ -13,12 +13,14 @@ from torch import Tensor
 
 from sdulearn.core.devices import check_solver_budget
 from sdulearn.core.lbfgs import Stopping
+from sdulearn.core.nystrom import MIN_ROWS_PER_CENTRE
 from sdulearn.models.pair.cells import (
     Cells,
     Members,
     cells_of_rows,
     grow_tree,
     place_kernels,
+    with_mean_centres,
     with_own_widths,
 )
 from sdulearn.models.pair.cross_fit import CrossFit
@@ -99,8 +101,11 @@ def fit_local(problem: PairProblem, start: GlobalFit) -> LocalFit:
     sample = problem.sample(_MAX_PAIRS_AT_ONCE // 2) if is_huge else problem.full_sample
 
     def final_fit(last: CrossFit[KernelModels], scales: Tensor) -> LocalFit:
-        size, stopping = _final_size(problem, sample), _stopping(problem, sample)
-        return _fit_round(problem, sample, last, scales, size, [C_of(last)], stopping).fit
+        scores = last.scores_at(sample.rows, slice(sample.n_models))
+        cells, members = _make_cells(problem, sample, scores, _final_size(problem, sample), scales)
+        cells = with_mean_centres(problem.data, cells, members)
+        stopping = _stopping(problem, sample)
+        return _solve(problem, sample, cells, members, scores, [C_of(last)], stopping)
 
     scales = problem.data.scales
     if not problem.settings.gamma:
@@ -123,7 +128,10 @@ def _search(problem: PairProblem, start: GlobalFit, scales: Tensor) -> _Round:
     ) -> _Round:
         sample = problem.sample(n_pairs)
         size = _default_size(len(sample.rows), problem.data.n_features, _SEARCH_CENTRES)
-        return _fit_round(problem, sample, last, scales, size, Cs, _SEARCH_STOPPING)
+        scores = last.scores_at(sample.rows, slice(sample.n_models))
+        cells, members = _make_cells(problem, sample, scores, size, scales)
+        fit = _solve(problem, sample, cells, members, scores, Cs, _SEARCH_STOPPING)
+        return _Round(fit, members, scales)
 
     best = attempt(_PAIRS_BY_ROUND[0], start, scales, _FIRST_CS)
     for n_pairs in _PAIRS_BY_ROUND[1:]:
@@ -139,21 +147,6 @@ def _next_scales(problem: PairProblem, last: _Round) -> Tensor:
     beliefs = last.fit.beliefs(last.fit.sample.rows, last.fit.guide)
     data = problem.data.scaled(last.scales.clamp_min(MIN_SCALE))
     return neighbourhood_scales(data, last.members, beliefs, problem.rng)
-
-
-def _fit_round(
-    problem: PairProblem,
-    sample: Sample,
-    last: CrossFit[KernelModels],
-    scales: Tensor,
-    size: _Size,
-    Cs: Sequence[float],
-    stopping: Stopping,
-) -> _Round:
-    """Cut new cells, and go on from the `last` fit's scores."""
-    scores = last.scores_at(sample.rows, slice(sample.n_models))
-    cells, members = _make_cells(problem, sample, scores, size, scales)
-    return _Round(_solve(problem, sample, cells, members, scores, Cs, stopping), members, scales)
 
 
 def _continue_on_all(problem: PairProblem, start: LocalFit) -> LocalFit:
@@ -224,19 +217,23 @@ def _default_size(n_rows: int, n_features: int, n_centres: int) -> _Size:
     wanted = math.ceil(math.log2(max(n_rows / _MAX_ROWS_PER_CELL, 1)))
     affordable = _MAX_CENTRE_NUMBERS // (_FINAL_CENTRES * n_features)
     depth = min(wanted, _log2(_MAX_CELLS), _log2(affordable))
-    return _Size(depth, min(n_centres, n_rows >> depth))
+    return _Size(depth, min(n_centres, _most_centres(n_rows >> depth)))
 
 
 def _final_size(problem: PairProblem, sample: Sample) -> _Size:
-    """At most one centre for each row, and at most a given `n_components` in all."""
+    """Fewer centres than rows, and at most a given `n_components` in all."""
     n_rows = len(sample.rows)
     size = _default_size(n_rows, problem.data.n_features, _FINAL_CENTRES)
     if problem.settings.n_components is None:
         return size
-    total = min(problem.settings.n_components, n_rows)
+    total = min(problem.settings.n_components, _most_centres(n_rows))
     least, most = _GIVEN_CENTRES_RANGE
     depth = max(min(size.depth, _log2(total // least)), math.ceil(math.log2(total / most)))
     return _Size(depth, total >> depth)
+
+
+def _most_centres(n_rows: int) -> int:
+    return max(n_rows // MIN_ROWS_PER_CENTRE, 1)
 
 
 def _log2(count: int) -> int:

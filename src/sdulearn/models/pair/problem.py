@@ -52,6 +52,8 @@ class Sample:
     """(1 + n_folds, n_terms): the terms that each model trains on. The first model has them all."""
     held_out: Tensor
     """(n_folds, n_terms): the terms that each fold's model is validated on."""
+    in_folds: Tensor
+    """(n_folds, n_rows): the rows that each fold's model has not seen."""
 
     @property
     def n_models(self) -> int:
@@ -112,9 +114,18 @@ class PairProblem:
         asks_for_kernel = any([given.gamma, given.alpha, given.n_components, given.local])
         return self.folds is not None and not asks_for_kernel
 
+    @property
+    def has_labels_of_each_class(self) -> bool:
+        """And answers beside them."""
+        return not self.is_supervised and len(np.unique(self.labels.codes)) == self.n_classes
+
     def with_classes(self, n_classes: int) -> "PairProblem":
         """The problem of finding so many classes, if the labels name no more than that."""
-        return replace(self, labels=with_n_classes(self.labels, n_classes))
+        labels = self.labels
+        if len(labels.classes) > n_classes:  # Its spare names must go.
+            named, codes = np.unique(labels.codes, return_inverse=True)
+            labels = Labels(labels.classes[named], labels.rows, codes)
+        return replace(self, labels=with_n_classes(labels, n_classes))
 
     def in_folds(self, rows: Positions, n_folds: int) -> NDArray[np.bool_]:
         """(n_folds, n_rows): whether each of the rows is in each of the first folds."""
@@ -169,6 +180,7 @@ class PairProblem:
             likelihood=Likelihood(n_classes=self.n_classes, pairs=pair_terms, labels=label_terms),
             training=to_device(training, device),
             held_out=to_device(held_out, device),
+            in_folds=to_device(self.in_folds(rows, n_folds), device),
         )
 
     def _pair_terms(self, supervision: Supervision) -> PairTerms:

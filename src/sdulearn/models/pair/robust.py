@@ -10,12 +10,12 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
 from sdulearn.core.arrays import Positions
-from sdulearn.core.nystrom import KernelOperator, choose_centres
+from sdulearn.core.nystrom import KernelOperator, mean_centres
 from sdulearn.expansions.multiclass import MulticlassExpansion
 from sdulearn.expansions.rbf import RBFExpansion, affordable_order
 from sdulearn.models.pair.certified_risk import CertifiedRisk, span_coordinates
 from sdulearn.models.pair.cross_fit import ALL, CrossFit
-from sdulearn.models.pair.distillation import Setup, SoftTargets, Student, search_student
+from sdulearn.models.pair.distillation import Distilled, Setup, SoftTargets, Student, search_student
 from sdulearn.models.pair.global_basis import GlobalBasis, GlobalModels
 from sdulearn.models.pair.global_search import count_centres, equivalent_gamma
 from sdulearn.models.pair.likelihood import CURVATURE
@@ -54,6 +54,9 @@ class RobustModels:
 
     def scores(self, rows: Positions, models: slice = ALL) -> Tensor:
         return torch.cat([student.scores(rows) for student in self.students[models]])
+
+    def scaled(self, factor: float) -> "RobustModels":
+        return replace(self, students=[student.scaled(factor) for student in self.students])
 
     def function(self) -> RBFExpansion | MulticlassExpansion:
         """With the tightest certificate that its width affords."""
@@ -105,18 +108,19 @@ def make_robust(
     problem: PairProblem, teacher: CrossFit[KernelModels], radius: float
 ) -> CrossFit[RobustModels]:
     """The teacher labels the rows, unlabeled ones too, and a student learns to be certified."""
-    assert isinstance(teacher.models, GlobalModels), "`epsilon` rules local kernels out."
+    clean = teacher.models.student if isinstance(teacher.models, Distilled) else teacher.models
+    assert isinstance(clean, GlobalModels), "`epsilon` rules local kernels out."
     goal = Certification(radius)
     rows = problem.rng.permutation(np.union1d(teacher.sample.rows, problem.supervision.unlabeled))
     rows = rows[: min(_ROWS_PER_CLASS * problem.n_classes, _MAX_ROWS)]
-    gamma = equivalent_gamma(teacher.models, problem.data)
+    gamma = equivalent_gamma(clean, problem.data)
     searched = search_student(problem, teacher, rows, goal, gamma)
 
     n_centres = problem.settings.n_components or min(
         _CENTRES_PER_CLASS * problem.n_classes, _MAX_CENTRES, count_centres(problem, len(rows))
     )
     setup = Setup(
-        centres=choose_centres(problem.data, rows, n_centres, problem.rng),
+        centres=mean_centres(problem.data, rows, n_centres, problem.rng),
         gamma=searched.gamma,
         alpha=searched.alpha,
         stopping=problem.final_stopping(len(rows)),
@@ -155,5 +159,4 @@ def _calibrated(student: Student, targets: SoftTargets) -> GlobalModels:
         return float(cross_entropy(2**power * logits, targets.beliefs[0].T))
 
     factor = 2 ** float(minimize_scalar(log_loss, bounds=_CALIBRATION_POWERS, method="bounded").x)
-    models = student.models
-    return replace(models, weights=models.weights * factor, biases=models.biases * factor)
+    return student.models.scaled(factor)

@@ -12,7 +12,7 @@ from torch.nn.functional import one_hot
 from sdulearn.core.lbfgs import Stopping
 from sdulearn.core.nystrom import KernelOperator
 from sdulearn.core.spectral import centred_nystrom_features, pair_direction
-from sdulearn.models.pair.clusterings import cluster_rows
+from sdulearn.models.pair.clusterings import cluster_rows, nearest_labelled_class
 from sdulearn.models.pair.global_basis import GlobalBasis
 from sdulearn.models.pair.problem import PairProblem, Sample
 from sdulearn.models.pair.scores import as_scores
@@ -57,6 +57,10 @@ def start_scores(
         starts.append(scores[:, None, None])
 
     clusters = cluster_rows(features, pairs, answers, masks, problem.n_classes, problem.rng)
+    if (labels := likelihood.labels) is not None:
+        known = labels.targets * sample.training[:, None, len(answers) :]
+        by_labels = nearest_labelled_class(features, labels.rows, known, fallback=clusters[:, -1])
+        clusters = torch.cat([clusters, by_labels[:, None]], dim=1)
     indicators = one_hot(clusters, problem.n_classes).mT.float()
     starts.append(as_scores((indicators - 1 / problem.n_classes) * _LEAD))
     basis = GlobalBasis(operator, [sample.alpha_for(C)], likelihood.curvature, problem.rng)

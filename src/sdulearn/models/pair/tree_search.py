@@ -16,6 +16,7 @@ from scipy.stats import rankdata
 from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.training_data import TrainingData
 from sdulearn.models.pair.boosting import Boosting, Forests, Pilot, TreeSample
+from sdulearn.models.pair.class_count import count_classes
 from sdulearn.models.pair.cross_fit import CrossFit
 from sdulearn.models.pair.global_search import fit_pilot, fit_rough_kernel
 from sdulearn.models.pair.local_search import fit_local
@@ -58,6 +59,24 @@ class TreeContest:
     losses: dict[int, float]
     """The held-out loss of each number of leaves that was tried."""
     fit: TreeFit
+
+
+@dataclass(frozen=True)
+class TreeLearner:
+    """Fits a problem with any number of classes. Kernels on the features' ranks count them."""
+
+    problem: PairProblem
+    n_leaves: int | None
+    learning_rate: float
+
+    def fit(self, n_classes: int) -> TreeContest:
+        return fit_trees(self.problem.with_classes(n_classes), self.n_leaves, self.learning_rate)
+
+    def count(self, allowed: range) -> int:
+        return count_classes([self.kernel_view()], allowed)
+
+    def kernel_view(self) -> PairProblem:
+        return on_ranks(first_pairs(self.problem, self.problem.n_search_pairs))
 
 
 def fit_trees(problem: PairProblem, n_leaves: int | None, learning_rate: float) -> TreeContest:

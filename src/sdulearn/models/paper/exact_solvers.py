@@ -13,13 +13,13 @@ from sdulearn.core.devices import check_memory
 from sdulearn.core.kernels import rbf_kernel
 from sdulearn.core.lbfgs import Stopping, lbfgs
 from sdulearn.core.linalg import stable_cholesky, unit
-from sdulearn.core.nystrom import choose_centres
+from sdulearn.core.nystrom import MIN_ROWS_PER_CENTRE, mean_centres
 from sdulearn.core.training_data import TrainingData
 from sdulearn.expansions.rbf import RBFExpansion
 from sdulearn.models.paper.objectives import LOSSES, Loss, RobustRisk, corrected_risk
 
-# The exact kernel's factorisation takes time cubic in the rows, which up to here is seconds.
-_MAX_EXACT_ROWS = 6000
+# Up to here, the most centres that hide the rows are quick to factorise.
+_MAX_ROWS_FOR_MOST_CENTRES = 6000
 # With more rows, the default is as many centres as keep Φ within 2 GiB of float64,
 _MAX_ENTRIES = 1 << 28
 # but enough for a useful model,
@@ -55,7 +55,7 @@ class NystromFeatures:
         n_centres: int | None,
         rng: np.random.Generator,
     ) -> None:
-        """With a centre for each row the kernel is exact. None takes that where it is cheap."""
+        """With a centre for each row the kernel is exact. Fewer, as by default, are means."""
         n_rows = len(rows)
         n_centres = min(n_centres or _default_n_centres(n_rows), n_rows)
         is_exact = n_centres == n_rows
@@ -68,7 +68,7 @@ class NystromFeatures:
         )
         self.data = data
         self.gamma = gamma
-        self.centres = data[rows] if is_exact else choose_centres(data, rows, n_centres, rng)
+        self.centres = data[rows] if is_exact else mean_centres(data, rows, n_centres, rng)
         centres = self.centres.double()
         gram = rbf_kernel(centres, centres, gamma).fill_diagonal_(1 + _JITTER)
         self._factor = stable_cholesky(gram)
@@ -97,8 +97,8 @@ class NystromFeatures:
 
 
 def _default_n_centres(n_rows: int) -> int:
-    if n_rows <= _MAX_EXACT_ROWS:
-        return n_rows
+    if n_rows <= _MAX_ROWS_FOR_MOST_CENTRES:
+        return max(n_rows // MIN_ROWS_PER_CENTRE, 1)
     return max(_MIN_CENTRES, min(_MAX_CENTRES, _MAX_ENTRIES // n_rows))
 
 

@@ -107,8 +107,8 @@ class SDUClassifier(ExpansionClassifier):
         rate of wrong answers, or those on truly similar and on truly dissimilar pairs. By default
         it is estimated, and taken for 0 unless the pairs show more than overlapping classes would.
     n_components : int, optional
-        Number of Nyström centres. As many as there are rows is the exact kernel, which is the
-        default up to 6,000 rows.
+        Number of Nyström centres. As many as there are rows is the exact kernel, whose model
+        keeps the rows. Fewer are means of several rows, by default one for every two, up to 3,000.
     max_iter : int
         The most iterations of a solver.
     tol : float
@@ -246,6 +246,7 @@ class SDUClassifier(ExpansionClassifier):
         if not fit.converged:
             warn_unconverged(self.max_iter)
         self.n_components_ = len(features.centres)
+        self._keeps_rows = self.n_components_ == len(rows)
         self.loss_curve_ = fit.history
         self.n_iter_ = max(len(fit.history) - 1, 1)
         self.function_norm_ = float(fit.weights.norm())

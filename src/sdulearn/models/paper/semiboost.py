@@ -105,6 +105,7 @@ class SemiBoostClassifier(BasePairClassifier):
         Counts of self-pairs, repeats and contradictions among the pairs.
     """
 
+    _keeps_rows = True
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
         "estimator": Rule("a scikit-learn classifier", _is_classifier).or_none(),
         "n_estimators": COUNT,

@@ -258,6 +258,8 @@ class KernelSGDClassifier(StochasticClassifier):
         As in `QSGClassifier`.
     """
 
+    _keeps_rows = True
+
     def __init__(
         self,
         *,
@@ -327,6 +329,7 @@ class AdversarialSDUClassifier(StochasticClassifier):
         As there, on unattacked rows: attacking them would cost more than the fit.
     """
 
+    _keeps_rows = True
     _rules: ClassVar[dict[str, Rule]] = StochasticClassifier._rules | {
         "perturb": one_of(("all", *_SETS)),
         "attack_steps": COUNT,

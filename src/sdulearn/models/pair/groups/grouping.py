@@ -1,0 +1,263 @@
+"""The groups that the answers make, and what they say about every row.
+
+Answers join rows into parts. A part is a group, and so a class, once it is known to differ from
+the groups nearest to it. The other parts are open: each is probably of some group.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, logit, logsumexp
+from sklearn.preprocessing import normalize
+
+from sdulearn.core.arrays import Floats, Indices, Mask, Positions
+from sdulearn.models.pair.groups.beliefs import (
+    STRAY_SHARE,
+    propagate,
+    regress,
+    self_train,
+    with_strays,
+)
+from sdulearn.models.pair.groups.joining import count_tries, join, net_votes, select_classes
+from sdulearn.models.pair.groups.row_map import Float32s, RowMap
+
+OPEN = -1
+
+# The first holds while no answers contradict each other.
+_ERROR_RATES = np.array([0.003, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.13, 0.16, 0.2])
+_FIRST_GUESS_OF_ERRORS = 0.05
+# From this rate on, a long run of tries ends in a wrong "yes" as often as in a right one.
+_MIN_NOISY_RATE = 0.02
+_TRIES_IF_NOISY = 3
+# A row that did not seek a new class lies among known ones, and needs this many more "no".
+_EXTRA_REFUSALS = 2
+# A part of this size is a group whatever it is known to differ from, until answers merge it.
+_LASTING_SIZE = 3
+# Further votes add no certainty, since people repeat their mistakes.
+_MAX_LEAD = 4
+# Before any answer, two groups are one with a chance that grows with their common border and with
+# the cube of their cosine. Any two have this chance in all, as the modes of one class may.
+_BORDER_WEIGHT = 1.5
+_COSINE_WEIGHT = 0.6
+_CHANCE_OF_FAR_TWIN = 0.2
+# Only answers can make it likelier than not.
+_MAX_PRIOR_OF_SAME = 0.45
+_MIN_CHANCE_TO_MERGE = 0.6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answered:
+    """The answers, among the nodes of a map that they name."""
+
+    nodes: Positions
+    """(n_asked,), in order."""
+    pairs: Indices
+    """(n_pairs, 2): indices into `nodes`, first the row that was asked about, then the member."""
+    votes: Floats
+    """(n_pairs,): above 0 for "same". An ordinary answer weighs 1."""
+    is_labelled: Mask
+    """(n_asked,): marks the nodes whose parts are classes in any case."""
+
+    @classmethod
+    def of(cls, pairs: Positions, votes: Floats, labelled: Positions | None = None) -> "Answered":
+        labelled = np.empty(0, np.int64) if labelled is None else labelled
+        is_pair = np.not_equal(*pairs.T)
+        nodes = np.union1d(pairs[is_pair], labelled)
+        return cls(
+            nodes=nodes,
+            pairs=np.searchsorted(nodes, pairs[is_pair]),
+            votes=votes[is_pair],
+            is_labelled=np.isin(nodes, labelled),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grouping:
+    row_map: RowMap
+    answered: Answered
+    parts: Indices
+    """(n_asked,)."""
+    group_of_part: Indices
+    """(n_parts,), with `OPEN` for a part that is no group."""
+    error_rate: float
+    n_tries: int
+    """How many "no" are worth asking for, before a row is left as a new class."""
+
+    @property
+    def is_noisy(self) -> bool:
+        return self.error_rate >= _MIN_NOISY_RATE
+
+    @cached_property
+    def n_groups(self) -> int:
+        return int(self.group_of_part.max()) + 1
+
+    @cached_property
+    def groups(self) -> Indices:
+        """(n_asked,): each asked node's group, or `OPEN`."""
+        return self.group_of_part[self.parts]
+
+    @cached_property
+    def is_member(self) -> Mask:
+        return self.groups != OPEN
+
+    @cached_property
+    def sizes(self) -> Indices:
+        """(n_groups,): their members."""
+        return np.bincount(self.groups[self.is_member])
+
+    @cached_property
+    def votes_by_part(self) -> Floats:
+        """(n_parts, n_groups): "yes" less "no" between each part and each other group."""
+        votes = net_votes(
+            self.parts, len(self.group_of_part), self.answered.pairs, self.answered.votes
+        )
+        return votes[:, np.flatnonzero(self.group_of_part != OPEN)].toarray()
+
+    @property
+    def votes_between(self) -> Floats:
+        """(n_groups, n_groups)."""
+        return self.votes_by_part[self.group_of_part != OPEN]
+
+    @cached_property
+    def priors(self) -> Float32s:
+        """(n_asked, n_groups): what the other members say of each asked node."""
+        return with_strays(self._regression[self.answered.nodes], self.n_groups)
+
+    @cached_property
+    def posteriors(self) -> Float32s:
+        """(n_asked, n_groups): the same with the node's own answers, or its open part's."""
+        votes = self._votes_of_nodes(self.answered.votes, both_ways=True)
+        votes[~self.is_member] = self.votes_by_part[self.parts[~self.is_member]]
+        odds = self.priors * np.exp(self._log_odds(votes))
+        is_certain = self.is_member & ((self.sizes[self.groups] == 1) | self.answered.is_labelled)
+        odds[is_certain] = np.eye(self.n_groups)[self.groups[is_certain]]
+        return normalize(odds, "l1").astype(np.float32)
+
+    @cached_property
+    def beliefs(self) -> Float32s:
+        """(n_nodes, n_groups)."""
+        nodes, known = self.answered.nodes, self.posteriors
+        beliefs = propagate(self.row_map, self._regression, nodes, known)
+        beliefs = self_train(self.row_map, beliefs, nodes, n_members=int(self.is_member.sum()))
+        return propagate(self.row_map, beliefs, nodes, known)
+
+    @cached_property
+    def territories(self) -> Indices:
+        """(n_groups,): the number of nodes that are believed to be of each."""
+        return np.bincount(self.beliefs.argmax(axis=1), minlength=self.n_groups)
+
+    @cached_property
+    def chances_of_same(self) -> Floats:
+        """(n_groups, n_groups): that two different groups are one class."""
+        n_nodes = len(self.beliefs)
+        places = (np.arange(n_nodes), self.beliefs.argmax(axis=1))
+        lies_in = sparse.csr_array((np.ones(n_nodes, np.float32), places), self.beliefs.shape)
+        borders = (lies_in.T @ self.row_map.graph @ lies_in).toarray()
+        smaller = np.minimum.outer(self.territories, self.territories) + 1
+        centres = normalize(lies_in.T @ self.row_map.points)
+        priors = (
+            _BORDER_WEIGHT * (borders + borders.T) / 2 / smaller
+            + _COSINE_WEIGHT * (centres @ centres.T).clip(min=0) ** 3
+            + _CHANCE_OF_FAR_TWIN / self.n_groups
+        )
+        log_odds = logit(priors.clip(max=_MAX_PRIOR_OF_SAME)) + self._log_odds(self.votes_between)
+        return expit(log_odds) * (1 - np.eye(self.n_groups))
+
+    def without(self, is_dropped: Mask) -> "Grouping":
+        """The same, with the marked groups as open parts."""
+        numbers = np.append(np.where(is_dropped, OPEN, np.cumsum(~is_dropped) - 1), OPEN)
+        return replace(self, group_of_part=numbers[self.group_of_part])
+
+    def likeliest_error_rate(self) -> float:
+        """By the likelihood of each row's own questions, over the groups that it may be of."""
+        votes = self.answered.votes
+        is_founder = self.is_member & (self.sizes[self.groups] == 1)
+        n_yes = self._votes_of_nodes((votes > 0).astype(np.float64))[~is_founder]
+        n_no = self._votes_of_nodes((votes < 0).astype(np.float64))[~is_founder]
+        log_priors = np.log(self.priors[~is_founder])
+
+        def log_likelihood(rate: float) -> float:
+            if_in_group = logsumexp(log_priors - logit(rate) * (n_yes - n_no), axis=1)
+            if_in_none = n_yes.sum() * np.log(rate) + n_no.sum() * np.log1p(-rate)
+            return float(np.logaddexp(if_in_group, np.log(STRAY_SHARE)).sum() + if_in_none)
+
+        return float(max(_ERROR_RATES, key=log_likelihood))
+
+    @cached_property
+    def _regression(self) -> Float32s:
+        members = self.answered.nodes[self.is_member]
+        return regress(self.row_map, members, self.groups[self.is_member], self.n_groups)
+
+    def _votes_of_nodes(self, votes: Floats, *, both_ways: bool = False) -> Floats:
+        """(n_asked, n_groups): the sum of `votes` on each node's questions about each group."""
+        totals = np.zeros((len(self.parts), self.n_groups))
+        pairs = self.answered.pairs
+        for asked, partners in (pairs.T, pairs.T[::-1]) if both_ways else (pairs.T,):
+            counts = self.is_member[partners]
+            np.add.at(totals, (asked[counts], self.groups[partners[counts]]), votes[counts])
+        return totals
+
+    def _log_odds(self, votes: Floats) -> Floats:
+        return -logit(self.error_rate) * votes.clip(-_MAX_LEAD, _MAX_LEAD)
+
+
+def find_groups(row_map: RowMap, answered: Answered, allowed: range) -> Grouping:
+    """As many groups as the answers show and are `allowed`, or fewer if there are too few parts."""
+    n_asked, pairs, votes = len(answered.nodes), answered.pairs, answered.votes
+    parts = join(n_asked, pairs, votes, lead=0)
+    if (np.equal(*parts[pairs].T) == (votes > 0)).all():
+        return _grouping(row_map, answered, parts, _ERROR_RATES[0], allowed)
+
+    # Some answers are wrong, so it takes two to join groups, or one and their nearness.
+    parts = join(n_asked, pairs, votes, lead=1.5)
+    first = _grouping(row_map, answered, parts, _FIRST_GUESS_OF_ERRORS, allowed)
+    error_rate = first.likeliest_error_rate()
+    parts = _merged(replace(first, error_rate=error_rate))
+    return _grouping(row_map, answered, parts, error_rate, allowed)
+
+
+def _grouping(
+    row_map: RowMap, answered: Answered, parts: Indices, error_rate: float, allowed: range
+) -> Grouping:
+    pairs, votes = answered.pairs, answered.votes
+    sizes = np.bincount(parts)
+    n_refusals = np.bincount(pairs[votes < 0, 0], minlength=len(parts))
+    has_joined = np.bincount(pairs[votes > 0, 0], minlength=len(parts)) > 0
+    is_medoid = row_map.is_medoid[answered.nodes]
+    sought = is_medoid & (has_joined | (n_refusals > 0))
+    to_found, to_stop = count_tries(n_refusals[sought], has_joined[sought], error_rate)
+    if error_rate >= _MIN_NOISY_RATE:
+        to_found = to_stop = _TRIES_IF_NOISY
+
+    has_medoid = np.bincount(parts, is_medoid) > 0
+    needed = np.where(has_medoid, to_found, to_stop + _EXTRA_REFUSALS) - (sizes - 1)
+    has_label = np.bincount(parts, answered.is_labelled) > 0
+    needed = np.where((sizes >= _LASTING_SIZE) | has_label, 0, needed.clip(min=1))
+    differs = sparse.csr_array(net_votes(parts, len(sizes), pairs, votes) < 0, dtype=np.int64)
+    strengths = np.lexsort((has_medoid, differs.sum(axis=1), sizes, has_label)).argsort()
+    is_group = select_classes(differs, needed, strengths, allowed)
+    return Grouping(
+        row_map=row_map,
+        answered=answered,
+        parts=parts,
+        group_of_part=np.where(is_group, is_group.cumsum() - 1, OPEN),
+        error_rate=float(error_rate),
+        n_tries=to_stop,
+    )
+
+
+def _merged(grouping: Grouping) -> Indices:
+    """The parts, with the groups that are probably one class as one, the likeliest first."""
+    chances = np.triu(grouping.chances_of_same)
+    first_members = [np.argmax(grouping.groups == group) for group in range(grouping.n_groups)]
+    parts = grouping.parts.copy()
+    pairs, votes = grouping.answered.pairs, grouping.answered.votes
+    likely = np.argwhere(chances > _MIN_CHANCE_TO_MERGE)
+    for groups in likely[np.argsort(-chances[tuple(likely.T)])]:
+        kept, dropped = sorted(parts[first_members[group]] for group in groups)
+        is_between = (np.sort(parts[pairs]) == (kept, dropped)).all(axis=1)
+        if votes[is_between].sum() > 0:
+            parts[parts == dropped] = kept
+    return np.unique(parts, return_inverse=True)[1]

@@ -1,0 +1,52 @@
+"""Groups of rows that answers have joined, against plain graph algorithms and known classes."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
+
+from sdulearn import PairClassifier
+from sdulearn.asking.replay import simulate_answers
+from sdulearn.models.pair.groups.joining import join, select_classes
+
+pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
+
+
+@given(seed=st.integers(0, 1000))
+def test_right_answers_join_the_components_of_their_yes(seed):
+    rng = np.random.default_rng(seed)
+    pairs = rng.integers(30, size=(80, 2))
+    pairs = pairs[np.not_equal(*pairs.T)]
+    is_yes = np.equal(*rng.integers(4, size=30)[pairs].T)
+    graph = sparse.coo_array((np.ones(is_yes.sum()), pairs[is_yes].T), (30, 30))
+    parts = join(30, pairs, np.where(is_yes, 1.0, -1.0), lead=0)
+    assert adjusted_rand_score(parts, connected_components(graph)[1]) == 1
+
+
+def test_one_wrong_yes_does_not_join_two_groups():
+    pairs = np.array([[0, 1], [1, 2], [3, 4], [4, 5], [0, 3]])
+    assert join(6, pairs, np.ones(5), lead=1.5).tolist() == [0, 0, 0, 1, 1, 1]
+
+
+def test_a_row_that_every_class_has_refused_is_a_class_among_many_open_ones():
+    differs = np.zeros((12, 12), int)
+    differs[:3, :3] = 1 - np.eye(3)
+    needed = np.r_[0, 0, np.full(10, 5)]
+    is_class = select_classes(sparse.csr_array(differs), needed, np.arange(12), range(2, 99))
+    assert np.flatnonzero(is_class).tolist() == [0, 1, 2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("wrong", "n_answers"), [(0, 500), (0.1, 900)])
+def test_forty_uneven_classes_are_found_and_certified(wrong, n_answers):
+    sizes = np.linspace(15, 80, 40).astype(int)
+    X, y = make_blobs(sizes, centers=7 * np.eye(40), random_state=0)
+    asked = simulate_answers(X, y, n_answers, n_classes="auto", wrong=wrong, random_share=0)
+    model = PairClassifier(random_state=0).fit(X, **asked.first(n_answers))
+    assert abs(model.n_classes_ - 40) <= 3
+    assert adjusted_rand_score(y, model.predict(X)) > 0.93
+    assert np.median(model.certified_radius(X)) > 0

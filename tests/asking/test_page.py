@@ -14,7 +14,7 @@ from asking import answer_by_key, asking, lines_of, shown_ids
 from browser_fixtures import abort_unless_local
 from sdulearn.tables.embedding import cache
 from sdulearn.tables.embedding.embed import item_digest
-from sdulearn.tables.embedding.models import DEFAULT_MODELS
+from sdulearn.tables.embedding.models import DEFAULT_MODELS, find_model
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=600_000)  # In milliseconds. A busy machine is no failure.
@@ -30,7 +30,8 @@ def embed(tmp_path, monkeypatch):
     def write(kind, items, vectors):
         cache.write_hub_model(DEFAULT_MODELS[kind], "revision", "digest")
         digests = map(item_digest, items)
-        cache.write_vectors("digest", dict(zip(digests, normalize(vectors), strict=True)))
+        key = find_model(kind).cache_key
+        cache.write_vectors(key, dict(zip(digests, normalize(vectors), strict=True)))
 
     return write
 
@@ -87,7 +88,7 @@ def test_from_no_answers_to_predictions_through_a_kill(tables, browser_page, com
 
         assert "Another" in command("ask points.csv --pairs answers.csv --port 0", fails=True)
         process.kill()
-        expect(page.locator("#notice")).to_contain_text("not running")
+        expect(page.locator("#notice")).to_contain_text("has lost")
 
     # Someone else's random answers, so that few more are needed for an estimate.
     with Path("answers.csv").open("a") as file:
@@ -96,9 +97,8 @@ def test_from_no_answers_to_predictions_through_a_kill(tables, browser_page, com
                 file.write(f"{a},{b},{'same' if alike == 'yes' else 'different'},false\n")
     pairs = written_pairs()
 
-    port = address.split(":")[-1].strip("/")
-    with asking(f"points.csv --pairs answers.csv --classes 2 --port {port}") as (process, _):
-        expect(page.locator("#notice")).to_be_hidden()
+    with asking("points.csv --pairs answers.csv --classes 2 --port 0") as (process, new_address):
+        page.goto(new_address)
         pairs += answer_by_key(page, class_of, 3)
         page.check("#only-random")
         pairs += answer_by_key(page, class_of, 6)

@@ -5,9 +5,9 @@ import pytest
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits, make_blobs
 
-from sdulearn.asking.committee import Answered, class_beliefs, classes_to_look_for
+from sdulearn import PairClassifier
 from sdulearn.asking.replay import matched_scores, replay, simulate_answers
-from sdulearn.asking.row_map import map_rows
+from sdulearn.core.errors import without_data_warnings
 
 
 def blobs(sizes, seed):
@@ -15,17 +15,14 @@ def blobs(sizes, seed):
     return make_blobs(sizes, 8, cluster_std=0.7, random_state=seed)
 
 
-def on_map(X, transcript):
-    row_map = map_rows(X)
-    answers = np.where(transcript.is_similar, 1.0, -1.0)
-    return row_map, Answered(row_map.nodes_of(X, transcript.pairs), answers)
+def model_of(X, transcript, **settings):
+    model = PairClassifier(random_state=0, **settings)
+    with without_data_warnings():
+        return model.fit(X, **transcript.first(len(transcript.pairs)))
 
 
-def committee_score(X, y, transcript):
-    """The balanced accuracy of the committee's classes."""
-    row_map, answered = on_map(X, transcript)
-    beliefs = class_beliefs(row_map, answered, y.max() + 1, np.random.default_rng(0))
-    return matched_scores(y[row_map.rows], beliefs.argmax(axis=1))["balanced_accuracy"]
+def balanced_accuracy(X, y, transcript):
+    return matched_scores(y, model_of(X, transcript).predict(X))["balanced_accuracy"]
 
 
 def test_scores_are_under_the_best_matching():
@@ -51,21 +48,20 @@ def test_a_rare_class_that_k_means_misses_is_found(seed):
     y = clusters // 2
     k_means = KMeans(3, random_state=0).fit_predict(X)
     assert matched_scores(y, k_means)["balanced_accuracy"] < 0.7
-    assert committee_score(X, y, simulate_answers(X, y, 100, n_classes=3, seed=seed)) > 0.95
+    assert balanced_accuracy(X, y, simulate_answers(X, y, 100, n_classes=3, seed=seed)) > 0.95
 
 
 def test_classes_of_far_apart_clusters_are_joined_despite_wrong_answers():
     X, clusters = blobs([50] * 9, seed=0)
     y = clusters % 3
-    assert committee_score(X, y, simulate_answers(X, y, 140, n_classes=3, wrong=0.1)) > 0.95
+    assert balanced_accuracy(X, y, simulate_answers(X, y, 140, n_classes=3, wrong=0.1)) > 0.95
 
 
 @pytest.mark.parametrize("n_classes", [2, 6])
-def test_the_classes_looked_for_follow_the_answers_and_not_the_clusters(n_classes):
+def test_the_groups_follow_the_answers_and_not_the_clusters(n_classes):
     X, clusters = blobs([60] * 6, seed=1)
     transcript = simulate_answers(X, clusters % n_classes, 120, n_classes="auto")
-    count = classes_to_look_for(*on_map(X, transcript), np.random.default_rng(0))
-    assert n_classes < count <= n_classes + 2
+    assert model_of(X, transcript).n_classes_ == n_classes
 
 
 def test_too_few_answers_leave_a_gap_in_the_curve():

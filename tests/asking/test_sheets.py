@@ -31,7 +31,7 @@ IDS = [
     *["=1+1", "=a", "=A", "-5", "+5%25", "@me", "'90s", "#N/A", "_x0041_", "A", "tab\there"],
     *["two\r\nlines", "bell\x07", 'é;"ü",😀'],
 ]
-TEXTS = ["=SUM(A1:A9)", "<img src=x> & $a", 'a;b;c;d|e\n"f";g', "bell\x07 _x0041_", "😀" * 40_000]
+TEXTS = ["=SUM(A1:A9)", "<img src=x> & $a", 'a;b;c;d|e\n"f";g', "bell\x07 _x0041_", "😀" * 15_000]
 WORDS = ["same", "Different", " SAME ", "different"]
 
 
@@ -160,8 +160,14 @@ def test_text_stays_text_in_a_workbook(awkward):
     assert {cell.data_type for row in table for cell in row} == {"s", "n"}
     assert (table["B1"].value, table["B2"].value) == ("=$note<b> (a)", "=SUM(A1:A9)")
     assert table["C3"].value.startswith("bell\ufffd")
-    assert table["B4"].value.endswith("😀 […]")
-    assert len(table["B4"].value.encode("utf-16-le")) // 2 <= 32_767
+    assert table["B4"].value == TEXTS[-1]
+
+
+def test_a_text_that_no_cell_can_hold_is_not_cut():
+    table = {"id": ["a", "b"], "body": ["long " * 7000, "short"]}
+    _, items = items_of(pd.DataFrame(table), text=["body"])
+    with pytest.raises(InputError, match="32,000 characters"):
+        write_sheet(Path("batch.xlsx"), neighbours(2), items)
 
 
 def test_a_workbook_is_laid_out_for_comparing(shop):

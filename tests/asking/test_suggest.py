@@ -12,7 +12,7 @@ from scipy import sparse, stats
 from sklearn.datasets import make_blobs
 
 from sdulearn import InputError, suggest_pairs
-from sdulearn.asking import row_map
+from sdulearn.models.pair.groups import row_map
 
 X, CLASSES = make_blobs(150, 5, centers=3, random_state=0)
 
@@ -115,8 +115,8 @@ def test_copies_of_a_row_are_not_compared():
 
 
 def test_a_row_outside_the_map_stands_at_its_nearest_node(monkeypatch):
-    monkeypatch.setattr(row_map, "_MAX_MAPPED_ROWS", 50)
-    mapped = row_map.map_rows(X)
+    monkeypatch.setattr(row_map, "_MAX_NODES", 50)
+    mapped = row_map.map_rows(X, np.arange(len(X)))
     distances = np.linalg.norm(X[:, None] - X[mapped.rows], axis=2)
     assert len(mapped.rows) == 50
     assert (mapped.nodes_of(X, np.arange(len(X))) == distances.argmin(axis=1)).all()
@@ -144,7 +144,7 @@ def test_words_are_encoded_and_rows_are_positions():
     frame = pd.DataFrame({"colour": np.array(["red", "green", "blue"])[CLASSES]})
     frame.index += 1000
     pairs = pairs_of(suggest_pairs(frame, 3, n_classes=3, random_share=0, random_state=0))
-    assert set(as_sets(CLASSES[pairs])) == set(as_sets(np.array([[0, 1], [0, 2], [1, 2]])))
+    assert np.not_equal(*CLASSES[pairs].T).all()  # Equal rows need no question.
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,16 @@ import uvicorn
 from PIL import Image
 from sklearn.datasets import load_digits
 
+import sdulearn
 from asking import lines_of
+from sdulearn.asking.group_names import GroupNames
 from sdulearn.asking.web import build_app
 from sdulearn.cli import ask
 from sdulearn.models.method_table import METHODS
+from sdulearn.tables.spec import TableSpec
+from sdulearn.tables.task import load_task
+
+TOKEN = "0123abcd"
 
 
 @pytest.fixture(autouse=True)
@@ -35,10 +41,14 @@ def open_page(command, monkeypatch):
         monkeypatch.setattr(
             ask,
             "_ask_on_page",
-            lambda options, *_, **__: sessions.append(ask.open_session(options)),
+            lambda options, asking: sessions.append(
+                ask.open_session(
+                    options, show=asking.show or [], is_output_named=bool(asking.output)
+                )
+            ),
         )
         command(f"ask {arguments}")
-        app = build_app(sessions[0], on_finish=lambda: None)
+        app = build_app(sessions[0], TOKEN, on_finish=lambda: None)
         server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
         listener = socket.create_server(("127.0.0.1", 0))
         thread = threading.Thread(target=server.run, args=[[listener]])
@@ -56,13 +66,15 @@ class Client:
     def __init__(self, origin, session):
         self.origin = origin
         self.session = session
+        self.token = TOKEN
 
     def get(self, path, **headers):
-        return requests.get(f"{self.origin}/{path}", headers=headers, proxies={"no_proxy": "*"})
+        address = f"{self.origin}/{self.token}/{path}"
+        return requests.get(address, headers=headers, proxies={"no_proxy": "*"})
 
     def post(self, path, headers=None, **body):
         headers = {"Origin": self.origin} if headers is None else headers
-        address = f"{self.origin}/{path}"
+        address = f"{self.origin}/{self.token}/{path}"
         return requests.post(address, json=body, headers=headers, proxies={"no_proxy": "*"})
 
     @property
@@ -88,6 +100,60 @@ def test_only_the_page_itself_may_answer(tables, open_page):
     assert "default-src 'self'" in page.get("").headers["Content-Security-Policy"]
     for path in ("points.csv", "%2e%2e/web.py", "picture/0/0", "docs"):
         assert page.get(path).status_code == 404
+
+
+def test_every_route_needs_the_token(tables, open_page):
+    page = open_page("points.csv --pairs new.csv")
+    press = {"turn": page.state["turn"], "answer": "same"}
+    for page.token in ("", "0123abce"):
+        for path in ("", "state", "page.js", "picture/0/0"):
+            assert page.get(path).status_code == 403
+        for path in ("answer", "undo", "name", "finish"):
+            assert page.post(path, **press).status_code == 403
+    assert lines_of("new.csv") == []
+
+
+def test_naming_a_group_keeps_the_users_own_labels(tables):
+    own = pd.DataFrame({"id": tables.points.id, "label": np.where(tables.truth, "dog", "cat")})[:60]
+    own.to_csv("pairs.labels.csv", index=False)
+    finder = load_task(Path("points.csv"), [Path("pairs.csv")], TableSpec()).answers.finder
+    names = GroupNames(Path("pairs.labels.csv"), finder)
+    names.give(100, "wolf", in_place_of=range(200))
+    names.give(101, "fox", in_place_of=range(200))
+    kept = pd.read_csv("pairs.labels.csv")[["id", "label"]]
+    assert kept.to_numpy().tolist() == [*own.to_numpy().tolist(), ["p101", "fox"]]
+
+
+def test_a_model_of_other_answers_is_replaced_only_if_named(tables, open_page, command):
+    command("fit points.csv --pairs pairs.csv -o model.sdu")
+    assert "no model of these answers" in command("ask points.csv --pairs new.csv", fails=True)
+    assert open_page("points.csv --pairs pairs.csv").state["question"]
+    assert open_page("points.csv --pairs new.csv -o model.sdu").state["question"]
+
+
+@pytest.mark.parametrize("show", ["", "--show email"])
+def test_a_sheet_holds_a_left_out_column_only_if_named(tables, command, show):
+    emails = [f"person{number}@example.test" for number in range(200)]
+    tables.points.drop(columns="id").assign(email=emails).to_csv("points.csv", index=False)
+    command(f"ask points.csv --sheet one.csv -n 10 {show}")
+    assert ("@example.test" in Path("one.csv").read_text()) == bool(show)
+
+
+@pytest.mark.parametrize("key", ["sku", None])
+def test_answers_follow_their_items_in_a_table_with_no_id(tables, command, key):
+    points = tables.points.rename(columns={"id": key}) if key else tables.points.drop(columns="id")
+    points.to_csv("points.csv", index=False)
+    command("ask points.csv --sheet one.csv -n 60")
+    sheet = pd.read_csv("one.csv")
+    class_of = dict(zip(points["size"], tables.truth, strict=True))
+    sheet["answer"] = sheet["size (a)"].map(class_of) == sheet["size (b)"].map(class_of)
+    sheet.to_csv("one.csv", index=False)
+
+    points.sort_values("weight").to_csv("points.csv", index=False)
+    command("fit points.csv --pairs one.csv -o model.sdu")
+    assert sdulearn.load("model.sdu").score(points, tables.truth) > 0.95
+    points[points["size"] != sheet["size (a)"][0]].to_csv("points.csv", index=False)
+    assert sheet.a[0] in command("fit points.csv --pairs one.csv -o model.sdu", fails=True)
 
 
 def test_fields_are_marked_and_ignored_ones_are_not_shown(tmp_path, monkeypatch, open_page):

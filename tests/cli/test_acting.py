@@ -161,9 +161,15 @@ def test_fit_prints_its_estimates_and_the_columns_that_matter(tables, command):
     estimator = sdulearn.load("model.sdu").estimator_
     assert "Relies on size (" in summary
     assert f"{estimator.recall_[0]:.0%} of the smaller class, 0" in summary
-    bound = max(estimator.noise_rates_[0], 0.01)
-    assert f"at most about {bound:.0%} of unlike" in summary
+    assert "wrong" not in summary  # Every answer is right.
     assert "Doubts none" in summary
+
+
+def test_several_votes_give_the_rates_of_wrong_answers(tables, command):
+    votes = pd.concat([tables.pairs] * 5, ignore_index=True)
+    is_wrong = np.random.default_rng(0).random(len(votes)) < 0.15
+    votes.assign(alike=(votes.alike == "yes") ^ is_wrong).to_csv("pairs.csv", index=False)
+    assert figure("Answers about", command(FIT)) == pytest.approx(0.15, abs=0.06)
 
 
 def test_a_withheld_figure_comes_with_its_reason_and_is_a_doubt(tables, command, saved):

@@ -200,7 +200,7 @@ def test_a_bare_estimator_and_semiboost_predict_too(tables, command):
         (f"{FIT} --method su-sl --epsilon 1", "cannot train for --epsilon"),
         (f"{FIT} --ignore wieght", "Did you mean weight?"),
         (f"{FIT} --prior 2", "prior is 2"),
-        (f"{FIT} --label-column café", "au lait, crème, noir. Fit with --classes 3"),
+        (f"{FIT} --label-column café --classes 2", "au lait, crème, noir. Fit with --classes 3"),
         (f"{FIT} --method semiboost", "Name their column with --label-column"),
         (f"{FIT} --answers yes", "--answers YES,NO"),
         (f"{FIT} --seed x", "--seed"),
@@ -230,3 +230,8 @@ def test_a_late_fault_leaves_the_old_output(tables, command, saved, monkeypatch)
     assert "line 202: 'big'" in command(PREDICT, fails=True)
     assert Path("out.csv").read_text() == whole
     assert not list(Path().glob(".*"))
+
+
+def test_no_budget_is_trained_for_that_was_not_asked_for(tables, command):
+    assert "no --epsilon" in command(f"{FIT} --method pair-robust")
+    assert sdulearn.load("model.sdu").estimator_.epsilon == 0

@@ -55,7 +55,6 @@ def test_fit_counts_the_classes_and_takes_labels_and_groups(trees, command):
     assert "Groups 3, with 30 members" in summary
     assert "Labels 20 known" in summary
     assert figure("pair precision", summary) > 0.9
-    assert "Answers about 1% of unlike pairs" in summary
     for name, share in trees.kind.value_counts(normalize=True).items():
         percent, *typical = re.search(rf"{name} (\d+)% (\d+) and (\d+)", summary).groups()
         assert int(percent) == pytest.approx(100 * share, abs=2)
@@ -63,8 +62,10 @@ def test_fit_counts_the_classes_and_takes_labels_and_groups(trees, command):
     assert sdulearn.load("model.sdu").score(trees, trees.kind) > 0.98
 
 
-def test_two_classes_point_to_the_flag_for_more(trees, command):
-    assert "--classes auto" in command(FIT)
+def test_the_classes_are_counted_unless_two_are_asked_for(trees, command):
+    command(FIT)
+    assert len(sdulearn.load("model.sdu").classes_) == 3
+    assert "more than two classes" in command(f"{FIT} --classes 2")
 
 
 def test_predict_gives_each_probability_reasons_and_proofs(trees, command):
@@ -179,10 +180,10 @@ def pairs_by_position(trees):
 @pytest.mark.parametrize(
     ("options", "listing", "message"),
     [
-        ("--classes 1", "", "from 2 up, or auto"),
+        ("--classes 1", "", "from 2 to 500"),
         ("--classes 3 --method su-sl", "", "su-sl learns two classes"),
         ("--classes 3 --prior 0.7", "", "--prior is for two classes"),
-        ("--labels list.csv", "1,a\n2,b\n3,c\n", "Fit with --classes 3"),
+        ("--labels list.csv --classes 2", "1,a\n2,b\n3,c\n", "Fit with --classes 3"),
         ("--labels list.csv --classes 3", "1,a\n2,b\n3,c\n4,d\n", "--classes is 3"),
         ("--labels list.csv --classes 3", "5,-1\n6,0\n7,1\n", "label -1"),
         ("--labels list.csv", "1,a\n2,b\n1,b\n", "line 3 gives"),

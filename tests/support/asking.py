@@ -19,7 +19,7 @@ def asking(arguments):
             printed = ""
             for line in process.stdout:
                 printed += line
-                if address := re.search(r"http://127\.0\.0\.1:\d+/", line):
+                if address := re.search(r"http://127\.0\.0\.1:\d+/[\w-]+/", line):
                     yield process, address[0]
                     return
             raise AssertionError(printed)

@@ -30,12 +30,9 @@ _MAX_CODES = 3
 SIDES = ("a", "b")
 FILL_OF_DIFFERENCE: dict[Difference, str] = {"small": "FEF3E2", "large": "FBD39B"}
 """Colours in hexadecimal. They differ in lightness, so that they need no colour vision."""
-MAX_SHOWN_CHARACTERS = 10_000
-"""More than anyone reads for one answer, and safely within Excel's 32,767 units of UTF-16."""
 
 # What tells most at a glance comes first.
 _ORDER_OF_KINDS = ("image", "text", "field")
-_CUT_MARK = " […]"
 # Control characters other than the tab and the line feed, and code points that are no characters.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
@@ -93,7 +90,7 @@ class Items:
     def cells(self, row: int) -> list[str]:
         """The row's text under each of `columns`. A picture's own bytes have none."""
         cells = self.table.cells.iloc[row].tolist()
-        return ["" if isinstance(cell, bytes) else cell_text(cell) for cell in cells]
+        return ["" if isinstance(cell, bytes | dict) else cell_text(cell) for cell in cells]
 
     def picture(self, row: int, column_name: str) -> Picture | None:
         """What a cell of a column of pictures names or holds, or None if it is empty."""
@@ -223,7 +220,5 @@ def _compare(items: Items, comparer: FieldComparer, a: int, b: int) -> list[Comp
 
 
 def shown_text(text: str) -> str:
-    """Text that every format can hold: a long one is cut, and � stands for what cannot be shown."""
-    if len(text) > MAX_SHOWN_CHARACTERS:
-        text = text[:MAX_SHOWN_CHARACTERS] + _CUT_MARK
+    """Text that every format can hold, in which � stands for what cannot be shown."""
     return _UNPRINTABLE.sub("\ufffd", re.sub("\r\n?", "\n", text))

@@ -1,6 +1,6 @@
 """The pool of items to ask about, the pairs that were asked so far, and the next questions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,9 +12,11 @@ from sdulearn.asking.items import Items, Question
 from sdulearn.asking.pairs_file import Answer, is_begun
 from sdulearn.asking.suggest import RANDOM_SHARE, suggest_pairs
 from sdulearn.core.arrays import Positions
-from sdulearn.core.errors import InputError
+from sdulearn.core.errors import InputError, without_data_warnings
 from sdulearn.tables.answers import Answers
-from sdulearn.tables.encoder import Encoder
+from sdulearn.tables.classifier import TableClassifier, encoder_of
+from sdulearn.tables.columns import resolve_names
+from sdulearn.tables.encoder import Encoder, share_of_sketch
 from sdulearn.tables.spec import TableSpec
 from sdulearn.tables.task import Task, load_task
 
@@ -88,9 +90,17 @@ class Pool:
 
     Those need hold none, and the last need not exist yet. `estimator` is an unfitted
     `PairClassifier`, whose number of classes, seed and device hold for the questions too.
+    People are shown the columns that it reads, and those in `show`.
     """
 
-    def __init__(self, points: Path, pairs: list[Path], spec: TableSpec, estimator: Any) -> None:
+    def __init__(
+        self,
+        points: Path,
+        pairs: list[Path],
+        spec: TableSpec,
+        estimator: Any,
+        show: Sequence[str] = (),
+    ) -> None:
         self.pairs = pairs
         self.spec = spec
         self.estimator = estimator
@@ -103,7 +113,8 @@ class Pool:
         encoder, self.X = task.encode(estimator.device)
         self.encoder = encoder.encoder_
         self.answers = task.answers
-        self.items = _shown_items(task, self.encoder)
+        self.items = _shown_items(task, self.encoder, show)
+        self._table = task.points.table
 
     def choose(
         self, asked: AskedPairs, n: int, *, random_share: float = RANDOM_SHARE
@@ -131,15 +142,21 @@ class Pool:
             raise InputError(f"{self._points} has changed. Start the command again.")
         return task
 
+    def has_trained(self, model: TableClassifier) -> bool:
+        """Whether most of the pairs that `model` was fitted on are in the files now."""
+        encoder = encoder_of(model)
+        with without_data_warnings():
+            X = encoder.transform(self._table)
+            return share_of_sketch(encoder.pair_sketch, X, self._load_task().answers.pairs) > 0.5
+
     def _load_task(self, labels: Path | None = None) -> Task:
         pairs = self.pairs[:-1] + [path for path in self.pairs[-1:] if is_begun(path)]
         return load_task(self._points, pairs, self.spec, labels=labels, is_unfinished=True)
 
 
-def _shown_items(task: Task, encoder: Encoder) -> Items:
-    """Without the ids and the ignored columns. People may learn from one that the model cannot."""
-    table, finder = task.points.table, task.answers.finder
-    names = set(encoder.names) | (set(encoder.left_out) - {finder.id_column})
+def _shown_items(task: Task, encoder: Encoder, also: Sequence[str]) -> Items:
+    """The columns that the model reads, and those that are named in `also`."""
+    table = task.points.table
+    names = set(encoder.names) | resolve_names(table, also)
     shown = replace(table, cells=table.cells[[name for name in table.cells if name in names]])
-    ids = finder.ids or [str(finder.first_row + row) for row in range(len(table))]
-    return Items(shown, list(ids), text=encoder.texts, image=encoder.pictures)
+    return Items(shown, task.answers.finder.names, text=encoder.texts, image=encoder.pictures)

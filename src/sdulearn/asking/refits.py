@@ -1,7 +1,6 @@
 """Refit the model as answers come in, name its groups, and say whether more answers will help."""
 
 import math
-from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -10,16 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from sdulearn.asking.group_names import GroupNames
 from sdulearn.asking.pool import AskedPairs, Pool
 from sdulearn.core.arrays import Indices
 from sdulearn.core.errors import InputError
 from sdulearn.evaluation.metrics import matching_names
 from sdulearn.tables.decisions import DecisionRule, leads
-from sdulearn.tables.ids import RowFinder
-from sdulearn.tables.io.cells import MISSING, cell_key
-from sdulearn.tables.io.writing import escape_formula, write_table
-from sdulearn.tables.spec import TableSpec
-from sdulearn.tables.task import read_listing
+from sdulearn.tables.io.writing import write_table
 
 # A model is compared with one from at least this many answers before,
 _MIN_RECENT_ANSWERS = 30
@@ -34,8 +30,6 @@ _MAX_SETTLED_PART_OF_ERRORS = 0.5
 _MAX_USEFUL_WIDTH = 0.1
 # A model that leads the constant answer by less has found little.
 _MIN_LEAD = 0.05
-
-MAX_NAME_LENGTH = 60
 
 # A refit is due after this many answers. Fewer show no groups worth a look.
 _ANSWERS_PER_REFIT = 10
@@ -159,43 +153,6 @@ def _has_settled(latest: Checkpoint) -> bool:
         return True
     least_error = 1 - latest.high  # NaN without an estimate, and the comparison is then false.
     return latest.moved <= _MAX_SETTLED_PART_OF_ERRORS * least_error
-
-
-class GroupNames:
-    """Each name is the label of one of a group's examples, in a file that `fit --labels` reads."""
-
-    def __init__(self, path: Path, finder: RowFinder, ids: list[str]) -> None:
-        self.path = path
-        self._ids = ids
-        self.by_row: dict[int, str] = {}
-        """It is replaced and never changed, so any thread may read it."""
-        if path.exists():
-            listing = read_listing(path, finder, TableSpec(), holds="label")
-            labels = enumerate(listing.labels(len(ids)))
-            self.by_row = {row: str(label) for row, label in labels if label is not None}
-
-    def give(self, row: int, name: str, *, in_place_of: Collection[int]) -> None:
-        """Label `row`, and drop the labels of the rows `in_place_of`. An empty name only drops."""
-        name = " ".join(name.split())
-        by_row = {other: label for other, label in self.by_row.items() if other not in in_place_of}
-        if name:
-            _check_name(name)
-            by_row[row] = name
-        if by_row:
-            ids = [self._ids[named] for named in by_row]
-            write_table(self.path, [pd.DataFrame({"id": ids, "label": by_row.values()})])
-        else:
-            self.path.unlink(missing_ok=True)
-        self.by_row = by_row
-
-
-def _check_name(name: str) -> None:
-    if len(name) > MAX_NAME_LENGTH or not name.isprintable():
-        raise InputError(f"Give a name of at most {MAX_NAME_LENGTH} printable characters.")
-    if cell_key(name) in {*MISSING, "-1"}:
-        raise InputError(f"In a file of labels, {name!r} means unknown. Give another name.")
-    if escape_formula(name) != name:
-        raise InputError(f"A spreadsheet would run {name!r} as a formula. Start with a letter.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,22 +10,23 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from sdulearn.asking.group_names import GroupNames
 from sdulearn.asking.items import FieldComparer, Items, Question
 from sdulearn.asking.pairs_file import ANSWERS, Answer, PairsFile, PairsLayout, is_begun
 from sdulearn.asking.pool import AskedPairs, Pool
 from sdulearn.asking.question_queue import QuestionQueue
-from sdulearn.asking.refits import Checkpoint, Group, GroupNames, Progress, Refit, Refitter, advise
+from sdulearn.asking.refits import Checkpoint, Group, Progress, Refit, Refitter, advise
 from sdulearn.core.errors import InputError
+from sdulearn.tables.content_keys import is_content_key
 
 WriteModel = Callable[[Path | None], str]
 """Given any file of labels, it fits and writes a model, and returns the summary to show."""
 
 View = dict[str, Any]
 
-# Nobody reads more than this of an item before answering.
+# Nobody compares more fields than this, or longer ones. A text is shown whole, as it is read.
 _MAX_FIELDS = 40
-_MAX_FIELD_LENGTH = 200
-_MAX_TEXT_LENGTH = 5000
+_MAX_FIELD_LENGTH = 1000
 # An example takes two or three lines.
 _MAX_CAPTION_LENGTH = 90
 _N_CAPTION_FIELDS = 2
@@ -57,7 +58,7 @@ class AnnotationSession:
 
         self.items = pool.items
         self._queue = queue = QuestionQueue(file, ids, asked, choose=pool.choose, draw=pool.draw)
-        self._names = GroupNames(names_path, answers.finder, ids)
+        self._names = GroupNames(names_path, answers.finder)
         self._progress = Progress(progress_path, asked.n_answered)
         self._refitter = Refitter(pool, self._names, self._progress)
         self._viewer = _Viewer(pool.items)
@@ -256,10 +257,7 @@ class _Viewer:
 
     def _item(self, row: int) -> View:
         cells = self._cells(row)
-        texts = [
-            {"name": name, "value": _cut(cells[name], _MAX_TEXT_LENGTH)}
-            for name in self._items.names_of("text")
-        ]
+        texts = [{"name": name, "value": cells[name]} for name in self._items.names_of("text")]
         return {"id": self._id(row), "pictures": self.pictures(row), "texts": texts}
 
     def _group(self, group: Group, refit: Refit, names: dict[int, str]) -> View:
@@ -287,7 +285,8 @@ class _Viewer:
         }
 
     def _id(self, row: int) -> str:
-        return _cut(self._items.ids[row], _MAX_FIELD_LENGTH)
+        name = self._items.ids[row]
+        return f"row {row}" if is_content_key(name) else _cut(name, _MAX_FIELD_LENGTH)
 
     def _cells(self, row: int) -> dict[str, str]:
         names = [column.name for column in self._items.columns]

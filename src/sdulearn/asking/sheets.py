@@ -19,7 +19,6 @@ from PIL import Image
 
 from sdulearn.asking.items import (
     FILL_OF_DIFFERENCE,
-    MAX_SHOWN_CHARACTERS,
     SIDES,
     Column,
     Comparison,
@@ -48,6 +47,9 @@ _MAX_COLUMNS = 1000
 _MAX_SHOWN_CELLS = 500_000
 # They are embedded, and this many take about 100 MB.
 _MAX_PICTURES = 4000
+_MAX_ID_LENGTH = 10_000
+# In units of UTF-16. Excel takes 32,767, and an escape or a guard may add a few.
+_MAX_CELL_LENGTH = 32_000
 
 # In pixels. The pictures are in the tasks themselves, which Label Studio loads by the page.
 _PICTURE_SIZE = 320
@@ -76,6 +78,7 @@ class _Format:
     guard_id: Callable[[str], str] = guard_id
     companion_suffixes: tuple[str, ...] = ()
     embeds_pictures: bool = True
+    is_spreadsheet: bool = True
 
 
 def write_sheet(path: Path, questions: list[Question], items: Items) -> list[Path]:
@@ -83,6 +86,8 @@ def write_sheet(path: Path, questions: list[Question], items: Items) -> list[Pat
     check_sheet(path, len(questions), items)
     form = _format_of(path)
     laid_out = _with_guarded_ids(lay_out(questions, items), form, items)
+    if form.is_spreadsheet:
+        _check_lengths(laid_out)
     contents = form.render(laid_out, shown_columns(items))
     paths = _paths(path, form)
     _write_new_files(dict(zip(paths, contents, strict=True)))
@@ -106,6 +111,19 @@ def check_sheet(path: Path, n_questions: int, items: Items | None = None) -> Non
             f"A sheet holds at most {limit:,} questions{reason}, and not {n_questions:,}. Write "
             "several smaller ones."
         )
+
+
+def _check_lengths(questions: list[ShownQuestion]) -> None:
+    """People must see all that the model reads, so a text is never cut."""
+    for question in questions:
+        for comparison in question.comparisons:
+            for name, text in zip(question.ids, comparison.texts, strict=True):
+                if len(text.encode("utf-16-le")) > 2 * _MAX_CELL_LENGTH:
+                    raise InputError(
+                        f"The cell {comparison.column.name!r} of {name} has over "
+                        f"{_MAX_CELL_LENGTH:,} characters, which no spreadsheet shows. Answer on "
+                        "the page, or write a .json for Label Studio."
+                    )
 
 
 def _question_limit(form: _Format, items: Items | None) -> tuple[int, str]:
@@ -138,10 +156,10 @@ def _with_guarded_ids(
     all_ids = set(items.ids)
     guarded = {name: form.guard_id(name) for question in questions for name in question.ids}
     for name, cell in guarded.items():
-        if len(cell) > MAX_SHOWN_CHARACTERS:
+        if len(cell) > _MAX_ID_LENGTH:
             raise InputError(
                 f"The id {name[:40]!r}… is too long for a sheet, which takes "
-                f"{MAX_SHOWN_CHARACTERS:,} characters. Name others with {setting('id_column')}."
+                f"{_MAX_ID_LENGTH:,} characters. Name others with {setting('id_column')}."
             )
         if cell != name and cell in all_ids:
             raise InputError(
@@ -264,5 +282,5 @@ def _add_sides(root: Element, column: Column, position: int) -> None:
 _FORMATS = {
     ".xlsx": _Format(xlsx_files),
     ".csv": _Format(_csv_files, guard_id=guard_id_in_csv, embeds_pictures=False),
-    ".json": _Format(_label_studio_files, companion_suffixes=(".xml",)),
+    ".json": _Format(_label_studio_files, companion_suffixes=(".xml",), is_spreadsheet=False),
 }

@@ -7,27 +7,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
-from sdulearn.asking.choice import proposals
-from sdulearn.asking.committee import Answered, class_beliefs, classes_to_look_for
-from sdulearn.asking.row_map import map_rows
+from sdulearn.asking.choice import Batch, Question, first_questions
 from sdulearn.asking.unasked import Pair, UnaskedPairs
 from sdulearn.core.arrays import ARRAY_CHECKS, Matrix, Positions, from_torch
+from sdulearn.core.copies import find_originals, without_copies
 from sdulearn.core.errors import InputError
 from sdulearn.core.pair_arguments import check_chosen, check_pairs
 from sdulearn.core.pairs import Supervision
 from sdulearn.core.settings import (
     COMMON_RULES,
     FRACTION,
+    MAX_CLASSES,
     N_CLASSES,
     check_settings,
     make_generator,
     number,
 )
+from sdulearn.models.pair.groups.grouping import Answered, find_groups
+from sdulearn.models.pair.groups.row_map import map_rows
 from sdulearn.tables.encoder import TableEncoder
+from sdulearn.tables.io.raw_table import as_frame, is_foreign_frame
 
 RANDOM_SHARE = 0.25
 """Two classes then get an estimate of the accuracy within 100 to 300 answers."""
@@ -40,15 +42,6 @@ _RULES = {
 }
 # Far more than anyone answers before the next batch, and still under a minute of work.
 _MAX_QUESTIONS = 100_000
-# The committee reads a sample of this many answers, and tells this many classes apart, at most.
-_MAX_READ_ANSWERS = 5000
-_MAX_CLASSES = 100
-# If this many proposals in a row are repeats, the table has few useful pairs left.
-_MAX_REPEATS = 20
-# The cells get finer as the answers come in, up to a number that k-means finds quickly.
-_MIN_CELLS_PER_CLASS = 3
-_QUESTIONS_PER_CELL = 4
-_MAX_CELLS = 200
 
 
 def suggest_pairs(
@@ -80,7 +73,7 @@ def suggest_pairs(
     unsure : array of shape (n_unsure, 2), optional
         Pairs that were asked and have no answer. They teach nothing, and are not asked again.
     n_classes : int or "auto"
-        "auto" looks for a few more classes than the answers have shown so far.
+        "auto" goes on seeking classes, up to 500, for as long as it finds them.
     random_share : float
         The share of the questions that are drawn at random. Only those can estimate an accuracy.
     random_state : int or NumPy generator, optional
@@ -103,7 +96,11 @@ def suggest_pairs(
     check_chosen(chosen, supervision.pairs, n_rows)
     unsure = check_pairs("unsure", unsure, n_rows)
 
-    unasked = UnaskedPairs(n_rows, np.concatenate([supervision.pairs, unsure]))
+    # Copies of a row are one row, which the first of them stands for.
+    originals = find_originals(X, np.arange(n_rows))
+    supervision, unsure = without_copies(supervision, originals), originals[unsure]
+    asked = np.concatenate([supervision.pairs, unsure])
+    unasked = UnaskedPairs(np.unique(originals), asked)
     n = min(n, len(unasked))
     if n > _MAX_QUESTIONS:
         raise InputError(
@@ -118,14 +115,19 @@ def suggest_pairs(
     # The random pairs go first, so that this batch's choices take none away from them.
     for place in np.flatnonzero(~is_chosen):
         pairs[place] = unasked.take_random(rng)
-    useful = _useful_pairs(X, supervision, unsure, n_classes=n_classes, n=n, rng=rng)
+    allowed = (
+        range(2, MAX_CLASSES + 1) if isinstance(n_classes, str) else range(n_classes, n_classes + 1)
+    )
+    useful = _useful_pairs(X, supervision, asked, unasked, allowed, n=int(is_chosen.sum()), rng=rng)
     for place in np.flatnonzero(is_chosen):
-        pairs[place] = unasked.take_first(islice(useful, _MAX_REPEATS)) or unasked.take_random(rng)
+        pairs[place] = next(useful, None) or unasked.take_random(rng)
     return pd.DataFrame({"a": pairs[:, 0], "b": pairs[:, 1], "chosen": is_chosen})
 
 
 def _check_rows(X: Any) -> Matrix:
     """`X` as a matrix of finite numbers."""
+    if is_foreign_frame(X):
+        X = as_frame(X)
     if isinstance(X, pd.DataFrame) and not _is_all_numbers(X):
         return TableEncoder().fit_transform(X)
     try:
@@ -150,23 +152,30 @@ def _are_chosen(n: int, random_share: float, *, n_before: int) -> NDArray[np.boo
 def _useful_pairs(
     X: Matrix,
     supervision: Supervision,
-    unsure: Positions,
+    asked: Positions,
+    unasked: UnaskedPairs,
+    allowed: range,
     *,
-    n_classes: int | str,
     n: int,
     rng: np.random.Generator,
 ) -> Iterator[Pair]:
-    """Pairs of rows without end, the most useful first. Nothing is fitted until one is wanted."""
-    supervision = supervision.at_most(_MAX_READ_ANSWERS, rng)
-    count = None if isinstance(n_classes, str) else min(n_classes, _MAX_CLASSES)
-    # The committee uses autograd, which a caller's inference mode would forbid.
-    with torch.inference_mode(False):
-        row_map = map_rows(X, count)
-        answered = Answered(row_map.nodes_of(X, supervision.pairs), supervision.answers)
-        count = count or classes_to_look_for(row_map, answered, rng)
-        beliefs = class_beliefs(row_map, answered, count, rng)
-    n_cells = min((len(answered.pairs) + n) // _QUESTIONS_PER_CELL, _MAX_CELLS)
-    cells = row_map.cells(max(n_cells, _MIN_CELLS_PER_CLASS * count), rng)
-    for nodes in proposals(beliefs, cells, answered, row_map.nodes_of(X, unsure), rng):
-        first, second = row_map.rows[list(nodes)].tolist()
-        yield first, second
+    """Up to `n` of the `unasked` pairs, the most useful first. It works once one is wanted."""
+    row_map = map_rows(X, unasked.rows)
+    is_asked = np.isin(np.arange(len(row_map.rows)), row_map.nodes_of(X, asked))
+    taken: list[Pair] = []
+
+    def take(question: Question) -> bool:
+        pairs = (tuple(row_map.rows[list(nodes)].tolist()) for nodes in question)
+        pair = unasked.take_first((a, b) for a, b in pairs if (X[[a]] != X[[b]]).sum())
+        taken.extend([pair] if pair else [])
+        return pair is not None
+
+    answered = Answered.of(row_map.nodes_of(X, supervision.pairs), supervision.answers)
+    grouping = (
+        find_groups(row_map, answered, range(2, allowed.stop)) if len(answered.pairs) else None
+    )
+    if grouping is None or grouping.n_groups < 2:
+        list(islice(filter(take, first_questions(row_map, is_asked, n)), n))
+    else:
+        Batch(grouping, is_asked, allowed[0], rng).fill(n, take)
+    yield from taken

@@ -10,14 +10,14 @@ Pair = tuple[int, int]
 
 
 class UnaskedPairs:
-    """Hands out pairs of two different rows, each once, whichever row comes first."""
+    """Hands out pairs of two different `rows`, each once, whichever row comes first."""
 
-    def __init__(self, n_rows: int, asked: Positions) -> None:
-        self._n_rows = n_rows
+    def __init__(self, rows: Positions, asked: Positions) -> None:
+        self.rows = rows
         self._asked = {frozenset(pair) for pair in asked.tolist() if pair[0] != pair[1]}
 
     def __len__(self) -> int:
-        return self._n_rows * (self._n_rows - 1) // 2 - self.n_asked
+        return len(self.rows) * (len(self.rows) - 1) // 2 - self.n_asked
 
     @property
     def n_asked(self) -> int:
@@ -35,6 +35,6 @@ class UnaskedPairs:
     def take_random(self, rng: np.random.Generator) -> Pair:
         """Any unasked pair, each as likely as the others. There must be one."""
         while True:
-            first, second = rng.integers(self._n_rows, size=2).tolist()
+            first, second = self.rows[rng.integers(len(self.rows), size=2)].tolist()
             if pair := self.take_first([(first, second)]):
                 return pair

@@ -1,8 +1,10 @@
-"""The page's web application. It answers only to this machine's names, and to its own page."""
+"""The page's web application. It answers only at its secret address, and to its own page."""
 
 import mimetypes
+import secrets
 import socket
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -28,30 +30,42 @@ _MAX_BODY_BYTES = 4096
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
-    # Another table may be served at this address tomorrow.
-    "Cache-Control": "no-cache",
+    "Cache-Control": "private, no-cache",
 }
 
 Text = Annotated[str, Body(embed=True)]
 
 
-def serve(session: AnnotationSession, listener: socket.socket) -> None:
-    """Serve the page on a socket that is listening, until the model is written."""
+def new_token() -> str:
+    """The secret in the page's address, which keeps the machine's other accounts out."""
+    return secrets.token_hex(16)
+
+
+def serve(session: AnnotationSession, listener: socket.socket, token: str) -> None:
+    """Serve the page at /TOKEN/ on a socket that is listening, until the model is written."""
 
     def stop() -> None:
         server.should_exit = True
 
-    server = uvicorn.Server(uvicorn.Config(build_app(session, on_finish=stop), log_level="warning"))
+    app = build_app(session, token, on_finish=stop)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
     server.run([listener])
 
 
-def build_app(session: AnnotationSession, *, on_finish: Callable[[], None]) -> FastAPI:
+def build_app(session: AnnotationSession, token: str, *, on_finish: Callable[[], None]) -> FastAPI:
     """`on_finish` is called once the model is written."""
     app = FastAPI(openapi_url=None)  # Its pages of documentation load scripts from the internet.
-    app.middleware("http")(_guard)
+    app.middleware("http")(partial(_guard, token))
     # A site can point its own name at 127.0.0.1, and would then count as this page.
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])
+    app.mount(f"/{token}", _routes(session, on_finish))
+    return app
+
+
+def _routes(session: AnnotationSession, on_finish: Callable[[], None]) -> FastAPI:
+    app = FastAPI(openapi_url=None)
     for error in (StaleTurnError, InputError, OSError):
         app.add_exception_handler(error, _refusal)
 
@@ -101,8 +115,13 @@ def build_app(session: AnnotationSession, *, on_finish: Callable[[], None]) -> F
     return app
 
 
-async def _guard(request: Request, handle: Callable[[Request], Awaitable[Response]]) -> Response:
-    """Refuse a change that another site asks for. A browser always says which page is asking."""
+async def _guard(
+    token: str, request: Request, handle: Callable[[Request], Awaitable[Response]]
+) -> Response:
+    """Refuse a request without the token, and a change that another site asks for."""
+    if not secrets.compare_digest(request.url.path.split("/")[1].encode(), token.encode()):
+        return JSONResponse({"detail": "Open the address that `sdulearn ask` printed last."}, 403)
+    # A browser always says which page is asking.
     if request.method not in ("GET", "HEAD"):
         if request.headers.get("origin") != f"http://{request.headers['host']}":
             return JSONResponse({"detail": "Only the page itself may answer."}, 403)

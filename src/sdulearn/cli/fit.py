@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,12 @@ from sdulearn.core.errors import InputError, MissingCellsWarning, suggestion, wa
 from sdulearn.expansions.capabilities import ChecksSettings, LearnsManyClasses
 from sdulearn.models.method import LabelAccess, accepted_by
 from sdulearn.models.method_table import METHODS
-from sdulearn.persistence.model_file import save
+from sdulearn.persistence.model_file import check_is_model, save
 from sdulearn.tables.answers import Answers, AnswerTable
 from sdulearn.tables.classifier import table_model
 from sdulearn.tables.decisions import DecisionRule
 from sdulearn.tables.io.paths import check_outputs
-from sdulearn.tables.io.writing import check_format, write_table
+from sdulearn.tables.io.writing import check_format, check_holds, write_table
 from sdulearn.tables.task import Task, load_task
 
 # The method that fits the trees and the kernel model, and keeps the better on held-out pairs.
@@ -36,8 +37,6 @@ _AUTO_METHODS = ("pair-trees", "pair")
 _OFFERED_METHODS = [_AUTO, *(name for name, row in METHODS.items() if not row.reference)]
 # The methods that learn many classes, and from groups.
 _PAIR_METHODS = ("pair", "pair-robust", "pair-trees", _AUTO)
-# A robust method that is asked for by name, with no --epsilon, trains against the paper's budget.
-_DEFAULT_EPSILON = 0.3
 
 # Someone is waiting at a terminal, so the search is shorter than the pipeline's
 N_TRIALS = 20
@@ -94,8 +93,10 @@ def _check_options(options: Fit) -> None:
     """Refuse what can be seen to be wrong before any file is read."""
     inputs = [options.points, *options.pairs, options.labels, options.groups]
     check_outputs([options.output, options.review], inputs)
+    check_is_model(options.output)
     if options.review:
         check_format(options.review)
+        check_holds(options.review, ("first", "second", "support"), "review")
     method = options.method
     if options.labels is not None and options.label_column is not None:
         raise InputError("Give either --labels or --label-column.")
@@ -119,7 +120,7 @@ def _check_options(options: Fit) -> None:
 
 
 def _needs_pair_method(options: Fit) -> bool:
-    return options.n_classes != 2 or options.groups is not None
+    return options.n_classes not in (2, "auto") or options.groups is not None
 
 
 def _fit_model(options: Fit) -> FitSummary:
@@ -131,8 +132,13 @@ def _fit_model(options: Fit) -> FitSummary:
         labels=options.labels,
         groups=options.groups,
     )
-    y, classes = _known_labels(task, options.n_classes)
     method = _choose_method(options, task.answers)
+    has_signs = task.labels is not None and set(task.labels) - {None} == {-1, 1}
+    if options.n_classes == "auto" and (has_signs or method not in _PAIR_METHODS):
+        options = replace(options, classes="2")
+    if options.method in METHODS and METHODS[method].robust and options.epsilon is None:
+        warn_data(f"{method} was trained to withstand no change, since no --epsilon was given.")
+    y, classes = _known_labels(task, options.n_classes)
     # Wrong settings are refused before the encoding, which may take long.
     candidates = _AUTO_METHODS if method == _AUTO else [method]
     estimators = {name: build_estimator(options, name) for name in candidates}
@@ -190,7 +196,9 @@ def _known_labels(
         if len(others) > 2 or (len(others) == 1 and others[0] not in ("0", "1")):
             cure = "Label a few rows of each of two classes, and leave the other cells empty."
             if len(others) > 2:
-                cure = f"Fit with --classes {len(others)}, or merge them into two."
+                cure = (
+                    f"Fit with --classes {len(others)} and --method pair, or merge them into two."
+                )
             raise InputError(
                 f"The labels in {source} name {len(others):,} class(es), such as "
                 f"{', '.join(others[:_N_LISTED_LABELS])}. {cure}"
@@ -229,11 +237,11 @@ def _choose_method(options: Fit, answers: Answers) -> str:
 
 def build_estimator(options: Fit, method: str) -> Any:
     """An unfitted estimator of `method`, whose settings are checked."""
-    epsilon = options.epsilon
-    if epsilon is None:
-        epsilon = _DEFAULT_EPSILON if options.method == method else 0.0
     estimator = METHODS[method].build(
-        prior=options.prior, epsilon=epsilon, device=options.device, seed=options.seed
+        prior=options.prior,
+        epsilon=options.epsilon or 0.0,
+        device=options.device,
+        seed=options.seed,
     )
     offered = {"verbose": sys.stderr.isatty(), "norm": options.norm, "n_classes": options.n_classes}
     estimator.set_params(**accepted_by(estimator, offered))

@@ -139,7 +139,7 @@ class FitSummary:
         counts = f"{len(answers.similar):,} similar and {len(answers.dissimilar):,} dissimilar"
         if answers.chosen.any():
             counts += f" ({answers.chosen.sum():,} of them chosen)"
-        matched_by = f"row number from {answers.finder.first_row}"
+        matched_by = answers.finder.meaning
         if answers.finder.id_column is not None:
             matched_by = f"the column {answers.finder.id_column}"
         n_unpaired = len(self.task.points) - len(np.unique(answers.pairs))
@@ -193,7 +193,7 @@ class FitSummary:
 
         remarks = self._naming()
         if self.options.n_classes == "auto":
-            remarks = f"Held-out pairs show {len(entries)} classes. {remarks}"
+            remarks = f"The answers show {len(entries)} classes. {remarks}"
         if not self._has_two_classes:
             return [("Classes", grid([["class", "rows", "such as"], *entries])), ("", remarks)]
         each = [
@@ -244,20 +244,13 @@ class FitSummary:
         estimator = self.model.estimator_
         if not isinstance(estimator, EstimatesErrors):
             return
-        hedge, caveat = "about", "People may err more often on the unclear items"
-        if self._has_two_classes:
-            hedge, caveat = (
-                "at most about",
-                "Overlap between the classes may count as such mistakes",
+        wrong_yes, wrong_no = np.maximum(estimator.noise_rates_, _MIN_PRINTED_RATE)
+        if not math.isnan(wrong_yes):
+            yield (
+                "Answers",
+                f'about {wrong_yes:.0%} of the votes on unlike pairs are a wrong "yes", and about '
+                f'{wrong_no:.0%} of those on alike pairs a wrong "no"',
             )
-        kinds = ('unlike pairs got a wrong "yes"', 'alike pairs got a wrong "no"')
-        rates = [
-            f"{hedge} {max(rate, _MIN_PRINTED_RATE):.0%} of {kind}"
-            for rate, kind in zip(estimator.noise_rates_, kinds, strict=True)
-            if not math.isnan(rate)
-        ]
-        if rates:
-            yield "Answers", f"{', and '.join(rates)}. {caveat}"
 
     def _important_columns(self) -> Iterator[Line]:
         largest = list(self.importances.items())[:_N_IMPORTANT_COLUMNS]
@@ -277,7 +270,10 @@ class FitSummary:
         has_warned = any(isinstance(one, ClassCountWarning) for one in warnings)
         reason = getattr(self.assessed, "withheld_code_", None)
         if self.options.n_classes == 2 and suggests_more_classes(reason) and not has_warned:
-            doubts.append("If there may be more than two classes, fit with --classes auto.")
+            doubts.append(
+                "There may be more than two classes. To have them counted, fit with --method pair, "
+                "and with no --classes or --prior."
+            )
         return [("Doubt", doubt) for doubt in doubts] or [("Doubts", "none")]
 
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from sdulearn.core.errors import InputError, settings_worded
+from sdulearn.core.permissions import as_private_as
 
 if TYPE_CHECKING:
     from sdulearn.tables.spec import TableSpec
@@ -26,7 +27,8 @@ _ModelFile = Annotated[Path, Argument(help="A model file.")]
 _PointsFile = Annotated[
     Path,
     Argument(
-        help="A row for each item: CSV, TSV, xlsx, Parquet, npy or LIBSVM. Or a folder of pictures."
+        help="A row for each item: CSV, TSV, xlsx, Parquet, JSON Lines, npy or LIBSVM. Or a folder "
+        "of pictures."
     ),
 ]
 _MovedModel = Annotated[
@@ -186,9 +188,16 @@ class Ask(Learning):
         Option(help="The CSV file that gets the answers. Repeat it to give earlier files first."),
     ] = None
     output: Annotated[
-        Path, Option("--output", "-o", help="The model file that finishing writes.")
-    ] = Path("model.sdu")
+        Path | None,
+        Option(
+            "--output", "-o", help="The model file that finishing writes. By default model.sdu."
+        ),
+    ] = None
     classes: _Classes = "auto"
+    show: Annotated[
+        list[str] | None,
+        Option(help="Show these too, although the model does not read them.", metavar="COLUMNS"),
+    ] = None
     sheet: Annotated[
         Path | None,
         Option(help="Write the questions to an .xlsx, a .csv or a Label Studio .json instead."),
@@ -211,7 +220,7 @@ class Fit(Learning):
         Option(help="A table of two ids, or row numbers, and an answer. Repeat it for more files."),
     ]
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")]
-    classes: _Classes = "2"
+    classes: _Classes = "auto"
     label_column: Annotated[
         str | None, Option(help="A column with a few known labels, which teach and name classes.")
     ] = None
@@ -235,13 +244,12 @@ class Fit(Learning):
 
     @property
     def n_classes(self) -> int | str:
-        if self.classes == "auto":
-            return self.classes
-        if not self.classes.isdecimal() or int(self.classes) < 2:
-            raise InputError(
-                f"--classes is {self.classes!r}. Give a whole number from 2 up, or auto."
-            )
-        return int(self.classes)
+        from sdulearn.core.settings import N_CLASSES
+
+        n_classes = int(self.classes) if self.classes.isdecimal() else self.classes
+        if not N_CLASSES.allows(n_classes):
+            raise InputError(f"--classes is {self.classes!r}. Give {N_CLASSES.wording}.")
+        return 2 if n_classes == "auto" and self.prior is not None else n_classes
 
 
 @dataclass(kw_only=True)
@@ -301,7 +309,7 @@ def _command(options: type, module: str) -> Callable[..., None]:
 
     def command(**arguments: Any) -> None:
         work = resolve_name(f"{__package__}.{module}:{command.__name__}")
-        with settings_worded(as_flag):
+        with settings_worded(as_flag), as_private_as(_inputs(arguments)):
             work(options(**arguments))
 
     parameters = signature(options).parameters
@@ -311,6 +319,13 @@ def _command(options: type, module: str) -> Callable[..., None]:
     command.__signature__ = Signature(own_first)  # type: ignore[attr-defined]
     command.__annotations__ = {one.name: one.annotation for one in own_first}
     return command
+
+
+def _inputs(arguments: dict[str, Any]) -> list[Path]:
+    """The files that a command reads. A workbook's path may end in #SHEET."""
+    given = [arguments.get(name) for name in ("model", "points", "labels", "groups")]
+    paths = [path for path in (*given, *(arguments.get("pairs") or ())) if path is not None]
+    return [path if path.exists() else Path(str(path).rpartition("#")[0] or path) for path in paths]
 
 
 COMMANDS = (

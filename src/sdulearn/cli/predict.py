@@ -30,7 +30,7 @@ from sdulearn.tables.features import CellCounts
 from sdulearn.tables.io.cells import cell_text
 from sdulearn.tables.io.paths import check_outputs
 from sdulearn.tables.io.raw_table import RawTable
-from sdulearn.tables.io.writing import check_format, write_table
+from sdulearn.tables.io.writing import check_format, check_holds, write_table
 from sdulearn.tables.task import stream_points
 
 # 32 MB of features. Categories can make far more of them than a chunk of the file has cells.
@@ -51,6 +51,7 @@ _MIN_SHARE_OF_SUPPORT = 0.05
 def predict(options: Predict) -> None:
     check_outputs([options.output], inputs=[options.model, options.points])
     check_format(options.output)
+    check_holds(options.output, ("id", "prediction"), "predictions")
     predictor = _Predictor(options)
     write_table(options.output, predictor.blocks())
     echo(predictor.summary())
@@ -140,12 +141,16 @@ class _Predictor(OpenedModel):
 
     @ignoring_outside_rows()  # The whole file gets one warning.
     def _predict(self, table: RawTable) -> pd.DataFrame:
-        X = self.encoder.encode(table, self._cell_counts)
+        counts = self._cell_counts
+        start, n_unreadable = counts.n_rows, len(counts.unreadable)
+        X = self.encoder.encode(table, counts)
         block = self.rule.table(X, self.model.norm, by_class=True)
         self._class_counts.update(block["prediction"].astype(str))
         if isinstance(self.rule.estimator, KnowsItsData):
-            block["outside_data"] = self.rule.estimator.is_outside_data(X)
-            self._n_outside += int(block["outside_data"].sum())
+            is_outside = self.rule.estimator.is_outside_data(X)
+            self._n_outside += int(is_outside.sum())
+            is_outside[[row - start for row in counts.unreadable[n_unreadable:]]] = True
+            block["outside_data"] = is_outside
         if self.limits is not None:
             is_certified = self.rule.is_certified(X, self.limits.encode(table, X))
             block["certified"] = is_certified

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option, echo
 
 from sdulearn.core.errors import InputError
+from sdulearn.core.permissions import as_private_as
 
 if TYPE_CHECKING:
     from sdulearn.experiments.production.ranking import Ranking
@@ -64,7 +65,8 @@ def register(
         else:
             from sdulearn.experiments.production.from_file import register_file
 
-            registration = register_file(model, name=name, alias=alias)
+            with as_private_as([model]):
+                registration = register_file(model, name=name, alias=alias)
     _print_registration(registration)
     _print_commands(registration.address.uri)
 

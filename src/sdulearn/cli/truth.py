@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sdulearn.core.arrays import Indices, Matrix, Positions
+from sdulearn.core.copies import count_once
 from sdulearn.core.errors import InputError, suggestion, warn_data
 from sdulearn.core.pairs import Supervision
 from sdulearn.evaluation.class_share import share_from_counts
@@ -123,7 +124,7 @@ def held_out_pairs(task: Task, X: Matrix, model: TableClassifier) -> Supervision
             "figures flatter it. Use pairs that it has not seen, or the estimate of the fit."
         )
     has_two_classes = len(model.classes_) == 2
-    pairs = task.supervision(has_two_classes=has_two_classes)
+    pairs, _ = count_once(X, task.supervision(has_two_classes=has_two_classes))
     # One kind of pair gives an estimate only with unlabeled rows and a known class share.
     knows_share = has_two_classes and isinstance(model.estimator_, HasClassShare)
     if not pairs.drawn_at_random().has_both_kinds and not (knows_share and len(pairs.unlabeled)):

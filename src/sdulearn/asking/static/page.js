@@ -10,7 +10,8 @@ const UNSEEN_MILLISECONDS = 250;
 const POLL_MILLISECONDS = 1000;
 const ANSWERS = { same: "same", different: "different", unsure: "not sure" };
 const BUTTON_OF_KEY = { s: "same", d: "different", n: "unsure", z: "undo", backspace: "undo" };
-const UNREACHABLE = "sdulearn ask is not running. Your answers are saved: start it again to go on.";
+const UNREACHABLE =
+  "This page has lost sdulearn ask. Your answers are saved: start it again, and open the address that it prints.";
 
 let state = null;
 let isReady = false;
@@ -54,7 +55,11 @@ async function change(path, body) {
 async function refresh() {
   const nEventsBefore = nRequestEvents;
   try {
-    const reply = await (await fetch("state")).json();
+    const response = await fetch("state");
+    if (!response.ok) {
+      throw new Error(response.statusText); // A new start has a new address.
+    }
+    const reply = await response.json();
     if (nRequestEvents === nEventsBefore && nOpenRequests === 0) {
       show(reply);
     }

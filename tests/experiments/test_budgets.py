@@ -71,7 +71,7 @@ def test_a_long_descent_ends_at_the_objective_of_the_exact_minimum():
     problem = make_problem(40, 40)
     shared = {"gamma": 0.1, "alpha": 0.01, "epsilon": 0.3, "prior": 0.7, "random_state": 0}
     models = [
-        SDUClassifier(**shared, loss="logistic", tol=1e-9),
+        SDUClassifier(**shared, loss="logistic", tol=1e-9, n_components=len(problem.X)),
         KernelSGDClassifier(**shared, n_steps=300, average=0.1),
         KernelSGDClassifier(**shared, n_steps=2),
     ]

@@ -6,7 +6,7 @@ from ruamel.yaml import YAML
 from project import REPOSITORY
 from sdulearn import cli
 from sdulearn.core.errors import InputError
-from sdulearn.experiments.params import load_params
+from sdulearn.experiments.params import load_params, refuse_anchors
 from sdulearn.experiments.stages import run_stage
 from sdulearn.experiments.stages.check import check_params
 from sdulearn.models.method_table import METHODS
@@ -78,7 +78,7 @@ def test_a_second_setting_adds_to_the_first(project):
         ("datasets.digits-10.classes", [4, 9], "for two"),
         ("datasets.digits-10.classes", [4, 9, 4], "listed twice"),
         ("datasets.digits-10.classes", "auto", "number of classes"),
-        ("datasets.x", {"points": "a", "pairs": "b", "classes": "auto"}, "fit --classes auto"),
+        ("datasets.x", {"points": "a", "pairs": "b", "classes": 2000}, "500"),
         ("datasets.x", {"points": "a", "pairs": "b", "classes": 3, "prior": 0.6}, "prior is the"),
         (f"{QSG}.settings.loss", "square", "loss is 'square'"),
         (f"{QSG}.settings.gamma", 1.0, "gamma is in both"),
@@ -148,3 +148,12 @@ def test_a_wrong_stage_call_gets_its_cure(monkeypatch, name, subject, message):
     monkeypatch.setattr("sdulearn.experiments.project._switch_to_local_code", lambda *_: None)
     with pytest.raises(InputError, match=re.escape(message)):
         run_stage(name, subject)
+
+
+def test_an_anchor_is_refused(tmp_path):
+    path = tmp_path / "params.yaml"
+    path.write_text("note: salt & pepper\n")
+    refuse_anchors(path)
+    path.write_text("a: 1\nb: &shared {gamma: 1}\nc: *shared\n")
+    with pytest.raises(InputError, match="line 2 has the anchor &shared"):
+        refuse_anchors(path)

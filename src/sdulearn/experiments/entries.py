@@ -18,6 +18,7 @@ from ruamel.yaml import YAML
 
 from sdulearn.core.errors import InputError, suggestion
 from sdulearn.core.records import Section
+from sdulearn.core.settings import MAX_CLASSES
 from sdulearn.experiments.files import file_digest, project_root
 from sdulearn.models.method import Method
 from sdulearn.models.method_table import METHODS
@@ -29,15 +30,6 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 _Values = Annotated[Range | Choices, PlainValidator(range_or_choices)]
 
 
-def _refuse_auto(classes: Any) -> Any:
-    if classes == "auto":
-        raise ValueError(
-            "every method is told the number of classes, so give it; `sdulearn fit --classes auto` "
-            "estimates it from your answers"
-        )
-    return classes
-
-
 def _check_many(classes: Any) -> Any:
     if classes is None:
         return None
@@ -46,6 +38,8 @@ def _check_many(classes: Any) -> Any:
     count = classes if isinstance(classes, int) else len(classes)
     if count < 3:
         raise ValueError("it takes three classes or more; for two, use positive and negative")
+    if count > MAX_CLASSES:
+        raise ValueError(f"the limit is {MAX_CLASSES} classes")
     if not isinstance(classes, int) and len(set(map(str, classes))) < count:
         raise ValueError("a class is listed twice")
     return classes
@@ -136,7 +130,7 @@ class AnsweredPairs(OwnData):
     not_for_fetch: ClassVar[set[str]] = {"scaling", "prior", "classes"}
     points: str
     pairs: str
-    classes: Annotated[int, Field(ge=2), BeforeValidator(_refuse_auto)] = 2
+    classes: Annotated[int, Field(ge=2, le=MAX_CLASSES)] | Literal["auto"] = "auto"
     first_row: Literal[0, 1] | None = None
     pair_columns: list[str] = []
     answers: list[Setting] = []
@@ -153,7 +147,7 @@ class AnsweredPairs(OwnData):
 
     @model_validator(mode="after")
     def _check_classes(self) -> Self:
-        _check_prior(self.prior, has_two_classes=self.classes == 2)
+        _check_prior(self.prior, has_two_classes=self.classes in (2, "auto"))
         return self
 
 

@@ -20,7 +20,7 @@ from sdulearn.core.records import Record
 from sdulearn.models.method import Method
 from sdulearn.models.spaces import Setting
 
-SOURCE_LINKS = Path("data/sources")
+SOURCES_FOLDER = Path("data/sources")
 PLAN = Path("data/plan")
 RESULTS = Path("results")
 REPORT = RESULTS / "report"

@@ -18,6 +18,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.tokens import AnchorToken
 
 from sdulearn.core.errors import InputError, suggestion
 from sdulearn.core.records import Section
@@ -221,6 +222,17 @@ def read_yaml(path: Path) -> Any:
         return YAML(typ="safe", pure=True).load(path)
     except YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def refuse_anchors(path: Path = Path("params.yaml")) -> None:
+    """`dvc exp run -S` silently loses a change to an entry that has one."""
+    text = path.read_text(encoding="utf-8")
+    for token in YAML(typ="safe", pure=True).scan(text) if "&" in text else ():
+        if isinstance(token, AnchorToken):
+            raise InputError(
+                f"{path}, line {token.start_mark.line + 1} has the anchor &{token.value}, whose "
+                "changes DVC may lose. Write the value out in each place."
+            )
 
 
 def load_params(path: Path = Path("params.yaml")) -> Params:

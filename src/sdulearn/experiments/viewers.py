@@ -29,8 +29,8 @@ from sdulearn.experiments.tracking.store import Experiment, is_server, open_expe
 _START_SECONDS = 300
 _STOP_SECONDS = 5
 
-# Whatever a user has written before this line stays.
 _HEADING = "### Results in MLflow"
+_OUR_LINK = re.compile(r"\n- \[[^\]\n]*\]\([^)\s]*#/experiments/\w+/runs/\w+\)(?=\r?\n|\Z)")
 
 
 @dataclass(frozen=True)
@@ -166,8 +166,14 @@ def _link_studies(
             experiment.client.set_tag(run_id, NOTE_TAG, note)
             links.append(f"- [{plain(row.info.run_name)}]({mlflow_url}/{experiment.link(run_id)})")
         if links:
-            users_text = get_note(study).partition(_HEADING)[0] or _summary(study)
-            save_note(study, "\n".join([users_text + _HEADING, *links]))
+            save_note(study, with_links(get_note(study) or _summary(study), links))
+
+
+def with_links(note: str, links: list[str]) -> str:
+    """The note with these links in place of the earlier ones, and all else as it was."""
+    before, _, after = note.partition(_HEADING)
+    after = _OUR_LINK.sub("", after)
+    return "\n".join([before + _HEADING, *links]) + after
 
 
 def _summary(study: optuna.Study) -> str:

@@ -1,5 +1,6 @@
 """Held-out pairs stay held out as a user's files grow."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -111,3 +112,14 @@ def test_a_ledger_that_no_longer_fits_is_reported():
     LEDGER.write_text("<<<<<<< HEAD")
     with pytest.raises(InputError, match=r"damaged.*Git"):
         split(range(200), pairs)
+
+
+def test_the_ledger_holds_no_id_and_one_of_version_0_2_keeps_its_sides():
+    pairs = disjoint_pairs(range(200))
+    sides = {f"row-{row}": "training" for row in pairs[30:].ravel()}
+    sides |= {f"row-{row}": "held-out" for row in pairs[:30].ravel()}
+    LEDGER.parent.mkdir()
+    LEDGER.write_text(json.dumps({"paired": sides, "unpaired": {}}))
+    for _ in range(2):
+        assert split(range(200), pairs)[1] == set(map(frozenset, pairs[:30].tolist()))
+        assert "row-" not in LEDGER.read_text()

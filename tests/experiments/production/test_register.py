@@ -192,6 +192,18 @@ def test_classes_keep_their_meaning_when_the_larger_one_changes(project, registe
     assert project.client.get_registered_model("mine").aliases == {"champion": 2}
 
 
+def test_a_file_whose_classes_have_swapped_does_not_take_the_alias(project, register):
+    for name, prior in {"first": 0.7, "again": 0.8, "swapped": 0.3}.items():
+        problem = make_problem(prior=prior)
+        model = sdulearn.TableClassifier(sdulearn.PairClassifier(**FIXED, random_state=0))
+        model.fit(pd.DataFrame(problem.X, columns=list("wxyz")), **problem.pairs)
+        sdulearn.save(model, f"{name}.sdu")
+    register("first.sdu", "--name", "mine")
+    register("again.sdu", "--name", "mine")
+    assert "--labels" in register("swapped.sdu", "--name", "mine", fails=True)
+    assert project.client.get_registered_model("mine").aliases == {"champion": 2}
+
+
 def test_a_labelled_data_set_is_ranked_without_its_labels(tmp_path, register, monkeypatch):
     project = Project.finished(tmp_path, QUICK | {"run.methods": ["supervised", "blunt", "pair"]})
     monkeypatch.chdir(project.root)

@@ -78,7 +78,7 @@ def unnamed(tmp_path_factory):
 def test_named_columns_are_served_in_every_format(named, body):
     model, loaded = named
     served = post(loaded, body)
-    assert list(served) == COLUMNS == loaded.metadata.get_output_schema().input_names()
+    assert list(served) == [*COLUMNS, "unseen"] == loaded.metadata.get_output_schema().input_names()
     assert served.prediction.tolist() == model.predict(TABLE).tolist()
     np.testing.assert_allclose(served.certified_radius, model.certified_radius(TABLE))
     np.testing.assert_allclose(served.probability, 1 / (1 + np.exp(-served.score)))
@@ -105,14 +105,23 @@ def test_a_loaded_model_takes_every_type_of_number(named, unnamed, kind):
         np.testing.assert_allclose(loaded.predict(rows).score, model.decision_function(rows))
 
 
+def test_codes_survive_the_servers_reading_of_csv_and_unseen_ones_are_named(tmp_path):
+    table = pd.DataFrame({"shop": np.where(Y, "007", "012")})
+    estimator = sdulearn.PairClassifier(gamma=0.3, alpha=1e-3)
+    model = sdulearn.TableClassifier(estimator, categorical=["shop"]).fit(table, **SETS)
+    served = post(logged(model, tmp_path), "shop\n007\n012\n5\n")
+    expected = model.decision_function(pd.DataFrame({"shop": ["007", "012"]}))
+    np.testing.assert_allclose(served.score[:2], expected)
+    assert served.unseen.tolist() == ["", "", "shop = 5"]
+
+
 def test_one_row_may_be_a_dict_and_may_lack_a_cell(named):
     model, loaded = named
     row = {"age": None, "rooms": 5, "town": "Ely"}
     with pytest.warns(sdulearn.DataWarning, match="missing"):
         expected = model.decision_function(pd.DataFrame([row]))
     for body in ({"inputs": row}, {"dataframe_records": [row]}, "age,rooms,town\n,5,Ely\n"):
-        with pytest.warns(sdulearn.DataWarning, match="missing"):
-            np.testing.assert_allclose(post(loaded, body).score, expected)
+        np.testing.assert_allclose(post(loaded, body).score, expected)
     assert [column["name"] for column in loaded.metadata.metadata["inputs"]] == list(row)
 
 

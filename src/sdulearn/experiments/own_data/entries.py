@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sdulearn.core.arrays import Positions
+from sdulearn.core.copies import find_originals
 from sdulearn.core.devices import CPU, check_memory
 from sdulearn.core.errors import MissingCellsWarning, without_data_warnings
 from sdulearn.core.pairs import Supervision
@@ -72,6 +73,13 @@ def encode(
     return encoder, _dense(encoder.transform(points).astype(np.float32))
 
 
+def find_copies(entry: OwnData, points: Points) -> Positions:
+    """Each row's original. A copy must be on its original's side of a split."""
+    with without_data_warnings():  # `encode` gives them.
+        X = TableEncoder(_spec_of(entry), device="cpu").fit_transform(points)
+    return find_originals(X, np.arange(len(points)))
+
+
 def _dense(X: Any) -> NDArray[np.float32]:
     if not sparse.issparse(X):
         return X
@@ -116,7 +124,7 @@ def store_vectors(table: RawTable, column: ColumnToEmbed, folder: Path, *, devic
     vectors = embed_items(items, model, device, table)
     digests = map(item_digest, items.values())
     with cache.cache_in(folder):
-        cache.write_vectors(model.digest, dict(zip(digests, vectors, strict=True)))
+        cache.write_vectors(model.cache_key, dict(zip(digests, vectors, strict=True)))
         if model.revision is not None:
             cache.write_hub_model(model.name, model.revision, model.digest)
 

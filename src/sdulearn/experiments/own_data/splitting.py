@@ -11,8 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sdulearn.core.copies import without_copies
 from sdulearn.core.devices import CPU
-from sdulearn.core.errors import InputError, suggestion, warn_data
+from sdulearn.core.errors import (
+    ClassCountWarning,
+    InputError,
+    suggestion,
+    warn_data,
+    without_data_warnings,
+)
 from sdulearn.core.folds import make_folds
 from sdulearn.core.pairs import Supervision
 from sdulearn.core.training_data import TrainingData
@@ -25,10 +32,12 @@ from sdulearn.experiments.datasets.sampling import most_rows, split_positions
 from sdulearn.experiments.draws import SplitDataset, draw_each_seed, split_rng
 from sdulearn.experiments.entries import AnsweredPairs, LabelledTable
 from sdulearn.experiments.files import DatasetFiles, DatasetInfo, ledger_file
-from sdulearn.experiments.own_data.entries import encode, load_answered, read_rows
+from sdulearn.experiments.own_data.entries import encode, find_copies, load_answered, read_rows
 from sdulearn.experiments.own_data.ledger import read_ledger, write_ledger
 from sdulearn.experiments.params import Params
+from sdulearn.models.pair.classifier import PairClassifier
 from sdulearn.models.references import KMeansReference
+from sdulearn.tables.content_keys import ContentFinder
 from sdulearn.tables.embedding.cache import cache_in
 from sdulearn.tables.io.cells import cell_key
 
@@ -56,6 +65,8 @@ def _split_answered(dataset: str, entry: AnsweredPairs, params: Params) -> Split
     task = load_answered(entry)
     points = task.points
     everything = task.supervision(has_two_classes=entry.classes == 2)
+    originals = find_copies(entry, points)
+    everything = without_copies(everything, originals)
     at_random = everything.drawn_at_random()
     if not len(at_random.pairs):
         raise InputError(
@@ -63,6 +74,8 @@ def _split_answered(dataset: str, entry: AnsweredPairs, params: Params) -> Split
             "the methods. Answer 100 random pairs."
         )
     ids = points.ids or [str(position) for position in range(len(points))]
+    if isinstance(task.answers.finder, ContentFinder):
+        ids = task.answers.finder.names
 
     rng = split_rng(params)
     n_folds = max(round(1 / params.pairs.test_share), 2)
@@ -70,7 +83,10 @@ def _split_answered(dataset: str, entry: AnsweredPairs, params: Params) -> Split
     ledger = read_ledger(file)
     first_fold = make_folds(everything, n_folds, rng).fold_of_row == 0
     first_fold[np.setdiff1d(everything.pairs, at_random.pairs)] = False
-    is_held_out = ledger.assign(ids, everything.pairs, links=at_random.pairs, proposed=first_fold)
+    first_fold = np.resize(first_fold, len(ids))
+    is_held_out = ledger.assign(
+        ids, everything.pairs, links=at_random.pairs, proposed=first_fold, originals=originals
+    )
     seen = _within(everything, ~is_held_out)
     held_out = _within(at_random, is_held_out)
     if not len(seen.pairs) or not len(held_out.pairs):
@@ -84,26 +100,27 @@ def _split_answered(dataset: str, entry: AnsweredPairs, params: Params) -> Split
 
     encoding, X = encode(entry, points, train, seen)
     task.answers.check_matching(X)
-    write_ledger(file, ledger.updated(ids, everything.pairs, is_held_out))
+    write_ledger(file, ledger.updated(ids, everything.pairs, is_held_out, originals))
 
+    n_classes = _count_classes(entry, X[train], seen, params)
     prior = share = entry.prior
-    if entry.prior is None and entry.classes == 2:
+    if entry.prior is None and n_classes == 2:
         share = estimate_share(TrainingData(X[train], seen.rows, CPU), seen, rng)
         prior = usable_share(share)
-    if entry.classes == 2:
+    if n_classes == 2:
         withheld = vet_pairs(TrainingData(X, everything.rows, CPU), everything, rng)
     else:
-        withheld = _vet_pairs_of_many_classes(X[test], held_out, entry.classes)
+        withheld = _vet_pairs_of_many_classes(X[test], held_out, n_classes)
     if withheld is None and not _has_kinds_of(held_out, everything):
         withheld = Reason.NOTHING_HELD_OUT.explain()
     info = DatasetInfo(
         pairs=len(seen.pairs),
         unlabeled=len(seen.unlabeled),
-        n_classes=entry.classes,
+        n_classes=n_classes,
         prior=prior,
         share=share,
         labelled=False,
-        classes=list(range(entry.classes)),
+        classes=list(range(n_classes)),
         withheld=None if withheld is None else withheld.sentences,
     )
     return SplitDataset(
@@ -113,6 +130,17 @@ def _split_answered(dataset: str, entry: AnsweredPairs, params: Params) -> Split
         info=info,
         encoding=encoding,
     )
+
+
+def _count_classes(entry: AnsweredPairs, X: NDArray[Any], seen: Supervision, params: Params) -> int:
+    """From the training pairs, once for all methods. One kind of answer alone cannot tell."""
+    if entry.classes != "auto":
+        return entry.classes
+    if entry.prior is not None or not seen.has_both_kinds:
+        return 2
+    counter = PairClassifier(random_state=params.pairs.seed, device=params.device)
+    with without_data_warnings(but=ClassCountWarning):
+        return counter.fit(X, **seen.fit_keywords).n_classes_
 
 
 def _vet_pairs_of_many_classes(
@@ -149,7 +177,13 @@ def _split_labelled(entry: LabelledTable, params: Params) -> SplitDataset:
     else:
         y, classes = _many_classes(entry, points.labels, entry.classes)
         prior = None
-    kept = np.flatnonzero(y != _LEFT_OUT)
+    originals = find_copies(entry, points)
+    is_copy = (originals != np.arange(len(y))) & (y[originals] == y)
+    if is_copy.any():
+        warn_data(
+            f"{is_copy.sum():,} row(s) of {entry.table} are copies of others, and count once."
+        )
+    kept = np.flatnonzero((y != _LEFT_OUT) & ~is_copy)
     train, test = split_positions(
         y[kept],
         prior=prior,

@@ -51,14 +51,16 @@ class PreviousVersion:
     name: str
     version: Version
 
+    def load(self) -> TableClassifier:
+        with tempfile.TemporaryDirectory() as folder:
+            file = download_model_file(self.writer.client, self.name, self.version, Path(folder))
+            # A registered model is trusted: whoever loads it by MLflow runs its code.
+            return as_table_model(load(file, trusted=untrusted_types(file)))
+
     def predict(self, points: Points) -> tuple[NDArray[Any], NDArray[np.float64]]:
         """Its class for each of the points, and by how much that class's score leads."""
         try:
-            with tempfile.TemporaryDirectory() as folder:
-                client = self.writer.client
-                file = download_model_file(client, self.name, self.version, Path(folder))
-                # A registered model is trusted: whoever loads it by MLflow runs its code.
-                model = as_table_model(load(file, trusted=untrusted_types(file)))
+            model = self.load()
             with without_data_warnings():  # New rows may have new categories.
                 scores = DecisionRule.of(model.estimator_).class_scores(model.transform(points))
         except InputError as error:
@@ -89,12 +91,12 @@ def fit_on_all_answers(
     assert isinstance(entry, AnsweredPairs)
     task = load_answered(entry, labels=labels_file)
     points = task.points
-    pairs = task.supervision(has_two_classes=entry.classes == 2)
+    pairs = task.supervision(has_two_classes=result.info.n_classes == 2)
     estimator = Job(params, result.dataset, result.name).build(result.best, seed=0)
     model = TableClassifier(estimator, **task.spec.model_params)
 
     if task.labels is not None:
-        _check_labels(task.labels, task.labels_table.source, entry.classes)
+        _check_labels(task.labels, task.labels_table.source, result.info.n_classes)
         naming = _fit_with_labels(model, points, pairs, task.labels)
         if previous is not None:
             _warn_if_meaning_changed(model, points, previous)

@@ -3,9 +3,12 @@
 import math
 from pathlib import Path
 
+from sdulearn.core.errors import InputError
 from sdulearn.expansions.capabilities import EstimatesAccuracy
 from sdulearn.experiments.files import file_digest
 from sdulearn.experiments.params import load_params
+from sdulearn.experiments.production.final_fit import PreviousVersion
+from sdulearn.experiments.production.meaning import keeps_meaning
 from sdulearn.experiments.project import project_format
 from sdulearn.experiments.tracking import registry
 from sdulearn.experiments.tracking.descriptions import in_words, plain
@@ -13,7 +16,7 @@ from sdulearn.experiments.tracking.registry import Address, Registration, regist
 from sdulearn.experiments.tracking.signature import describe_model
 from sdulearn.experiments.tracking.writer import MlflowWriter
 from sdulearn.persistence.model_file import load
-from sdulearn.tables.classifier import as_table_model
+from sdulearn.tables.classifier import TableClassifier, as_table_model
 
 # That of a new project, so that `sdulearn init` in this folder finds the runs.
 _DEFAULT_EXPERIMENT = "sdulearn"
@@ -36,10 +39,7 @@ def register_file(file: Path, *, name: str | None, alias: str) -> Registration:
     writer = MlflowWriter(_experiment_name())
     previous = registry.current_version(writer.client, address)
     if previous is not None:
-        notes.append(
-            f"A file has no rows on which to compare it with version {previous.number}. Fit with "
-            "--label-column to be sure that the classes keep their meaning."
-        )
+        notes.append(_check_meaning(model, PreviousVersion(writer, address.name, previous)))
     description = " ".join(map(plain, notes))
     with registration_run(writer, address, {"file": file.name}) as run:
         run.describe(description)
@@ -51,6 +51,20 @@ def register_file(file: Path, *, name: str | None, alias: str) -> Registration:
         writer.client, address, model_id, tags=tags, description=description
     )
     return Registration(address=address, version=version, previous=previous, notes=notes)
+
+
+def _check_meaning(model: TableClassifier, previous: PreviousVersion) -> str:
+    """A sentence on why the classes mean what programs expect of them, or else an error."""
+    names = model.classes_.tolist()
+    if all(isinstance(name, str) and not name.startswith("unnamed ") for name in names):
+        return "Labels named them."
+    if keeps_meaning(previous.load(), model):
+        return f"They keep their meaning from version {previous.version.number}."
+    raise InputError(
+        f"{previous} seems to mean other things by its classes than this file does, so nothing was "
+        "registered. Fit with --labels that give the classes their earlier names, or start another "
+        "registered model with --name."
+    )
 
 
 def _experiment_name() -> str:

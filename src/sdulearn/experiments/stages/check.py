@@ -5,22 +5,29 @@ the method's row that the stage reads. dvc.yaml could name neither: the code is 
 is installed, and a method's defaults are not in params.yaml.
 """
 
-import os
 import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from sdulearn.core.devices import resolve_device
-from sdulearn.core.errors import InputError, suggestion, warn_data
+from sdulearn.core.errors import InputError, suggestion
+from sdulearn.core.permissions import withheld_by
 from sdulearn.expansions.capabilities import ChecksSettings
 from sdulearn.experiments.datasets.catalog import SOURCES
 from sdulearn.experiments.digests import stage_digest
-from sdulearn.experiments.entries import OwnData, PublicData, has_texts_or_pictures, users_file
-from sdulearn.experiments.files import PLAN, SOURCE_LINKS, stage_label, write_json
+from sdulearn.experiments.entries import (
+    OwnData,
+    PublicData,
+    files_digest,
+    has_texts_or_pictures,
+    users_file,
+)
+from sdulearn.experiments.files import PLAN, SOURCES_FOLDER, project_root, stage_label, write_json
 from sdulearn.experiments.job import DATA_SWEEPS, SOLVER_SWEEP, SOLVERS, Sample, swept_solvers
-from sdulearn.experiments.params import REPLAYED_METHOD, Params
+from sdulearn.experiments.params import REPLAYED_METHOD, Params, refuse_anchors
 from sdulearn.experiments.tracking.tracker import Tracker
 from sdulearn.models.method import Method
 from sdulearn.models.method_table import METHODS
@@ -30,11 +37,14 @@ Plans = Iterator[tuple[str, dict[str, Any]]]
 """Each stage's label, and what its file holds."""
 
 _NEEDED_OF_AN_ESTIMATOR = ("get_params", "set_params", "fit", "predict", "decision_function")
+_FOLDERS_OF_DATA = ("data/encoded", "data/pairs", "results", "tracking", "held-out", ".dvc/cache")
 
 
 def run(params: Params, tracker: Tracker) -> None:
+    refuse_anchors()
     check_params(params)
     write_sources(params)
+    close_folders(params)
     write_plan(params)
     tracker.writer.connect()
 
@@ -123,26 +133,33 @@ def write_sources(params: Params) -> None:
     """Give DVC one folder for each data set, which changes when that data set's source does.
 
     dvc.yaml cannot look a path up in params.yaml by a data set's name. So the folder holds the part
-    of the entry that says what to read, and a link to each of the user's files. Pictures get none,
-    since the encode stage depends on a digest of them.
+    of the entry that says what to read, and a digest of the user's tables. The encode stage
+    depends on one of the pictures.
     """
-    shutil.rmtree(SOURCE_LINKS, ignore_errors=True)
+    shutil.rmtree(SOURCES_FOLDER, ignore_errors=True)
     for dataset in params.run.datasets:
         entry = params.datasets[dataset]
-        folder = SOURCE_LINKS / dataset
+        folder = SOURCES_FOLDER / dataset
         write_json(folder / "entry.json", entry.model_dump(exclude=entry.not_for_fetch))
         for key, name in entry.files.items():
             file = users_file(name)
-            if key == "points" and file.is_dir():
-                continue
-            if not file.is_file():
+            if not file.is_file() and not (key == "points" and file.is_dir()):
                 raise InputError(f"params.yaml: datasets.{dataset}.{key}: there is no file {file}.")
-            try:
-                (folder / key).symlink_to(os.path.relpath(file, folder.resolve()))
-            except (OSError, ValueError):
-                warn_data(
-                    f"No link to {file} can be made here. After editing it, run `dvc repro -f`."
-                )
+        if entry.files:
+            write_json(folder / "digest.json", files_digest(entry))
+
+
+def close_folders(params: Params) -> None:
+    """Make the folders of rows, models and runs no more open than the user's own files.
+
+    DVC sets the permissions of the files in them.
+    """
+    entries = [params.datasets[dataset] for dataset in params.run.datasets]
+    withheld = withheld_by(users_file(name) for entry in entries for name in entry.files.values())
+    for root in {project_root(), Path.cwd()} if withheld else ():
+        for folder in (root / name for name in _FOLDERS_OF_DATA):
+            folder.mkdir(parents=True, exist_ok=True)
+            folder.chmod(folder.stat().st_mode & ~withheld)
 
 
 def check_params(params: Params) -> None:

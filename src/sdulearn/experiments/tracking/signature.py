@@ -28,6 +28,7 @@ def describe_model(name: str, file: Path, own_code: Sequence[Path] = ()) -> Mode
         inputs += [ColumnRecord(type="string", name=one.name) for one in columns.categorical]
         inputs += [ColumnRecord(type="string", name=one.name) for one in columns.dates]
         inputs += [ColumnRecord(type="array", name=one.name) for one in columns.vectors]
+        inputs += [ColumnRecord(type="string", name=one.name) for one in columns.phrases]
         inputs += [ColumnRecord(type="string", name=name) for name in columns.texts]
         inputs += [ColumnRecord(type="string", name=name) for name in columns.pictures]
     requirements = ["lightgbm"] if isinstance(model.estimator_, TreeClassifier) else []
@@ -40,6 +41,8 @@ def describe_model(name: str, file: Path, own_code: Sequence[Path] = ()) -> Mode
         ColumnRecord(type="double", name="certified_radius"),
         ColumnRecord(type="double", name="probability"),
     ]
+    if columns.categorical:
+        outputs.append(ColumnRecord(type="string", name="unseen"))
     return ModelRecord(
         name=name,
         file=file.as_posix(),

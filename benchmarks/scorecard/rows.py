@@ -38,6 +38,8 @@ class Row:
     useless_columns: int = 0
     epsilon: float = 0.0
     trees: bool = False
+    only_chosen: bool = False
+    """Whether no random questions are among the suggested ones."""
 
     @property
     def name(self) -> str:
@@ -48,6 +50,7 @@ class Row:
             f"{self.useless_columns} useless columns": self.useless_columns,
             f"robust at {self.epsilon}": self.epsilon,
             "trees": self.trees,
+            "none random": self.only_chosen,
         }
         held = [condition for condition, holds in conditions.items() if holds]
         return ", ".join([f"{self.task}: {self.n_answers} {self.questions}", *held])
@@ -59,6 +62,7 @@ ROWS = [
     Row("breast-cancer", 100, "suggested"),
     Row("breast-cancer", 400, useless_columns=10),
     Row("a9a", 300),
+    Row("a9a", 300, "suggested", only_chosen=True),
     Row("a9a", 5000, n_rows=20_000),
     Row("a9a", 1000, wrong=0.1),
     Row("a9a", 600, n_rows=300, copies=3),
@@ -78,10 +82,13 @@ ROWS = [
     Row("digits", 300),
     Row("digits", 1000, wrong=0.1),
     Row("digits", 250, "suggested"),
+    Row("digits", 100, "suggested", only_chosen=True),
+    Row("digits", 250, "suggested", only_chosen=True),
     Row("digits", 200, n_labels=30),
     Row("digits", 600, epsilon=0.3),
     Row("mnist", 1000, n_rows=8000),
     Row("mnist", 500, "suggested"),
+    Row("mnist", 500, "suggested", n_rows=8000, only_chosen=True),
     Row("covertype-7", 3000, n_rows=6000),
     Row("wine", 60),
     Row("wine", 300, useless_columns=13),
@@ -90,8 +97,13 @@ ROWS = [
     Row("survey", 1500),
     # Dozens of classes.
     Row("banking77", 1000, "suggested", n_rows=10_003),
+    Row("banking77", 1000, "suggested", n_rows=10_003, only_chosen=True),
+    Row("banking77", 2000, "suggested", n_rows=10_003, only_chosen=True),
+    Row("banking77", 2000, "suggested", n_rows=10_003, wrong=0.1, only_chosen=True),
     Row("clinc150", 1000, "suggested", n_rows=15_000),
+    Row("clinc150", 2000, "suggested", n_rows=15_000, only_chosen=True),
     Row("stackoverflow", 750, "suggested", wrong=0.1),
+    Row("stackoverflow", 750, "suggested", wrong=0.1, only_chosen=True),
     Row("stackoverflow", 2000, n_labels=40),
     # People's answers.
     Row("dogs3", 1000, "people's"),

@@ -147,8 +147,9 @@ def _collect_answers(
     answers: dict[str, Any] = dict.fromkeys(
         ("similar", "dissimilar", "chosen"), np.empty((0, 2), int)
     )
+    settings = {"random_state": seed} | ({"random_share": 0} if row.only_chosen else {})
     for _ in range(row.n_answers // _BATCH_SIZE):
-        questions = sdulearn.suggest_pairs(split.X, _BATCH_SIZE, **answers, random_state=seed)
+        questions = sdulearn.suggest_pairs(split.X, _BATCH_SIZE, **answers, **settings)
         pairs = questions[["a", "b"]].to_numpy()
         is_yes = answer(pairs)
         kinds = {"similar": is_yes, "dissimilar": ~is_yes, "chosen": questions["chosen"]}

@@ -113,7 +113,7 @@ def test_from_no_answers_to_predictions_through_a_kill(tables, browser_page, com
         finish(page, process)
 
     assert written_pairs() == pairs  # The s, d and n of the names were no answers.
-    assert all(one.startswith(address) for one in addresses)
+    assert all(one.startswith((address, new_address)) for one in addresses)
     command("predict model.sdu points.csv -o out.csv")
     predictions = pd.read_csv("out.csv").prediction
     assert (predictions == np.where(tables.truth, "dog", "<i>sad")).mean() > 0.95

@@ -20,13 +20,14 @@ pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
     ("model", "shape"),
     [
         (PairClassifier(), {}),
-        (PairClassifier(), {"draw": three_gaussians}),
+        (PairClassifier(n_classes=3), {"draw": three_gaussians}),
         (PairClassifier(epsilon=0.3), {}),
         (PairClassifier(local=True), {}),
         (SDUClassifier(), {}),
     ],
     ids=["two", "three", "robust", "local", "paper"],
 )
+@pytest.mark.slow
 def test_the_centres_are_no_rows_and_too_few_to_solve_for_them(model, shape, tmp_path):
     problem = make_problem(100, 0, width=20, **shape)
     sdulearn.save(problem.fit(model.set_params(random_state=0)), tmp_path / "model.sdu")

@@ -106,6 +106,7 @@ def test_its_registered_model_predicts_what_it_did_and_gets_a_next_version(relea
     first = released.load_model("models:/mine@champion").predict(points)
     np.testing.assert_allclose(first.score[:3], [1.77565911, 0.47798279, 2.25294072], rtol=1e-6)
 
+    released.set({"datasets.mine.classes": 2})  # The changelog's step, in place of a count.
     assert cli.run(["register"]) == 0  # From the release's results, with no stage run again.
     assert released.client.get_registered_model("mine").aliases == {"champion": 2}
     second = released.load_model("models:/mine@champion").predict(points)

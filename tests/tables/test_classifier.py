@@ -19,7 +19,7 @@ from sdulearn.tables.io.streams import open_bytes
 from sdulearn.tables.spec import TableSpec
 from sdulearn.tables.task import load_task
 
-QUICK = PairClassifier(gamma=0.2, alpha=1e-3, random_state=0)
+QUICK = PairClassifier(n_classes=2, gamma=0.2, alpha=1e-3, random_state=0)
 
 
 def fit(tables, points=None, **settings):

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.core.errors.WithheldEs
 
 N_ROWS = 120
 WIDTH = 24
-QUICK = PairClassifier(gamma=0.2, alpha=0.01, random_state=0)
+QUICK = PairClassifier(n_classes=2, gamma=0.2, alpha=0.01, random_state=0)
 TEXTS = [f"this is what customer {row} wrote to us" for row in range(N_ROWS)]
 ROWS, CLASSES = gaussians(N_ROWS, np.random.default_rng(0), width=WIDTH, gap=8)
 VECTORS = normalize(ROWS + 1).astype(np.float32)

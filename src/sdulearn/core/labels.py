@@ -69,6 +69,9 @@ def check_labels(y: Any, n_rows: int, n_classes: int | None = 2) -> Labels:
 
 def with_n_classes(labels: Labels, n_classes: int) -> Labels:
     """Add names for the classes that have no label: unused numbers, or "unnamed 1" and so on."""
+    if len(labels.classes) > n_classes:  # Any spare names must go.
+        named, codes = np.unique(labels.codes, return_inverse=True)
+        labels = Labels(labels.classes[named], labels.rows, codes)
     seen = labels.classes
     if len(seen) > n_classes:
         raise InputError(

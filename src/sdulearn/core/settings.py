@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from sdulearn.core.errors import InputError
-from sdulearn.core.linalg import NORMS
 
 # A fit holds several numbers for each row and class, and pairs show a class only slowly.
 MAX_CLASSES = 500
@@ -71,7 +70,7 @@ SWITCH = Rule("True, False or 'auto'", _is_switch)
 COMMON_RULES = {
     "gamma": POSITIVE.or_none(),
     "epsilon": NON_NEGATIVE,
-    "norm": one_of(NORMS),
+    "norm": one_of(("l2", "linf", "l1")),
     "prior": number("a number between 0 and 1", lambda value: 0 < value < 1).or_none(),
     "random_state": Rule(f"{WHOLE.wording}, a NumPy generator", _is_random_state).or_none(),
 }

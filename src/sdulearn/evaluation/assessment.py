@@ -50,6 +50,9 @@ _PAIRED_ROW_WEIGHT = 0.5
 _RARE_SHARE = 0.15
 # Below this, it misses more of that class than it finds.
 _MIN_RECALL = 0.5
+# Where two models differ, each is right about as often. One leads by these shares of those rows.
+_MAX_NET_GAIN = 1 / 3
+_MAX_NET_LOSS = 1 / 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -386,8 +389,8 @@ def _widened(assessment: Assessment, held_out: _Scored, final: _Scored) -> Asses
     """The final model has seen more pairs, so where it differs it is more often the right one."""
     disagreement = float(np.mean(final.predicted.classes != held_out.predicted.classes))
     low, high = assessment.interval
-    low = max(low - disagreement / 2, 1 / final.n_classes)
-    return replace(assessment, interval=(low, min(high + disagreement, 1.0)))
+    low = max(low - _MAX_NET_LOSS * disagreement, 1 / final.n_classes)
+    return replace(assessment, interval=(low, min(high + _MAX_NET_GAIN * disagreement, 1.0)))
 
 
 def _paired_row_weights(

@@ -125,6 +125,7 @@ def test_the_estimate_allows_for_wrong_answers(project, register):
     pairs.assign(same=problem.supervision.answers > 0).to_csv("data/pairs.csv", index=False)
     settings = {"gamma": 0.1, "alpha": 1e-3, "n_components": 30}
     project.set(OWN_PAIRS | {"methods.pair.settings": settings, "pairs.test_share": 0.5})
+    project.set({"datasets.mine.classes": 2})
     project.run_stages()
 
     assert "wrong answers" in register()
@@ -166,6 +167,7 @@ def test_classes_keep_their_meaning_when_the_larger_one_changes(project, registe
         return answer.prediction.tolist(), np.sign(answer.score).tolist()
 
     project.set(OWN_PAIRS | {"methods.pair.settings": {"gamma": 0.3, "alpha": 1e-3}})
+    project.set({"datasets.mine.classes": 2})
     Path("data").mkdir(exist_ok=True)
     sides = answer_pairs(project, share_of_left=0.75)
     pd.Series(sides[:12]).to_csv("labels.csv")

@@ -10,13 +10,18 @@ from sdulearn.models.method_table import METHODS
 pytestmark = pytest.mark.slow
 
 
-def test_every_method_reaches_the_report_with_its_marks(project):
-    project.set({"run.methods": list(METHODS), "datasets.digits.pairs": 100, "tune.trials": 1})
+# These differ from another method only in a setting.
+VARIANTS = {"at-sdu-s", "at-sdu-d", "at-sdu-u", "qsg-printed", "qsg-margin"}
+
+
+def test_every_kind_of_method_reaches_the_report_with_its_marks(project):
+    methods = {name: row for name, row in METHODS.items() if name not in VARIANTS}
+    project.set({"run.methods": list(methods), "datasets.digits.pairs": 100, "tune.trials": 1})
     project.set({"seeds": 1, "attack.rows": 60, "attack.other_norms": {}})
     for method in ("pair", "pair-robust", "supervised"):
         small = {"n_components": 40, "gamma": 0.1, "alpha": 1e-4}
         project.set({f"methods.{method}.settings": small})
-    for method in ("sgd-sdu", "at-sdu-all", "at-sdu-s", "at-sdu-d", "at-sdu-u"):
+    for method in ("sgd-sdu", "at-sdu-all"):
         project.set({f"methods.{method}.settings.n_steps": 5})
     project.set({"methods.semiboost.settings.n_estimators": 2, "attack.black_box_queries": 40})
     project.set(
@@ -25,6 +30,7 @@ def test_every_method_reaches_the_report_with_its_marks(project):
     project.set({"methods.pair.ablate": {"pairs": [0.5, 1.0]}, "methods.supervised.ablate": {}})
     for method in ("pair-trees", "supervised-trees"):
         project.set({f"methods.{method}": {"settings": {"max_leaf_nodes": 4}, "ablate": {}}})
+    project.set({"methods.qsg-atsdu.ablate": {"alpha": [0.01]}})
     project.run_stages(draw_charts=True)
 
     folder = project.root / "results/report"
@@ -33,7 +39,7 @@ def test_every_method_reaches_the_report_with_its_marks(project):
     rows = {
         cells[0]: cells[1:] for line in table.splitlines()[2:] if (cells := line[2:-2].split(" | "))
     }
-    expected = list(METHODS)
+    expected = list(methods)
     expected.insert(expected.index("semiboost") + 1, "semiboost's")  # Its base learner.
     assert [name.split()[0] for name in rows] == expected
     assert rows["constant ‡"][:3] == ["70.1", "50.0", "70.1"]
@@ -51,7 +57,7 @@ def test_every_method_reaches_the_report_with_its_marks(project):
     assert all((folder / image).stat().st_size > 5000 for image in images)
     assert (folder / "report.html").read_text().count("data:image/png") >= len(images)
 
-    for method, row in METHODS.items():
+    for method, row in methods.items():
         with np.load(project.root / f"data/pairs/digits/labels/{method}.npz") as given:
             assert bool(given.files) == bool(row.labels)
     names = [

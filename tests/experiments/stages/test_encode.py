@@ -69,7 +69,7 @@ def test_texts_are_encoded_once_and_the_registered_model_reads_new_ones(project,
     stored = {file.name: file.read_bytes() for file in folder.iterdir()}
     with monkeypatch.context() as without_model:
         without_model.setattr(embed, "load_network", forbid)
-        without_model.setattr(models, "fetch_from_hub", forbid)
+        without_model.setattr(models, "_snapshot", forbid)
         shutil.rmtree(folder)
         project.stage("encode", "mine")
 

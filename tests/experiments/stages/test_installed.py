@@ -31,7 +31,7 @@ def test_init_gives_a_project_that_runs(tmp_path, monkeypatch):
         assert (project.root / name).read_bytes() == (REPOSITORY / name).read_bytes()
 
     assert cli.run(["example", str(project.root / "data")]) == 0
-    entry = {"points": "data/points.csv", "pairs": "data/pairs.csv"}
+    entry = {"points": "data/points.csv", "pairs": "data/pairs.csv", "classes": 2}
     project.set(
         TINY
         | {

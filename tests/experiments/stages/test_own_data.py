@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,12 @@ import pytest
 from sklearn.neighbors import NearestNeighbors
 
 import sdulearn
-from problems import gaussians
+from problems import gaussians, make_problem, three_gaussians
 from project import Project
 from sdulearn import cli
 from sdulearn.cli.example import write_example
 from sdulearn.core.errors import InputError
+from sdulearn.experiments.files import read_dataset_info
 
 pytestmark = pytest.mark.slow
 
@@ -180,3 +182,17 @@ def test_pairs_that_are_marked_as_chosen_train_and_the_others_estimate(project):
     assert low < model.score(new, truth) < high
     assert model.estimator_.withheld_reason_ is None
     assert np.load("data/pairs/mine/draws/0.npz")["is_chosen"].any()
+
+
+def test_the_classes_of_own_pairs_are_counted_and_a_private_table_closes_the_folders(project):
+    problem = make_problem(400, 0, draw=three_gaussians)
+    pd.DataFrame(problem.X, columns=list("wxyz")).to_csv("points.csv", index_label="id")
+    pairs = pd.DataFrame(problem.supervision.pairs, columns=["a", "b"])
+    pairs.assign(same=problem.supervision.answers > 0).to_csv("pairs.csv", index=False)
+    Path("points.csv").chmod(0o600)
+    entry = {"points": "points.csv", "pairs": "pairs.csv"}
+    project.set({"run.datasets": ["mine"], "run.methods": ["pair"], "datasets.mine": entry})
+    project.stage("check")
+    project.prepare()
+    assert read_dataset_info("mine").n_classes == 3
+    assert not Path("results").stat().st_mode & 0o077

@@ -162,6 +162,7 @@ def test_pairs_may_be_lists_frames_or_whole_floats(make, problem, fitted):
     np.testing.assert_array_equal(scores, fitted.decision_function(problem.X))
 
 
+@pytest.mark.before_solver
 def test_rows_that_are_left_out_play_no_part(make, problem, fitted):
     X = np.concatenate([problem.X, np.full((500, 4), 99.0)])
     y = problem.labels_for(make())

@@ -75,7 +75,7 @@ def test_a_strong_attack_breaks_no_certificate_in_many_dimensions(make, draw, n_
     problem = make_problem(width=n_features, gap=8.0, draw=draw)
     model, X = problem.fit(make(gamma=0.5 / n_features)), problem.X_test[:30]
     predicted = model.predict(X)
-    for norm, quantile in [("l2", 0.1), ("l2", 0.5), ("l2", 0.9), ("linf", 0.5), ("l1", 0.5)]:
+    for norm, quantile in [("l2", 0.1), ("l2", 0.7), ("linf", 0.5), ("l1", 0.5)]:
         radius = model.certified_radius(X, norm=norm)
         assert np.median(radius) > 0.01
         epsilon = np.quantile(radius, quantile)

@@ -21,10 +21,15 @@ def fit_on_random_pairs(model, X, y, n_pairs, *, wrong=0.0, known=None):
     return model.fit(X, known, similar=similar, dissimilar=dissimilar)
 
 
-@pytest.mark.parametrize("estimator", [PairClassifier, PairBoostingClassifier])
-def test_a_third_class_of_a_tenth_is_found(estimator):
+@pytest.mark.parametrize(
+    "model",
+    [PairClassifier(random_state=0), PairBoostingClassifier(max_leaf_nodes=4, random_state=0)],
+    ids=["kernels", "trees"],
+)
+@pytest.mark.slow
+def test_a_third_class_of_a_tenth_is_found(model):
     X, y = make_blobs([330, 210, 60], centers=6 * np.eye(3), random_state=0)
-    assert fit_on_random_pairs(estimator(random_state=0), X, y, 300).score(X, y) > 0.97
+    assert fit_on_random_pairs(model, X, y, 300).score(X, y) > 0.97
 
 
 def test_a_prior_means_two_classes():

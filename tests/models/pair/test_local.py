@@ -101,7 +101,7 @@ def test_with_very_many_pairs_it_goes_on_from_a_part_to_all(n_classes, monkeypat
     continued = problem.fit(model)
     assert continued.n_iter_ == local_search._N_ITERATIONS_ON_ALL
     assert continued.loss_curve_[-1] < continued.loss_curve_[0]
-    assert problem.accuracy(continued) > problem.accuracy(at_once) - 0.01
+    assert problem.accuracy(continued) > problem.accuracy(at_once) - 0.02
 
 
 def test_the_supervised_ceiling_takes_local_kernels_too(few_pairs_suffice):

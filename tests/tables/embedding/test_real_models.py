@@ -93,15 +93,17 @@ def test_a_text_is_the_mean_of_its_tokens_whatever_its_batch():
 
 def test_a_picture_is_its_class_token():
     model = find_model("image")
-    path = draw(Path("a.png"), 0)
+    path = Path("a.png")
+    Image.open(draw(path, 0)).resize((224, 224)).save(path)
     vectors = embed_pictures(model, [path])
 
     from transformers import AutoImageProcessor, AutoModel
 
     processor = AutoImageProcessor.from_pretrained(files_of(model), backend="pil")
     network = AutoModel.from_pretrained(files_of(model), use_kernels=False)
+    whole = {"do_resize": False, "do_center_crop": False}
     with torch.no_grad(), Image.open(path) as image:
-        tokens = network(**processor(image, return_tensors="pt")).last_hidden_state
+        tokens = network(**processor(image, **whole, return_tensors="pt")).last_hidden_state
     np.testing.assert_allclose(vectors, normalize(tokens[:, 0]), atol=1e-5)
 
 
@@ -241,9 +243,8 @@ def test_texts_are_read_whole_or_said_to_be_unreadable(command):
     assert out.outside_data[2]
 
     served = serving._load_pyfunc("model.sdu").predict(TEXTS[:2])
-    np.testing.assert_allclose(
-        served.score, sdulearn.load("model.sdu").decision_function(TEXTS[:2]), atol=1e-4
-    )
+    expected = sdulearn.load("model.sdu").decision_function(pd.DataFrame({"body": TEXTS[:2]}))
+    np.testing.assert_allclose(served.score, expected, atol=1e-4)
     pd.DataFrame({"body": ["🍕🍜" * n for n in range(1, 25)]}).to_csv("emoji.csv", index=False)
     line = "fit emoji.csv --text body --pairs pairs.csv --first-row 0 -o emoji.sdu"
     assert "--text-model" in command(line, fails=True)

@@ -252,12 +252,12 @@ def test_an_empty_text_in_a_single_column_is_not_skipped_silently(tmp_path):
     assert len(table) == 2
 
 
-def test_json_lines_are_a_table():
+def test_json_lines_are_a_table(tables):
     path = written('{"a": 1, "b": {"c": 2}}\n\n{"b": {"c": 4}, "a": 3}\n', "items.jsonl")
     assert features(path).tolist() == [[1, 2], [3, 4]]
 
 
-def test_a_stray_quote_in_a_tsv_swallows_no_row():
+def test_a_stray_quote_in_a_tsv_swallows_no_row(tables):
     texts = [f"sentence number {number}" for number in range(20)]
     texts[4], texts[14] = '"opens with a quote', 'a screen of 15"'
     lines = [f"t{number}\t{text}\n" for number, text in enumerate(texts)]

@@ -41,6 +41,8 @@ from sdulearn.experiments.tracking.store import Experiment, open_experiment
 # and pins a build of torch that pip cannot find.
 _REQUIREMENTS = (
     "lazy-loader",
+    "narwhals",
+    "networkx",
     "numpy",
     "pandas",
     "psutil",

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from networkx import Graph, greedy_color
 from numpy.typing import NDArray
 from scipy.stats import binom
 
@@ -80,6 +79,8 @@ def countable(supervision: Supervision, allowed: range) -> range:
 
 def fewest_classes(supervision: Supervision, labels: Labels) -> int:
     """The fewest that the labels and all the answers allow, as a greedy colouring finds them."""
+    from networkx import Graph, greedy_color  # Slow to import, and seldom needed.
+
     rows, supervision = supervision.compact()
     differing = linked_groups(supervision.similar, len(rows))[supervision.dissimilar]
     colours = greedy_color(Graph(differing[np.not_equal(*differing.T)].tolist()), "DSATUR")

@@ -121,11 +121,7 @@ class PairProblem:
 
     def with_classes(self, n_classes: int) -> "PairProblem":
         """The problem of finding so many classes, if the labels name no more than that."""
-        labels = self.labels
-        if len(labels.classes) > n_classes:  # Its spare names must go.
-            named, codes = np.unique(labels.codes, return_inverse=True)
-            labels = Labels(labels.classes[named], labels.rows, codes)
-        return replace(self, labels=with_n_classes(labels, n_classes))
+        return replace(self, labels=with_n_classes(self.labels, n_classes))
 
     def in_folds(self, rows: Positions, n_folds: int) -> NDArray[np.bool_]:
         """(n_folds, n_rows): whether each of the rows is in each of the first folds."""

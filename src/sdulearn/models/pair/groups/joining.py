@@ -14,6 +14,8 @@ _FIRST_CHANCE = 0.4
 _PRIOR_TRIES = 2
 # A try with a smaller chance is not worth its question.
 _MIN_CHANCE = 0.07
+# A bar that rose higher would dissolve the groups that had been founded under a lower one.
+_MAX_REFUSALS_TO_FOUND = 2
 
 
 def join(n_rows: int, pairs: Indices, votes: Floats, *, lead: float) -> Indices:
@@ -65,7 +67,7 @@ def net_votes(parts: Indices, n_parts: int, pairs: Indices, votes: Floats) -> sp
 
 
 def count_tries(n_refusals: Indices, has_joined: Mask, error_rate: float) -> tuple[int, int]:
-    """After how many "no" a row is likelier new than not, and after how many to stop asking.
+    """After how many "no" a row founds a group, and after how many to stop asking.
 
     They are learned from the tries at which "yes" has come, to the rows that sought new classes.
     """
@@ -78,7 +80,7 @@ def count_tries(n_refusals: Indices, has_joined: Mask, error_rate: float) -> tup
     none_later = np.append(np.cumprod(1 - chances.clip(max=1)[::-1])[::-1], 1)
     to_found = max(int(np.argmax(none_later >= 0.5)), 1)
     to_stop = 2 + int(np.argmax(np.append(chances, 0)[2:] < _MIN_CHANCE))
-    return to_found, max(to_stop, to_found)
+    return min(to_found, _MAX_REFUSALS_TO_FOUND), max(to_stop, to_found)
 
 
 def select_classes(

@@ -23,6 +23,7 @@ from sdulearn.expansions.capabilities import ChecksSettings, LearnsManyClasses
 from sdulearn.models.method import LabelAccess, accepted_by
 from sdulearn.models.method_table import METHODS
 from sdulearn.persistence.model_file import check_is_model, save
+from sdulearn.tables.answerers import fit_without_guessers
 from sdulearn.tables.answers import Answers, AnswerTable
 from sdulearn.tables.classifier import table_model
 from sdulearn.tables.decisions import DecisionRule
@@ -147,8 +148,12 @@ def _fit_model(options: Fit) -> FitSummary:
         encoder, X = task.encode(options.device)
 
     def train(name: str) -> Any:
-        sets = task.answers.sets | ({"groups": task.groups} if task.groups else {})
-        return _train(name, estimators[name], X, y, seed=options.seed, **sets)
+        groups = {"groups": task.groups} if task.groups else {}
+        return fit_without_guessers(
+            lambda sets: _train(name, estimators[name], X, y, seed=options.seed, **sets | groups),
+            task.answers,
+            X,
+        )
 
     agreements: dict[str, float] = {}
     if method == _AUTO:

@@ -31,6 +31,7 @@ from sdulearn.expansions.capabilities import (
     MayUseGraph,
     WithholdsEstimates,
 )
+from sdulearn.tables.answerers import records_of
 from sdulearn.tables.answers import AnswerTable
 from sdulearn.tables.classifier import TableClassifier
 from sdulearn.tables.decisions import leads
@@ -41,6 +42,7 @@ from sdulearn.tables.task import Task
 _N_TYPICAL_ROWS = 2
 # As many as a person takes in at a glance.
 _N_IMPORTANT_COLUMNS = 5
+_N_LISTED_ANSWERERS = 10
 # A column below this share would be printed as 0%.
 _MIN_IMPORTANCE = 0.0005
 # No number of pairs shows that there are no mistakes at all.
@@ -78,6 +80,7 @@ class FitSummary:
                 ("Accuracy", self._accuracy()),
                 *self._recall_and_precision(),
                 *self._wrong_answers(),
+                *self._answerers(),
                 *self._important_columns(),
                 ("Units", f"epsilon and radii are {options.norm} distances in {self.model.units_}"),
                 *column_units(self.encoder, model=options.output, first=self.importances),
@@ -111,6 +114,7 @@ class FitSummary:
     def _points(self) -> str:
         encoder, points = self.encoder, self.task.points
         n_numeric, n_categorical = len(encoder.numeric), len(encoder.categorical)
+        n_categorical += len(encoder.phrases)
         plain = f"{n_numeric:,} numeric and {n_categorical:,} categorical columns"
         if n_other := len(encoder.dates) + len(encoder.vectors):
             plain += f" and {n_other:,} of dates or vectors"
@@ -251,6 +255,18 @@ class FitSummary:
                 f'about {wrong_yes:.0%} of the votes on unlike pairs are a wrong "yes", and about '
                 f'{wrong_no:.0%} of those on alike pairs a wrong "no"',
             )
+
+    def _answerers(self) -> Iterator[Line]:
+        records = records_of(self.task.answers, self.class_scores.argmax(axis=1))
+        if len(records) < 2:
+            return
+        worst_first = sorted(records.items(), key=lambda item: item[1].informedness)
+        rows = [
+            [name, f"{one.n_answers:,}", f"{one.wrong_yes:.0%}", f"{one.wrong_no:.0%}"]
+            for name, one in worst_first[:_N_LISTED_ANSWERERS]
+        ]
+        yield "Answerers", grid([["who", "answers", 'wrong "yes"', 'wrong "no"'], *rows])
+        yield "", f"Of {len(records):,} people, the worst first. Wrong means against this model"
 
     def _important_columns(self) -> Iterator[Line]:
         largest = list(self.importances.items())[:_N_IMPORTANT_COLUMNS]

@@ -23,7 +23,14 @@ from sdulearn.tables.matching import (
     finders_of_frame,
     match_rows,
 )
-from sdulearn.tables.pair_columns import Meaning, PairColumns, Vocabulary, answers_in, is_standard
+from sdulearn.tables.pair_columns import (
+    Meaning,
+    PairColumns,
+    Vocabulary,
+    answers_in,
+    column_of_answerers,
+    is_standard,
+)
 from sdulearn.tables.spec import TableSpec
 
 # Leaving out this share of hard pairs can add a few points to an estimate of accuracy.
@@ -65,6 +72,8 @@ class Answers:
     """Of shape (n_pairs,)."""
     chosen: NDArray[np.bool_]
     """Of shape (n_pairs,): marks the pairs that were not drawn at random."""
+    answerers: NDArray[np.object_]
+    """Of shape (n_pairs,): who gave each answer, or "" where no column says."""
     tables: list[AnswerTable]
     """What each table gave. Their pairs make up `pairs`, in this order."""
     finder: RowFinder
@@ -94,10 +103,14 @@ class Answers:
     @property
     def sets(self) -> dict[str, Positions]:
         """The keyword arguments that an estimator's `fit` takes, with `chosen` only if any is."""
-        sets = {"similar": self.similar, "dissimilar": self.dissimilar}
-        if self.chosen.any():
-            sets["chosen"] = self.pairs[self.chosen]
-        return sets
+        return self.sets_of(np.ones(len(self.pairs), bool))
+
+    def sets_of(self, is_kept: NDArray[np.bool_]) -> dict[str, Positions]:
+        """The same for some of the answers."""
+        kinds = {"similar": self.alike, "dissimilar": ~self.alike}
+        if (self.chosen & is_kept).any():
+            kinds["chosen"] = self.chosen
+        return {name: self.pairs[is_kind & is_kept] for name, is_kind in kinds.items()}
 
     def check_matching(self, X: Matrix) -> None:
         """Refuse the pairs if another way to match them fits the encoded rows `X` far better."""
@@ -128,6 +141,7 @@ class _Responses:
     """The `Meaning` of each line's answer."""
     chosen: NDArray[np.bool_]
     """Marks the lines whose pairs were not drawn at random."""
+    answerers: list[str]
     is_standard: bool
     """Whether the table has the columns that `sdulearn ask` writes."""
 
@@ -174,6 +188,7 @@ def parse_answers(
     ]
     meanings = np.array([meaning for one in responses for meaning in one.meanings], object)
     chosen = np.array([mark for one in responses for mark in one.chosen], bool)
+    answerers = np.array([name for one in responses for name in one.answerers], object)
     is_known = (match.pairs != NOT_FOUND).all(axis=1)
     is_kept = is_known & ((meanings == Meaning.ALIKE) | (meanings == Meaning.UNLIKE))
     pairs = match.pairs[is_kept]
@@ -188,6 +203,7 @@ def parse_answers(
         pairs=pairs,
         alike=meanings[is_kept] == Meaning.ALIKE,
         chosen=chosen[is_kept] | lacks_hard_pairs,
+        answerers=answerers[is_kept],
         tables=parts,
         finder=match.finder,
         alternatives=[replace(one, pairs=one.pairs[is_kept]) for one in alternatives],
@@ -371,10 +387,13 @@ def _parse_table(table: RawTable, finders: Sequence[RowFinder], spec: TableSpec)
     if marks is not None and marks not in names:
         responded = np.flatnonzero(meanings != Meaning.EMPTY)
         chosen[responded] = _chosen_marks(table.take(responded), marks)
+    people = column_of_answerers(table)
+    has_people = people is not None and people not in names
     return _Responses(
         table=replace(table, cells=table.cells[names]),
         meanings=meanings,
         chosen=chosen,
+        answerers=cell_texts(table.cells[people]) if has_people else [""] * len(table),
         is_standard=is_standard(table),
     )
 

@@ -22,6 +22,7 @@ from sdulearn.core.linalg import get_norm
 from sdulearn.core.pair_arguments import check_pairs
 from sdulearn.expansions.capabilities import Certifiable, HasThreat, KnowsItsData, Probabilistic
 from sdulearn.models.pair.classifier import PairClassifier
+from sdulearn.tables.answerers import fit_without_guessers
 from sdulearn.tables.answers import match_pairs
 from sdulearn.tables.changes import Change, TableLimits
 from sdulearn.tables.decisions import DecisionRule
@@ -155,7 +156,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
             A few known labels, as for `PairClassifier.fit`.
         pairs : DataFrame of shape (n_pairs, 3), optional
             Two columns of ids and one of answers: 1 or 0, yes or no, same or different. The ids
-            may be a MultiIndex instead. A column `chosen` marks pairs not drawn at random.
+            may be a MultiIndex instead. A column `chosen` marks pairs not drawn at random. With a
+            column `answerer`, the answers of anyone who guesses are left out.
         groups : DataFrame of ids and their groups, or lists of ids, optional
             Rows that all belong together, named as in `pairs`. Without `pairs`, they are positions.
             It may also be each row's group, as for `PairClassifier.fit`.
@@ -172,7 +174,6 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
                 raise InputError("Give either pairs, or similar and dissimilar.")
             answers = match_pairs(points, pairs, spec)
             points = points.with_ids_of(answers.finder)
-            sets |= answers.sets
         if groups is not None and answers is not None:
             groups = groups_by_position(
                 groups, points.table, answers.finder, skip_unknown_ids=spec.skip_unknown_ids
@@ -183,14 +184,19 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
             if isinstance(sets.get(kind), pd.MultiIndex):  # It holds ids, and not positions.
                 one_kind = replace(spec, pair_columns=(), pairs_are=kind)
                 sets[kind] = match_pairs(points, sets[kind], one_kind).pairs
-        all_pairs = [check_pairs(kind, sets.get(kind), len(points)) for kind in _KINDS_OF_PAIRS]
+        given = sets if answers is None else answers.sets
+        all_pairs = [check_pairs(kind, given.get(kind), len(points)) for kind in _KINDS_OF_PAIRS]
 
         estimator = clone(self._estimator_or_default())
         encoder = TableEncoder(spec, device=_device_of(estimator))
         features = encoder.fit_transform(points, pairs=np.concatenate(all_pairs))
-        if answers is not None:
+        if answers is None:
+            estimator.fit(features, y, **sets)
+        else:
             answers.check_matching(features)
-        estimator.fit(features, y, **sets)
+            fit_without_guessers(
+                lambda of_pairs: estimator.fit(features, y, **sets | of_pairs), answers, features
+            )
         return self._set_fitted(estimator, encoder.encoder_)
 
     def fit_transform(self, X: Any, y: ArrayLike | None = None, **arguments: Any) -> Matrix:

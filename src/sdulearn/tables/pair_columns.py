@@ -176,6 +176,8 @@ class PairColumns:
         marks = table.find_column(CHOSEN)
         if marks in samples and self._are_marks(marks, samples):
             del samples[marks]
+        if (people := column_of_answerers(table)) in samples and len(samples) > n_needed:
+            del samples[people]
         named = [name for name in table.cells if _is_named_like_answers(name)]
         # If the column for the answers is still empty, no other may pass for it.
         if self.has_answers and named and samples.keys().isdisjoint(named):
@@ -321,6 +323,11 @@ class PairColumns:
 
 def _share_found(cells: list[str], finder: RowFinder) -> float:
     return float(np.mean([finder.find(cell) != NOT_FOUND for cell in cells]))
+
+
+def column_of_answerers(table: RawTable) -> str | None:
+    """The one that says who gave each answer. Label Studio calls it annotator."""
+    return table.find_column("answerer") or table.find_column("annotator")
 
 
 def is_standard(table: RawTable) -> bool:

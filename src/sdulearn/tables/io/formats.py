@@ -349,7 +349,10 @@ def _data_and_votes(task: dict[str, Any]) -> tuple[_Cells, list[_Cells]]:
 
 def _choices(annotation: dict[str, Any]) -> _Cells:
     results = [result for result in annotation["result"] or [] if result.get("type") == "choices"]
-    return _cells({result["from_name"]: result["value"] for result in results})
+    choices = {result["from_name"]: result["value"] for result in results}
+    if choices and (person := annotation.get("completed_by")):
+        choices["annotator"] = person["id"] if isinstance(person, dict) else person
+    return _cells(choices)
 
 
 def _cells(values: dict[str, Any]) -> _Cells:

@@ -56,9 +56,7 @@ def test_it_recovers_the_accuracy_of_each_kind_of_mistake(predict, truth, tolera
     rng = np.random.default_rng(0)
     y = rng.integers(6, size=20_000)
     predicted = predicted_pairs(y, predict(y, rng))
-    accuracy, (low, high) = estimate_matched_accuracy(
-        predicted, disagreement=0, wrong_no=0, rng=rng
-    )
+    accuracy, (low, high) = estimate_matched_accuracy(predicted, wrong_no=0, rng=rng)
     assert accuracy == pytest.approx(truth, abs=tolerance)
     assert low < truth < high
 

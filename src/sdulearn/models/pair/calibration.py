@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit
 
-from sdulearn.core.arrays import Floats, Positions, evenly_spaced
+from sdulearn.core.arrays import Floats, Mask, Positions, evenly_spaced
 from sdulearn.models.pair.cross_fit import CrossFit, ModelsT_co
 from sdulearn.models.pair.problem import ENOUGH_HELD_OUT_PAIRS
 from sdulearn.models.pair.scores import as_logits
@@ -57,7 +57,20 @@ def _held_out_terms(fit: CrossFit[ModelsT_co]) -> tuple[Positions, Floats, Posit
         pairs = likelihood.pairs.pairs[some].cpu().numpy()
         answers = likelihood.pairs.answers[some].cpu().numpy()
     if likelihood.labels is not None:
-        some = evenly_spaced(np.flatnonzero(of_labels), ENOUGH_HELD_OUT_PAIRS)
+        some = evenly_spaced(np.flatnonzero(of_labels & _has_peers(fit)), ENOUGH_HELD_OUT_PAIRS)
         labelled = likelihood.labels.rows[some].cpu().numpy()
         classes = likelihood.labels.targets[0, :, some].argmax(dim=0).cpu().numpy()
     return pairs, answers, labelled, classes
+
+
+def _has_peers(fit: CrossFit[ModelsT_co]) -> Mask:
+    """(n_labels,): whether a label's fold has left its model another label of that class.
+
+    Otherwise that model cannot know the class, and its miss says nothing of the final one.
+    """
+    sample = fit.sample
+    assert sample.likelihood.labels is not None
+    (targets,) = sample.likelihood.labels.targets
+    is_seen = sample.training[1 : 1 + fit.n_folds, sample.likelihood.n_pairs :]
+    n_peers = is_seen.float() @ targets.T @ targets
+    return ((n_peers > 0) | is_seen).all(dim=0).cpu().numpy()

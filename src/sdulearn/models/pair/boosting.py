@@ -19,7 +19,6 @@ from sdulearn.models.pair.scores import score_probabilities
 _PARAMS = {
     "objective": "none",
     "verbose": -1,
-    "num_threads": N_THREADS,
     # The same trees for any number of threads.
     "deterministic": True,
     "force_col_wise": True,
@@ -30,6 +29,8 @@ _PARAMS = {
     "feature_fraction": 0.8,
     "feature_pre_filter": False,
 }
+# With fewer rows, LightGBM's threads wait for each other for longer than they work.
+_MIN_ROWS_FOR_THREADS = 50_000
 # Keeps Newton's step finite at rows of which the model is sure.
 _MIN_CURVATURE = 1e-3
 # After each stage, the answer parameters are refitted and the held-out loss is taken.
@@ -82,7 +83,8 @@ class TreeSample:
     def of(cls, problem: PairProblem, pilot: Pilot | None, learning_rate: float) -> "TreeSample":
         X = problem.data.X
         sample = problem.full_sample
-        params = _PARAMS | {"seed": int(problem.rng.integers(2**31))}
+        n_threads = N_THREADS if len(sample.rows) >= _MIN_ROWS_FOR_THREADS else 1
+        params = _PARAMS | {"seed": int(problem.rng.integers(2**31)), "num_threads": n_threads}
         dataset = import_lightgbm().Dataset(for_lightgbm(X[sample.rows]), params=params).construct()
         params |= {"learning_rate": learning_rate, "num_class": sample.likelihood.n_scores}
         return cls(X=X, sample=sample, dataset=dataset, params=params, pilot=pilot)

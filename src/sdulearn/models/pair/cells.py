@@ -22,6 +22,8 @@ _MIN_GAP = 1e-5
 _N_SPREAD_CENTRES = 32
 # The means are taken among this many rows for each centre.
 _ROWS_PER_MEAN_CENTRE = 3
+# Their distances then stay in a processor's cache.
+_CELLS_AT_ONCE = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,12 +95,14 @@ def with_mean_centres(data: TrainingData, cells: Cells, members: Members) -> Cel
     starts = (members.counts.cumsum() - members.counts).clip(max=len(members.rows) - n_rows)
     rows = members.rows[members.order[starts[:, None] + np.arange(n_rows)]]
     means = []
-    for cell, centres in enumerate(cells.centres):
-        points = read_rows(data.X, rows[cell], data.device)
-        points = centre(points, cells.origins[cell], torch.float32, cells.scales[cell])
-        nearest = torch.cdist(centres, points).topk(n_averaged, largest=False).indices
-        means.append(points[nearest].mean(dim=1))
-    return replace(cells, centres=torch.stack(means))
+    for some in torch.arange(len(rows)).split(_CELLS_AT_ONCE):
+        points = read_rows(data.X, rows[some.numpy()].ravel(), data.device)
+        origins, scales = cells.origins[some, None], cells.scales[some, None]
+        points = centre(points.unflatten(0, (len(some), n_rows)), origins, torch.float32, scales)
+        distances = torch.cdist(cells.centres[some], points)
+        nearest = distances.topk(n_averaged, largest=False, sorted=False).indices
+        means.append(distances.zero_().scatter_(-1, nearest, 1 / n_averaged) @ points)
+    return replace(cells, centres=torch.cat(means))
 
 
 def with_own_widths(cells: Cells, sharpness: float) -> Cells:

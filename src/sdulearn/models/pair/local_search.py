@@ -55,13 +55,13 @@ _SHARPNESS = 4.0
 _SURE_ROW_CURVATURE = 0.1
 
 # So the cost of the search is bounded, however many pairs there are.
-_PAIRS_BY_ROUND = (20_000, 20_000, 40_000)
+_PAIRS_BY_ROUND = (20_000, 20_000, 30_000)
 # One for noisy answers and one for clean ones. Later rounds try the last winner's neighbours.
 _FIRST_CS = (8.0, 64.0)
 _NEARBY_C_FACTORS = (0.5, 2.0)
 _SEARCH_STOPPING = Stopping(max_iter=10, tol=1e-2)
 # Later iterations fit the training pairs, and change few predictions.
-_MIN_TOL = 1e-2
+_MIN_TOL = 4e-2
 # With more pairs the kernel outgrows its cache, and an iteration costs several times as much. So
 # the fit first converges on half as many, and then takes a few steps on all of them.
 _MAX_PAIRS_AT_ONCE = 1_000_000

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from scipy import sparse
-from scipy.stats import rankdata
 
 from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.training_data import TrainingData
@@ -118,19 +117,15 @@ def ranks(X: Matrix, rows: Positions) -> Matrix:
     Ranks are shares of the rows, and ties get their mean. Each column is shifted so that zeros
     stay zeros, which no distance notices. The other rows are empty.
     """
-    cells = sparse.coo_array(X[rows])
+    cells = sparse.csc_array(X[rows], dtype=np.float64)
     cells.sum_duplicates()
     cells.eliminate_zeros()
-    columns = cells.col.astype(np.int64)
-    n_nonzero = np.bincount(columns, minlength=X.shape[1])
-    n_negative = np.bincount(columns[cells.data < 0], minlength=X.shape[1])
-    n_zero = len(rows) - n_nonzero
-
-    # One ranking, by column and then by value, serves all the columns.
-    overall = rankdata(columns * cells.nnz + rankdata(cells.data, method="dense"))
-    in_column = overall - (n_nonzero.cumsum() - n_nonzero)[columns]
-    from_zero = in_column - 0.5 - n_negative[columns] + np.sign(cells.data) * n_zero[columns] / 2
-    return sparse.csr_array((from_zero / len(rows), (rows[cells.row], columns)), X.shape)
+    for values in np.split(cells.data, cells.indptr[1:-1]):
+        _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+        among_nonzero = (counts.cumsum() - counts / 2)[places] - np.sum(values < 0)
+        n_zeros = len(rows) - len(values)
+        values[:] = (among_nonzero + np.sign(values) * n_zeros / 2) / len(rows)
+    return sparse.csc_array((cells.data, rows[cells.indices], cells.indptr), X.shape).tocsr()
 
 
 def _best_pilot(problem: PairProblem, rough: Pilot | None) -> Pilot | None:

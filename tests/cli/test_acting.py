@@ -115,7 +115,8 @@ def test_evaluate_gives_scikit_learns_confusion_matrix(tables, command, saved):
     np.testing.assert_allclose(rows, np.column_stack([counts, 100 * recall]), atol=0.051)
     np.testing.assert_allclose(precisions, 100 * precision, atol=0.051)
 
-    estimated, _ = confusion_in(command(f"{EVALUATE} --pairs pairs.csv --threshold 0.9"))
+    tables.write_fresh_pairs()
+    estimated, _ = confusion_in(command(f"{EVALUATE} --pairs fresh.csv --threshold 0.9"))
     np.testing.assert_allclose(estimated[:, :2], counts / 2, atol=6)
 
 
@@ -175,7 +176,9 @@ def test_several_votes_give_the_rates_of_wrong_answers(tables, command):
 def test_a_withheld_figure_comes_with_its_reason_and_is_a_doubt(tables, command, saved):
     inverted = tables.pairs.assign(alike=tables.pairs.alike.map({"yes": "no", "no": "yes"}))
     inverted.to_csv("pairs.csv", index=False)
-    evaluated = command(f"{EVALUATE} --pairs pairs.csv")
+    tables.write_fresh_pairs()
+    pd.read_csv("fresh.csv").eval("alike = ~alike").to_csv("fresh.csv", index=False)
+    evaluated = command(f"{EVALUATE} --pairs fresh.csv")
     assert re.search("Clean not estimated. .*which answer", evaluated)
     assert "Certified" not in evaluated
     summary = command(f"{FIT} --ignore y")

@@ -121,7 +121,8 @@ def test_evaluate_takes_other_labels_or_pairs(tables, command, saved):
     assert command(f"{evaluate} --label-column word --positive P") == labelled
     assert "Say with --positive" in command(f"{evaluate} --label-column word", fails=True)
     assert "worse than chance" in command(f"{evaluate} --label-column word --positive n")
-    estimated = command(f"{evaluate} --pairs pairs.csv")
+    tables.write_fresh_pairs()
+    estimated = command(f"{evaluate} --pairs fresh.csv")
     for title in ("Clean", "balanced", "Attacked", "Certified"):
         assert figure(title, estimated) == pytest.approx(figure(title, labelled), abs=0.05)
 
@@ -132,7 +133,8 @@ def test_every_command_takes_a_separator(tables, command, separator_of_pairs):
     tables.pairs.to_csv("pairs.csv", sep=separator_of_pairs, index=False)
     assert "2 numeric and 1 categorical" in command(f"{FIT} --separator ^")
     assert "Wrote 200 rows" in command(f"{PREDICT} --separator ^")
-    evaluated = command("evaluate model.sdu points.csv --pairs pairs.csv --separator ^")
+    tables.write_fresh_pairs()
+    evaluated = command("evaluate model.sdu points.csv --pairs fresh.csv --separator ^")
     assert figure("Clean", evaluated) > 0.9
 
 
@@ -167,7 +169,8 @@ def test_tables_with_no_names_go_by_row_number(tables, command, name):
     out = pd.read_csv("out.csv")
     assert out.id.tolist() == list(range(200))
     assert np.mean(out.prediction == tables.truth) > 0.97
-    assert figure("Certified", command(f"evaluate model.sdu {name} --pairs pairs.csv")) > 0.85
+    tables.write_fresh_pairs(range(200))
+    assert figure("Certified", command(f"evaluate model.sdu {name} --pairs fresh.csv")) > 0.85
 
 
 def test_row_numbers_that_fit_only_from_1_are_refused(tables, command):

@@ -114,7 +114,7 @@ def test_evaluate_notices_the_training_pairs_under_other_ids(tables, command):
     tables.points.drop(columns="id").to_csv("points.csv", index=False)
     evaluate = "evaluate model.sdu points.csv --pairs pairs.csv --first-row 0"
     number_the_pairs(tables, range(200))
-    assert "fitted on about 100% of the pairs" in command(evaluate)
+    assert "Clean not estimated. The model was fitted on" in command(evaluate)
     first = np.arange(100)
     fresh = {"a": first, "b": first + 100, "same": tables.truth[:100] == tables.truth[100:]}
     pd.DataFrame(fresh).assign(chosen=first < 10).to_csv("pairs.csv", index=False)

@@ -32,6 +32,8 @@ def test_two_files_give_the_model_and_the_figures_of_one(tables, command):
     taken = rf"bob.xlsx: {n_similar} similar, {30 - n_similar} .*left and right.*verdict.* match "
     assert re.search(taken, summary)
 
+    tables.write_fresh_pairs()
+    command("fit points.csv --pairs fresh.csv -o model.sdu")
     whole = command("evaluate model.sdu points.csv --pairs pairs.csv")
     parts = command("evaluate model.sdu points.csv --pairs ann.csv --pairs bob.xlsx")
     assert parts == whole.replace("pairs.csv", "ann.csv and bob.xlsx")

@@ -21,6 +21,13 @@ class Tables:
     pairs: pd.DataFrame
     truth: np.ndarray
 
+    def write_fresh_pairs(self, ids=None):
+        """fresh.csv, of pairs that pairs.csv lacks."""
+        rows = np.arange(200).reshape(2, -1)
+        first, second = np.asarray(self.points.id if ids is None else ids)[rows]
+        fresh = {"a": first, "b": second, "alike": np.equal(*self.truth[rows])}
+        pd.DataFrame(fresh).to_csv("fresh.csv", index=False)
+
 
 @pytest.fixture
 def tables(tmp_path, monkeypatch):

@@ -14,13 +14,20 @@ from sdulearn.attacks.limits import ChangeLimits
 from sdulearn.cli.layout import Line, aligned, grid, listed, pair_figures, percent, with_interval
 from sdulearn.cli.options import Evaluate
 from sdulearn.cli.predict import OpenedModel
-from sdulearn.cli.truth import class_share, held_out_pairs, match_many_classes, match_two_classes
+from sdulearn.cli.truth import (
+    class_share,
+    has_trained_on,
+    held_out_pairs,
+    match_many_classes,
+    match_two_classes,
+)
 from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.errors import InputError, warn_data
 from sdulearn.evaluation.accuracy import recall_and_precision
 from sdulearn.evaluation.assessment import assess
 from sdulearn.evaluation.evaluate import AttackPlan, Truth, evaluate_model
 from sdulearn.evaluation.metrics import Metrics
+from sdulearn.evaluation.reasons import Reason
 from sdulearn.evaluation.scorers import needed_rows, pair_scorer
 from sdulearn.expansions.capabilities import HasThreat
 from sdulearn.tables.classifier import norm_of
@@ -141,7 +148,9 @@ class _Evaluator(OpenedModel):
         at_random = pairs.drawn_at_random()
         basis = f"{len(at_random.pairs):,} pairs"
         agreement = []
-        if not rule.has_two_classes:
+        if has_trained_on(task, X, self.model):
+            assessment = assessment.withheld(Reason.TRAINED_ON)
+        elif not rule.has_two_classes:
             figures = pair_figures(assessment.pair_precision, assessment.pair_recall)
             constant = percent(len(at_random.similar) / len(at_random.pairs))
             agreement = [("Pairs", f"{figures}. One class for all rows gets {constant} and 100%")]

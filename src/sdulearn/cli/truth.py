@@ -117,12 +117,6 @@ def held_out_pairs(task: Task, X: Matrix, model: TableClassifier) -> Supervision
         raise InputError(f"Every pair in {source} was chosen. Add some that were drawn at random.")
     if answers.chosen.any():
         warn_data(f"{answers.chosen.sum():,} chosen pair(s) cannot estimate, and were skipped.")
-    share_seen = share_in_sketch(encoder_of(model).pair_sketch, X, answers.pairs[~answers.chosen])
-    if share_seen > _MAX_SHARE_OF_TRAINING_PAIRS:
-        warn_data(
-            f"The model was fitted on about {share_seen:.0%} of the pairs in {source}, so these "
-            "figures flatter it. Use pairs that it has not seen, or the estimate of the fit."
-        )
     has_two_classes = len(model.classes_) == 2
     pairs, _ = count_once(X, task.supervision(has_two_classes=has_two_classes))
     # One kind of pair gives an estimate only with unlabeled rows and a known class share.
@@ -130,6 +124,12 @@ def held_out_pairs(task: Task, X: Matrix, model: TableClassifier) -> Supervision
     if not pairs.drawn_at_random().has_both_kinds and not (knows_share and len(pairs.unlabeled)):
         raise InputError(f"{source} holds random pairs of one kind only. Add the other kind.")
     return pairs
+
+
+def has_trained_on(task: Task, X: Matrix, model: TableClassifier) -> bool:
+    """Whether the model's fit had more of the task's random pairs than chance would give it."""
+    pairs = task.answers.pairs[~task.answers.chosen]
+    return share_in_sketch(encoder_of(model).pair_sketch, X, pairs) > _MAX_SHARE_OF_TRAINING_PAIRS
 
 
 def class_share(

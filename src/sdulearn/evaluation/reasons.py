@@ -21,6 +21,7 @@ class Reason(StrEnum):
     MANY_CLASSES = auto()
     UNEXPLAINED = auto()
     PREFERS_MORE_CLASSES = auto()
+    TRAINED_ON = auto()
     # These three are given only for more than two classes.
     TOO_FEW_FOR_MANY_CLASSES = auto()
     NOT_RANDOM = auto()
@@ -90,6 +91,10 @@ _SENTENCES = {
     Reason.PREFERS_MORE_CLASSES: (
         "There seem to be more than two classes, which one binary model cannot describe. Give "
         "their number, or have them counted."
+    ),
+    Reason.TRAINED_ON: (
+        "The model was fitted on many of these pairs, which would flatter it. Use pairs that it "
+        "has not seen, or the estimate of the fit."
     ),
     Reason.TOO_FEW_FOR_MANY_CLASSES: (
         f"{_TOO_FEW} Answer random pairs until there are 30 of each kind."

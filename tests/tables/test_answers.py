@@ -40,6 +40,8 @@ def test_a_labels_file_may_have_notes_and_one_with_no_label_is_pointed_out():
 
     read("007,7,yes\n=A1,Ann,no\n")
     assert labels_in("id,label,notes\nAnn,cat,unsure\n7,dog,\n").tolist()[1::2] == ["dog", "cat"]
+    with pytest.raises(InputError, match="only ids and notes"):
+        labels_in("id,notes\nAnn,unsure\n7,call back\n")
     with pytest.warns(DataWarning, match="holds no label"):
         assert labels_in("id,label\nAnn,\n7,\n") is None
 

@@ -16,8 +16,9 @@ from sdulearn.tables.ids import NOT_FOUND, RowFinder
 from sdulearn.tables.io.cells import MISSING, cell_key, cell_texts, fold
 from sdulearn.tables.io.raw_table import RawTable, as_frame, as_raw_table, is_foreign_frame
 
+_NOTES = re.compile(r"(note|comment|remark)s?")
 # The titles of pandas' index and of notes.
-_ASIDE = re.compile(r"(unnamed: 0(\.\d+)?)?|(note|comment|remark)s?")
+_ASIDE = re.compile(rf"(unnamed: 0(\.\d+)?)?|{_NOTES.pattern}")
 
 
 def parse_labels(column: pd.Series, known: Collection[Any] = ()) -> NDArray[Any]:
@@ -100,6 +101,10 @@ def match_listing(
     (column,) = others
 
     is_known = found[id_column] != NOT_FOUND
+    if _NOTES.fullmatch(titles[column]) and (table.has_header or not is_known[0]):
+        raise InputError(
+            f"{table.source} has only ids and {titles[column]}. Add a column headed {holds}."
+        )
     unknown = np.flatnonzero(~is_known)
     if not table.has_header:
         unknown = unknown[unknown > 0]

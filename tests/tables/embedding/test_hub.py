@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from sdulearn import InputError
-from sdulearn.tables.embedding.models import find_model
+from sdulearn.tables.embedding.models import files_of, find_model
 from sdulearn.tables.embedding.pictures import read_picture
 
 FIND = """
@@ -72,6 +72,23 @@ def test_an_unknown_name_takes_one_request_with_no_telemetry(tmp_path):
     ((path, user_agent),) = requests
     assert path == "/api/models/a/b"
     assert "torch" not in user_agent
+
+
+def test_a_cache_that_another_program_left_partly_filled_is_completed(tmp_path, monkeypatch):
+    def download(name, *, local_files_only, **_):
+        if not local_files_only:
+            (tmp_path / "snapshot/model.safetensors").touch()
+        return tmp_path / "snapshot"
+
+    (tmp_path / "snapshot").mkdir()
+    (tmp_path / "snapshot/config.json").write_text("{}")
+    monkeypatch.setenv("SDULEARN_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    monkeypatch.setattr("huggingface_hub.model_info", lambda *_, **__: None)
+    model = find_model("text", "someone/e5-small")
+    (tmp_path / "snapshot/model.safetensors").unlink()
+    assert (files_of(model) / "model.safetensors").exists()
+    assert model.prefix == "query: "
 
 
 def test_pickled_weights_are_refused(tmp_path):

@@ -17,7 +17,7 @@ from sklearn.preprocessing import normalize
 import sdulearn
 from sdulearn import InputError, serving
 from sdulearn.core.devices import CPU
-from sdulearn.tables.embedding.cache import cache_in
+from sdulearn.tables.embedding.cache import cache_in, cache_path
 from sdulearn.tables.embedding.embed import embed_pictures, embed_texts, load_network
 from sdulearn.tables.embedding.models import files_of, find_model
 from simulated_gpu import simulated_gpu
@@ -242,6 +242,9 @@ def test_texts_are_read_whole_or_said_to_be_unreadable(command):
     assert out.prediction[0] != out.prediction[1]
     assert out.outside_data[2]
 
+    cached = cache_path().read_bytes()
+    serving._load_pyfunc("model.sdu").predict(["A client's own words"])
+    assert cache_path().read_bytes() == cached
     served = serving._load_pyfunc("model.sdu").predict(TEXTS[:2])
     expected = sdulearn.load("model.sdu").decision_function(pd.DataFrame({"body": TEXTS[:2]}))
     np.testing.assert_allclose(served.score, expected, atol=1e-4)

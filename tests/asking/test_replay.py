@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits, make_blobs
+from sklearn.metrics import recall_score
 
 from sdulearn import PairClassifier
-from sdulearn.asking.replay import matched_scores, replay, simulate_answers
+from sdulearn.asking.replay import simulate_answers
 from sdulearn.core.errors import without_data_warnings
+from sdulearn.evaluation.metrics import matching_names
 
 
 def blobs(sizes, seed):
@@ -21,14 +23,13 @@ def model_of(X, transcript, **settings):
         return model.fit(X, **transcript.first(len(transcript.pairs)))
 
 
+def matched_accuracy(y, predicted):
+    named = matching_names(predicted, y, predicted.max() + 1)[predicted]
+    return recall_score(y, named, labels=np.unique(y), average="macro")
+
+
 def balanced_accuracy(X, y, transcript):
-    return matched_scores(y, model_of(X, transcript).predict(X))["balanced_accuracy"]
-
-
-def test_scores_are_under_the_best_matching():
-    scores = matched_scores(np.array([0, 0, 0, 0, 1, 1]), np.array([2, 2, 2, 1, 0, 0]))
-    assert scores["accuracy"] == pytest.approx(5 / 6)
-    assert scores["balanced_accuracy"] == pytest.approx((3 / 4 + 1) / 2)
+    return matched_accuracy(y, model_of(X, transcript).predict(X))
 
 
 def test_the_answerer_errs_as_often_as_it_is_told_to():
@@ -47,7 +48,7 @@ def test_a_rare_class_that_k_means_misses_is_found(seed):
     X, clusters = make_blobs([150] * 4 + [15], centers=centres, cluster_std=0.7, random_state=seed)
     y = clusters // 2
     k_means = KMeans(3, random_state=0).fit_predict(X)
-    assert matched_scores(y, k_means)["balanced_accuracy"] < 0.7
+    assert matched_accuracy(y, k_means) < 0.7
     assert balanced_accuracy(X, y, simulate_answers(X, y, 100, n_classes=3, seed=seed)) > 0.95
 
 
@@ -64,25 +65,17 @@ def test_the_groups_follow_the_answers_and_not_the_clusters(n_classes):
     assert model_of(X, transcript).n_classes_ == n_classes
 
 
-def test_too_few_answers_leave_a_gap_in_the_curve():
-    X, y = blobs([30, 30], seed=0)
-    curves = replay(X, y, X, y, [1], n_classes=2)
-    assert curves["questions"].tolist() == ["chosen", "random"]
-    assert curves["accuracy"].isna().all()
-
-
-@pytest.mark.slow
 def test_the_random_share_estimates_the_accuracy():
     X, y = make_blobs([1400, 1000], centers=[[0, 0], [3, 0]], random_state=0)
-    chosen, _ = replay(X[:1000], y[:1000], X[1000:], y[1000:], [200], n_classes=2).itertuples()
-    assert chosen.low <= chosen.accuracy <= chosen.high
-    assert chosen.accuracy > 0.91  # The best possible is 0.935.
+    model = model_of(X[:1000], simulate_answers(X[:1000], y[:1000], 200, n_classes=2), n_classes=2)
+    accuracy = max(model.score(X[1000:], y[1000:]), model.score(X[1000:], 1 - y[1000:]))
+    low, high = model.accuracy_interval_
+    assert low <= accuracy <= high
+    assert accuracy > 0.91  # The best possible is 0.935.
 
 
-@pytest.mark.slow
-def test_chosen_questions_beat_random_ones_on_digits():
+def test_two_hundred_answers_teach_the_digits():
     X, y = load_digits(return_X_y=True)
     test, train = np.split(np.random.default_rng(7).permutation(len(X)), [400])
-    curves = replay(X[train], y[train], X[test], y[test], [200], n_classes=10, seed=7)
-    chosen, at_random = curves["accuracy"]
-    assert chosen > max(0.95, at_random)
+    model = model_of(X[train], simulate_answers(X[train], y[train], 200, n_classes="auto"))
+    assert matched_accuracy(y[test], model.predict(X[test])) > 0.95

@@ -83,6 +83,8 @@ class ReplayedSeed(Record):
 
     chosen: dict[int, CleanMetrics]
     random: dict[int, CleanMetrics]
+    labels: dict[int, CleanMetrics] = {}
+    """With the labels of random rows in place of the answers."""
     kmeans: CleanMetrics
 
 
@@ -100,6 +102,7 @@ class ReplayResults(Record):
         return {
             "chosen": _common_points([seed.chosen for seed in self.seeds]),
             "random": _common_points([seed.random for seed in self.seeds]),
+            "labels": _common_points([seed.labels for seed in self.seeds]),
         }
 
     @property

@@ -61,7 +61,8 @@ def prepared(project):
 def test_answers_teach_what_clusters_cannot_and_one_answer_gives_no_model(finished, monkeypatch):
     monkeypatch.chdir(finished.root)
     (seed,) = replayed().seeds
-    assert seed.chosen.keys() == seed.random.keys() == {80}
+    assert seed.chosen.keys() == seed.random.keys() == seed.labels.keys() == {80}
+    assert seed.labels[80].balanced > 0.95
     assert seed.chosen[80].balanced > 0.95
     assert 0.3 < seed.kmeans.balanced < 0.7
     assert seed.kmeans.constant == pytest.approx(1 / 3)

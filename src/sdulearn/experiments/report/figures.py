@@ -81,11 +81,17 @@ def colour(method: str, names: Iterable[str] = ()) -> ColorType:
     return _ADDED_COLOURS[added.index(method) % len(_ADDED_COLOURS)]
 
 
-# A replay's two curves are of one method. The paler one's bars can be told apart.
+# A replay's curves of questions are of one method. The paler one's bars can be told apart.
 _REPLAYED = colour(REPLAYED_METHOD)
 _REPLAY_STYLES: dict[str, dict[str, Any]] = {
     "chosen": {"color": _REPLAYED, "linestyle": "-", "marker": "o", "markersize": 4},
     "random": {"color": _REPLAYED, "linestyle": "--", "marker": "s", "markersize": 4, "alpha": 0.5},
+    "labels": {"color": colour("supervised"), "linestyle": ":", "marker": "^", "markersize": 4},
+}
+_REPLAY_TITLES = {
+    "chosen": "chosen questions",
+    "random": "random questions",
+    "labels": "as many random labels",
 }
 _KMEANS_STYLE: dict[str, Any] = {"color": colour("kmeans"), "linewidth": 2.5}
 
@@ -151,7 +157,7 @@ def replay_chart(replay: ReplayResults, n_classes: int) -> Chart:
         _replay_panel(replay, "balanced", constant=1 / n_classes),
     ]
     legend = [
-        Line2D([], [], label=f"{questions} questions", **style)
+        Line2D([], [], label=_REPLAY_TITLES[questions], **style)
         for questions, style in _REPLAY_STYLES.items()
     ]
     legend += [Line2D([], [], label="kmeans, no answers", **_KMEANS_STYLE), constant_key()]

@@ -138,7 +138,7 @@ def ablation_table(result: Result) -> Markdown:
 
 
 def replay_table(replay: ReplayResults, counts: list[int]) -> Markdown:
-    """Accuracy by the number of answers, with the two kinds of question next to each other."""
+    """Accuracy by the number of answers, with each kind of question next to each other."""
     seeds_of = {"none (kmeans)": replay.kmeans}
     for count in counts:
         for questions, curve in replay.curves.items():

@@ -24,7 +24,7 @@ from sdulearn.experiments.params import REPLAYED_METHOD, Params, Replay
 from sdulearn.experiments.results import ReplayedSeed, ReplayResults, figures_of, mean_figures
 from sdulearn.experiments.tracking.runs import Run
 from sdulearn.experiments.tracking.tracker import Tracker
-from sdulearn.models.references import KMeansReference
+from sdulearn.models.references import KMeansReference, SupervisedReference
 
 _MEASURES = ("clean", "balanced")
 
@@ -83,7 +83,9 @@ def replay_seeds(job: Job, settings: Replay) -> ReplayResults:
         with without_data_warnings():
             chosen = replay.curve(settings.answers, random_share=RANDOM_SHARE)
             random = replay.curve(settings.answers, random_share=1.0)
-            seeds.append(ReplayedSeed(chosen=chosen, random=random, kmeans=replay.kmeans()))
+            labels = replay.curve_of_labels(settings.answers)
+            kmeans = replay.kmeans()
+        seeds.append(ReplayedSeed(chosen=chosen, random=random, labels=labels, kmeans=kmeans))
     return ReplayResults(rows=n_rows, seeds=seeds)
 
 
@@ -93,7 +95,7 @@ class _SeedReplay:
     seed: int
     X: NDArray[np.float32]
     y: NDArray[Any]
-    """The labels of `X`. They answer, and name a finished model's classes. No fit sees them."""
+    """The labels of `X`. They answer, name a finished model's classes, and teach the reference."""
     X_test: NDArray[np.float32]
     y_test: NDArray[Any]
 
@@ -110,6 +112,21 @@ class _SeedReplay:
         )
         models = {count: self._fit(transcript.first(count)) for count in counts}
         return {count: self._measure(model) for count, model in models.items() if model is not None}
+
+    def curve_of_labels(self, counts: list[int]) -> dict[int, CleanMetrics]:
+        """The same for the supervised reference, with as many true labels of random rows."""
+        model = SupervisedReference(
+            n_classes=self.job.info.n_classes, random_state=self.seed, device=self.job.params.device
+        )
+        order = np.random.default_rng(self.seed).permutation(len(self.y))
+        curve = {}
+        for count in counts:
+            rows = order[:count]
+            if count <= len(order) and len(np.unique(self.y[rows])) > 1:
+                # It learns from the rows of the pairs, whatever their answers.
+                pairs = np.resize(np.arange(count), (math.ceil(count / 2), 2))
+                curve[count] = self._measure(model.fit(self.X[rows], self.y[rows], similar=pairs))
+        return curve
 
     def kmeans(self) -> CleanMetrics:
         model = KMeansReference(

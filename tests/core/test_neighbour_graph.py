@@ -8,9 +8,10 @@ from sklearn.neighbors import NearestNeighbors, kneighbors_graph
 from sdulearn.core.devices import CPU
 from sdulearn.core.neighbour_graph import (
     N_NEIGHBOURS,
-    graph_coordinates,
     nearest_neighbours,
+    neighbour_weights,
     smoothest_eigenvectors,
+    spectral_coordinates,
 )
 from sdulearn.core.training_data import TrainingData
 
@@ -39,5 +40,6 @@ def test_repeated_and_wide_rows_get_unit_vectors():
     rng = np.random.default_rng(0)
     X = np.repeat(rng.normal(size=(8, 70)), 30, axis=0)
     rows = np.arange(len(X))
-    coordinates = graph_coordinates(TrainingData(X, rows, CPU), rows, 30, rng)
+    weights = neighbour_weights(TrainingData(X, rows, CPU), rows, rng)
+    coordinates = spectral_coordinates(weights, 30, rng)
     np.testing.assert_allclose(np.linalg.norm(coordinates, axis=1), 1, atol=1e-5)

@@ -9,7 +9,6 @@ from functools import cached_property
 from itertools import islice, product
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
 from sdulearn.asking.unasked import Pair
 from sdulearn.core.arrays import Mask
@@ -50,7 +49,6 @@ _WORTH_OF_SEEKER = 0.25
 _COST_OF_REPEAT = 0.5
 # Questions go to a group's most typical members, so that no odd one can spoil many answers.
 _N_ANCHORS = 4
-_TYPICALITY_WEIGHT = 0.2
 
 
 def first_questions(row_map: RowMap, is_asked: Mask, n: int) -> Iterator[Question]:
@@ -135,24 +133,13 @@ class Batch:
 
     @cached_property
     def _anchors(self) -> list[list[int]]:
-        """Each group's surest and most typical members."""
-        grouping = self._grouping
-        members = np.flatnonzero(grouping.is_member)
-        groups = grouping.groups[members]
-        around = self._map.graph[self._nodes[members]] @ grouping.beliefs
-        merits = (grouping.posteriors[members] + _TYPICALITY_WEIGHT * around)[
-            np.arange(len(members)), groups
-        ]
-        order = np.argsort(-merits, kind="stable")
-        nodes, groups = self._nodes[members[order]], groups[order]
-        return [nodes[groups == group][:_N_ANCHORS].tolist() for group in range(grouping.n_groups)]
+        return [members[:_N_ANCHORS].tolist() for members in self._grouping.members]
 
     def _follow_ups(self) -> Iterator[Question]:
-        """The next try of each open seeker, young group, open row and doubtful member."""
+        """The next try of each open seeker, open row and doubtful member."""
         grouping = self._grouping
         for node, ranked in self._open_seekers:
             yield self._about(node, ranked[0])
-        yield from self._young_groups()
 
         was_subject = np.isin(np.arange(len(self._nodes)), grouping.answered.pairs[:, 0])
         votes = grouping.votes_by_part[grouping.parts]
@@ -186,17 +173,6 @@ class Batch:
     def _second_tries(self) -> Iterator[Question]:
         return (self._about(node, ranked[1]) for node, ranked in self._open_seekers if ranked[1:])
 
-    def _young_groups(self) -> Iterator[Question]:
-        """A small group that few others have refused is compared with the nearest of the rest."""
-        grouping = self._grouping
-        centres = normalize([self._map.points[nodes].mean(axis=0) for nodes in self._anchors])
-        is_refused = grouping.votes_between < 0
-        wanted = (grouping.n_tries + 1 - grouping.sizes).clip(1, grouping.n_groups - 1)
-        for group in np.flatnonzero(is_refused.sum(axis=1) < wanted):
-            cosines = np.where(is_refused[group], -np.inf, centres @ centres[group])
-            cosines[group] = -np.inf
-            yield product(self._anchors[group], self._anchors[cosines.argmax()])
-
     def _checks(self) -> Iterator[Question]:
         """The least likely of the members that one "yes" has made, against another member."""
         grouping = self._grouping
@@ -213,9 +189,9 @@ class Batch:
         return _FIRST_CHECKING_SHARE if n_checks < _N_FIRST_CHECKS else _CHECKING_SHARE
 
     def _seeking_share(self, room: int) -> float:
-        """Of the `room` that is left. With wrong answers, a lone row may well be no group."""
+        """Of the `room` that is left."""
         grouping = self._grouping
-        n_groups = grouping.n_groups - grouping.is_noisy * np.sum(grouping.sizes == 1) / 2
+        n_groups = np.sum(~grouping.is_stray)
         wanted = _SEEKERS_PER_GROUP * max(n_groups, self._least_classes)
         missing = wanted - self._is_asked[self._map.medoids].sum()
         return float(np.clip(missing / max(room, 1), _MIN_SEEKING_SHARE, _MAX_SEEKING_SHARE))
@@ -223,9 +199,8 @@ class Batch:
     def _comparisons(self, min_chance: float) -> dict[tuple[float, int], Question]:
         """Of two groups, under the number of rows that a merge would put right, the most first."""
         grouping = self._grouping
-        chances = np.triu(grouping.chances_of_same)
-        smaller = np.minimum.outer(grouping.territories, grouping.territories) + 1
-        worths = (chances * smaller * (chances > min_chance)).ravel()
+        chances = grouping.chances_of_same
+        worths = (chances * (grouping.territories[:, None] + 1) * (chances > min_chance)).ravel()
         best = np.argsort(-worths)[: min(np.count_nonzero(worths), len(self._map.medoids))]
         anchors = self._anchors
         return {

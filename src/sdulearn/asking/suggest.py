@@ -13,7 +13,7 @@ from sklearn.utils import check_array
 from sdulearn.asking.choice import Batch, Question, first_questions
 from sdulearn.asking.unasked import Pair, UnaskedPairs
 from sdulearn.core.arrays import ARRAY_CHECKS, Matrix, Positions, from_torch
-from sdulearn.core.copies import find_originals, without_copies
+from sdulearn.core.copies import originals_in, without_copies
 from sdulearn.core.errors import InputError
 from sdulearn.core.pair_arguments import check_chosen, check_pairs
 from sdulearn.core.pairs import Supervision
@@ -26,7 +26,7 @@ from sdulearn.core.settings import (
     make_generator,
     number,
 )
-from sdulearn.models.pair.groups.grouping import Answered, find_groups
+from sdulearn.models.pair.groups.grouping import MAX_PAIRS, Answered, find_groups
 from sdulearn.models.pair.groups.row_map import map_rows
 from sdulearn.tables.encoder import TableEncoder
 from sdulearn.tables.io.raw_table import as_frame, is_foreign_frame
@@ -42,6 +42,8 @@ _RULES = {
 }
 # Far more than anyone answers before the next batch, and still under a minute of work.
 _MAX_QUESTIONS = 100_000
+# A wrong merge would never be asked about again, so two groups stay two until they are surely one.
+_CHANCE_TO_MERGE = 0.9
 
 
 def suggest_pairs(
@@ -91,13 +93,13 @@ def suggest_pairs(
     supervision = Supervision(
         similar=check_pairs("similar", similar, n_rows),
         dissimilar=check_pairs("dissimilar", dissimilar, n_rows),
-        unlabeled=np.empty(0, np.int64),
+        unlabeled=np.arange(n_rows),
     )
     check_chosen(chosen, supervision.pairs, n_rows)
     unsure = check_pairs("unsure", unsure, n_rows)
 
     # Copies of a row are one row, which the first of them stands for.
-    originals = find_originals(X, np.arange(n_rows))
+    originals = originals_in(X, supervision)
     supervision, unsure = without_copies(supervision, originals), originals[unsure]
     asked = np.concatenate([supervision.pairs, unsure])
     unasked = UnaskedPairs(np.unique(originals), asked)
@@ -170,10 +172,12 @@ def _useful_pairs(
         taken.extend([pair] if pair else [])
         return pair is not None
 
+    supervision = supervision.at_most(MAX_PAIRS, rng)
     answered = Answered.of(row_map.nodes_of(X, supervision.pairs), supervision.answers)
-    grouping = (
-        find_groups(row_map, answered, range(2, allowed.stop)) if len(answered.pairs) else None
-    )
+    grouping = None
+    if len(answered.pairs):
+        counts = range(2, allowed.stop)
+        grouping = find_groups(row_map, answered, counts, chance_to_merge=_CHANCE_TO_MERGE)
     if grouping is None or grouping.n_groups < 2:
         list(islice(filter(take, first_questions(row_map, is_asked, n)), n))
     else:

@@ -19,7 +19,7 @@ from sdulearn.cli.layout import (
 from sdulearn.cli.options import Applying, Columns, Predict, names
 from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.progress import progress
-from sdulearn.evaluation.extent import ignoring_outside_rows, warn_of_outside_rows
+from sdulearn.evaluation.extent import UNCOVERED_SHARE, ignoring_outside_rows, warn_of_outside_rows
 from sdulearn.expansions.capabilities import Certifiable, KnowsItsData, Probabilistic
 from sdulearn.models.method import accepted_by
 from sdulearn.persistence.model_file import load
@@ -109,7 +109,9 @@ class _Predictor(OpenedModel):
                 bar.update(len(points))
                 yield block
         self._cell_counts.warn(str(options.points))
-        warn_of_outside_rows(self._n_outside, self._class_counts.total())
+        has_coverage = getattr(self.rule.estimator, "coverage_radius_", None) is not None
+        usual_share = UNCOVERED_SHARE if has_coverage else 0.0
+        warn_of_outside_rows(self._n_outside, self._class_counts.total(), usual_share)
 
     def summary(self) -> str:
         """How many rows of each class were written, and what the figures beside them mean."""

@@ -46,6 +46,13 @@ def find_originals(X: Matrix, rows: Positions) -> Positions:
     return np.unique(group_of_row, return_index=True)[1][group_of_row]
 
 
+def originals_in(X: Matrix, supervision: Supervision) -> Positions:
+    """`find_originals`, unless most similar pairs are of copies, which are then the classes."""
+    originals = find_originals(X, supervision.rows)
+    are_copies = np.equal(*originals[supervision.similar].T)
+    return np.arange(len(originals)) if 2 * are_copies.sum() > len(are_copies) else originals
+
+
 def without_copies(supervision: Supervision, originals: Positions) -> Supervision:
     """The same, with each row's original in its place. A pair of two copies says nothing."""
     pairs = originals[supervision.pairs]
@@ -63,16 +70,14 @@ def without_copies(supervision: Supervision, originals: Positions) -> Supervisio
 def count_once(
     X: Matrix, supervision: Supervision, labels: Labels = NO_LABELS
 ) -> tuple[Supervision, Labels]:
-    """Both without copies, unless most similar pairs are of copies, which are then the classes."""
+    """Both without copies."""
     single_rows = np.concatenate([supervision.unlabeled, labels.rows])
-    originals = find_originals(X, replace(supervision, unlabeled=single_rows).rows)
+    originals = originals_in(X, replace(supervision, unlabeled=single_rows))
     if (originals == np.arange(len(originals))).all():
         return supervision, labels
-    merged = without_copies(supervision, originals)
-    if 2 * len(merged.similar) < len(supervision.similar):
-        return supervision, labels
     rows, firsts = np.unique(originals[labels.rows], return_index=True)
-    return merged, Labels(labels.classes, rows, labels.codes[firsts])
+    kept = Labels(labels.classes, rows, labels.codes[firsts])
+    return without_copies(supervision, originals), kept
 
 
 def _slabs(X: Matrix, rows: Positions) -> list[Positions]:

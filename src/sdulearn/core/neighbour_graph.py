@@ -45,26 +45,24 @@ _MIN_CUTOFF = 0.6
 _TINY = 1e-30
 
 
-def graph_coordinates(
-    data: TrainingData, rows: Positions, n_coordinates: int, rng: np.random.Generator
-) -> _Float32s:
-    """A unit vector for each of `rows`, as (n_rows, n_coordinates).
+def neighbour_weights(
+    data: TrainingData, rows: Positions, rng: np.random.Generator
+) -> sparse.csr_array:
+    """(n_rows, n_rows). The search is exact, so it costs the square of the number of rows."""
+    return edge_weights(*nearest_neighbours(_principal_components(data, rows, rng)))
 
-    The search for neighbours is exact, so it costs the square of the number of rows.
-    """
-    points = _principal_components(data, rows, rng)
-    return spectral_coordinates(*nearest_neighbours(points), n_coordinates, rng)
+
+def edge_weights(squared_distances: Tensor, neighbours: Tensor) -> sparse.csr_array:
+    """The same from what `nearest_neighbours` has found."""
+    edges = _edges(squared_distances, neighbours)
+    return sparse.csr_array(edges.multiply(edges.T).sqrt() + _ONE_SIDED_WEIGHT * (edges + edges.T))
 
 
 def spectral_coordinates(
-    squared_distances: Tensor, neighbours: Tensor, n_coordinates: int, rng: np.random.Generator
+    weights: sparse.csr_array, n_coordinates: int, rng: np.random.Generator
 ) -> _Float32s:
-    """The same from what `nearest_neighbours` has found."""
-    edges = _edges(squared_distances, neighbours)
-    weights = edges.multiply(edges.T).sqrt() + _ONE_SIDED_WEIGHT * (edges + edges.T)
-    eigenvalues, eigenvectors = smoothest_eigenvectors(
-        sparse.csr_array(weights), n_coordinates, rng
-    )
+    """A unit vector for each node, as (n_nodes, n_coordinates)."""
+    eigenvalues, eigenvectors = smoothest_eigenvectors(weights, n_coordinates, rng)
     floor = max(_EIGENVALUE_FLOOR * float(eigenvalues.max()), _MIN_EIGENVALUE)
     coordinates = eigenvectors / np.sqrt(eigenvalues + floor)
     return coordinates / (np.linalg.norm(coordinates, axis=1, keepdims=True) + _TINY)

@@ -19,6 +19,9 @@ from sdulearn.core.arrays import (
 from sdulearn.core.devices import CPU
 from sdulearn.core.errors import DataWarning
 
+UNCOVERED_SHARE = 0.04
+"""Of ordinary rows, a model that looks for new classes marks this share too."""
+
 # The ranges come from this many cells at most, so that a large table is not read once more,
 _MAX_CELLS = 2_000_000
 # but from no fewer rows than this, however wide they are.
@@ -56,13 +59,14 @@ def warn_if_outside(is_outside: Mask) -> None:
     warn_of_outside_rows(int(is_outside.sum()), len(is_outside))
 
 
-def warn_of_outside_rows(n_outside: int, n_rows: int) -> None:
-    """The same warning, for rows that were counted a block at a time."""
-    if n_outside:
+def warn_of_outside_rows(n_outside: int, n_rows: int, usual_share: float = 0.0) -> None:
+    """The same for rows that have been counted, if they are clearly more than the `usual_share`."""
+    expected = usual_share * n_rows
+    if n_outside > 2 * expected + 3 * expected**0.5:
         message = (
             f"{n_outside:,} of {n_rows:,} rows lie far outside the training data, "
             "so their predictions are guesses, however large their scores and radii. Check their "
-            "values and units."
+            "values and units, and whether they are of a new class."
         )
         warnings.warn(message, OutsideDataWarning, stacklevel=2)
 

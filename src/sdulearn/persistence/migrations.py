@@ -96,7 +96,9 @@ def _with_table_of_2(description: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_2_to_3(description: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
-    """Format 3 adds wordy categories, items that are read whole, and a factor on trees."""
+    """Format 3 adds wordy categories, whole items, a factor on trees, and a radius of coverage."""
+    if description["estimator"] == "PairClassifier":
+        description = description | {"fitted": description["fitted"] | {"coverage_radius_": None}}
     if "trees" in arrays:
         description = description | {"numbers": {"factor": 1.0}}
     table = description["table"]

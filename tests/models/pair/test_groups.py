@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
-from sdulearn import PairClassifier
+from sdulearn import PairClassifier, suggest_pairs
 from sdulearn.asking.replay import simulate_answers
 from sdulearn.models.pair.groups.joining import join, select_classes
 
@@ -50,3 +50,15 @@ def test_forty_uneven_classes_are_found_and_certified(wrong, n_answers):
     assert abs(model.n_classes_ - 40) <= 3
     assert adjusted_rand_score(y, model.predict(X)) > 0.93
     assert np.median(model.certified_radius(X)) > 0
+
+
+def test_rows_of_a_new_class_are_outside_the_data_and_are_asked_about_first():
+    X, y = make_blobs([150] * 7, centers=8 * np.eye(7, 20), random_state=0)
+    old, fresh, new = np.flatnonzero(y < 6)[:600], np.flatnonzero(y < 6)[600:], X[y == 6]
+    asked = simulate_answers(X[old], y[old], 100, n_classes="auto", random_share=0).first(100)
+    model = PairClassifier(random_state=0).fit(X[old], **asked)
+    assert model.is_outside_data(new).mean() > 0.8
+    assert model.is_outside_data(X[fresh]).mean() < 0.08
+
+    questions = suggest_pairs(np.vstack([X[old], new[:40]]), 10, **asked, random_share=0)
+    assert (questions["a"] >= len(old)).any()

@@ -1,7 +1,10 @@
 """PairClassifier learns from unlabeled rows, known labels and groups too."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import torch
 from sklearn.datasets import make_blobs, make_moons
 
 from kernel_fits import pair_problem
@@ -9,7 +12,8 @@ from sdulearn import DataWarning, PairClassifier
 from sdulearn.core.pairs import Supervision
 from sdulearn.models.pair.distillation import imitate
 from sdulearn.models.pair.global_search import fit_pilot
-from sdulearn.models.pair.graph import on_graph
+from sdulearn.models.pair.graph import fit_teacher, on_graph
+from sdulearn.models.pair.propagation import corrected
 
 pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
 
@@ -64,7 +68,7 @@ def test_a_folds_student_does_not_depend_on_the_folds_answers():
 
     def scores_of_students(flips_first_fold):
         problem = pair_problem(X, supervision, gamma=2.0, n_components=30, tol=1e-6)
-        graph = on_graph(problem, 2)
+        graph = on_graph(problem, 2).problem
         sample = graph.full_sample
         if flips_first_fold:
             sample.likelihood.pairs.answers[sample.held_out[0]] *= -1
@@ -110,3 +114,16 @@ def test_labels_of_another_question_are_found_out(unasked_region):
     with pytest.warns(DataWarning, match="known labels right when they are held out"):
         model = PairClassifier(**QUICK).fit(X, known, **pairs)
     assert model.label_accuracy_ < 0.75
+
+
+def test_propagation_puts_right_the_rows_that_a_teacher_has_wrong():
+    X, y = make_blobs([200, 200], centers=[[0, 0], [4, 0]], random_state=0)
+    supervision = Supervision(**answered(y, 60), unlabeled=np.arange(400))
+    graph = on_graph(pair_problem(X, supervision), 2)
+    teacher = fit_teacher(graph.problem)
+    is_flipped = torch.arange(len(teacher.sample.rows)) % 5 == 0
+    spoilt = replace(teacher, scores=torch.where(is_flipped, -teacher.scores, teacher.scores))
+    fit = corrected(graph, spoilt, spoilt)
+    assert fit.loss < 0.5 * spoilt.loss
+    sides = fit.scores[0, 0].numpy() > 0
+    assert abs(np.mean(sides == y[fit.sample.rows]) - 0.5) > 0.45

@@ -16,7 +16,7 @@ from sdulearn.core.errors import InputError, warn_data
 from sdulearn.core.folds import most_folds
 from sdulearn.core.labels import Labels, name_by_size
 from sdulearn.core.pairs import Supervision
-from sdulearn.core.settings import COMMON_RULES, COUNT, MAX_CLASSES, POSITIVE, Rule
+from sdulearn.core.settings import COMMON_RULES, COUNT, POSITIVE, Rule
 from sdulearn.core.training_data import TrainingData
 from sdulearn.evaluation.assessment import Assessment, assess, class_shares, warn_of_assessment
 from sdulearn.evaluation.assumptions import are_clearly_neighbours
@@ -101,15 +101,6 @@ class LikelihoodClassifier(BasePairClassifier):
             is_supervised=is_supervised,
             needs_restarts=are_neighbours or supervision.is_chosen is not None,
         )
-
-    def _allowed_classes(self, problem: PairProblem) -> range:
-        """The number of classes that was asked for, or those among which to count."""
-        if (asked := self._n_classes_asked()) is not None:
-            return range(asked, asked + 1)
-        if problem.folds is None:
-            fewest = pair_checks.fewest_classes(problem.supervision, problem.labels)
-            return range(fewest, fewest + 1)
-        return range(max(2, len(problem.labels.classes)), MAX_CLASSES + 1)
 
     def _record_selection(self, losses: Mapping[str, float], winner: str) -> None:
         self.selection_ = pd.DataFrame({"candidate": list(losses), "loss": list(losses.values())})

@@ -25,6 +25,7 @@ from sdulearn.core.training_data import TrainingData
 from sdulearn.models.base import check_varied, rows_taking_part
 from sdulearn.models.pair.base import LikelihoodClassifier, PairReport
 from sdulearn.models.pair.calibration import calibrated
+from sdulearn.models.pair.checks import allowed_classes
 from sdulearn.models.pair.class_count import fit_counted
 from sdulearn.models.pair.forest import Forest, import_lightgbm
 from sdulearn.models.pair.problem import PairProblem, Settings
@@ -182,7 +183,8 @@ class PairBoostingClassifier(PairReport, TreeClassifier):
                 f"{setting('method', 'pair')}, which follows clusters, or add random pairs."
             )
         learner = self._learner(problem)
-        contest = fit_counted(problem, self._allowed_classes(problem), learner)
+        allowed = allowed_classes(self._n_classes_asked(), problem.labels)
+        contest = fit_counted(problem, allowed, learner)
         self._record_trees(contest)
         fit = calibrated(contest.fit)
         return fit.models.forests[0].reordered(self._report(learner, contest.problem, fit))

@@ -10,6 +10,7 @@ from scipy.special import expit, log_softmax, logit
 
 from sdulearn.core.arrays import Floats, Mask, Positions, evenly_spaced
 from sdulearn.models.pair.cross_fit import CrossFit, ModelsT_co
+from sdulearn.models.pair.likelihood import MIN_ERROR_RATE
 from sdulearn.models.pair.problem import ENOUGH_HELD_OUT_PAIRS
 from sdulearn.models.pair.scores import as_logits
 
@@ -17,7 +18,6 @@ from sdulearn.models.pair.scores import as_logits
 # answers. A wrong "no" of its own would excuse any merger of classes, so there is one rate.
 _PRIOR_MEANS = np.array([0.0, -3.5])
 _PRIOR_SDS = np.array([0.3, 1.5])
-_MIN_ERROR_RATE = 1e-4
 _TOLERANCE = 1e-6
 
 
@@ -35,7 +35,7 @@ def calibrated(fit: CrossFit[ModelsT_co]) -> CrossFit[ModelsT_co]:
         log_factor, error_logit = params
         log_probabilities = log_softmax(np.exp(log_factor) * logits, axis=1)
         same = np.exp(log_probabilities[pairs].sum(axis=1)).sum(axis=1)
-        error_rate = _MIN_ERROR_RATE + expit(error_logit) / 2
+        error_rate = MIN_ERROR_RATE + expit(error_logit) / 2
         log_odds = logit(error_rate + same * (1 - 2 * error_rate)) + offset
         of_pairs = np.logaddexp(0, -answers * log_odds).sum()
         of_labels = -log_probabilities[labelled, classes].sum()

@@ -71,6 +71,13 @@ def check_enough_pairs(supervision: Supervision, labels: Labels, n_classes: int)
         )
 
 
+def allowed_classes(n_asked: int | None, labels: Labels) -> range:
+    """The number of classes that was asked for, or those among which to count."""
+    if n_asked is not None:
+        return range(n_asked, n_asked + 1)
+    return range(max(2, len(labels.classes)), MAX_CLASSES + 1)
+
+
 def countable(supervision: Supervision, allowed: range) -> range:
     """Those of the `allowed` numbers of classes among which held-out pairs can choose."""
     most = min(len(supervision.similar) // _MIN_EXAMPLES_PER_CLASS, _MAX_COUNTED_CLASSES)

@@ -15,7 +15,7 @@ from scipy.special import ndtri
 from sdulearn.core.arrays import Mask
 from sdulearn.core.pairs import Supervision
 from sdulearn.evaluation.more_classes import chance_of_more_classes
-from sdulearn.models.pair.checks import countable
+from sdulearn.models.pair.checks import countable, fewest_classes
 from sdulearn.models.pair.clusters import RowClusters, fit_clusters
 from sdulearn.models.pair.cross_fit import CrossFit, Models
 from sdulearn.models.pair.global_search import GlobalFit, fit_pilot
@@ -64,6 +64,9 @@ class Learner(Protocol[FittedT_co]):
 
 def fit_counted(problem: PairProblem, allowed: range, learner: Learner[FittedT_co]) -> FittedT_co:
     """Fit the one of the `allowed` numbers of classes that held-out pairs show."""
+    if problem.folds is None and len(allowed) > 1:
+        fewest = fewest_classes(problem.supervision, problem.labels)
+        allowed = range(fewest, fewest + 1)
     allowed = countable(problem.supervision, allowed)
     of_two = None
     if len(allowed) > 1 and allowed[0] == 2 and _may_have_two_classes(problem.supervision):

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from tqdm import tqdm
 
 from sdulearn.core.arrays import Matrix
@@ -14,8 +14,11 @@ from sdulearn.core.pairs import Supervision
 from sdulearn.core.settings import N_CLASSES, SWITCH, Rule
 from sdulearn.core.training_data import TrainingData
 from sdulearn.expansions.base import Expansion, FittedFunction
+from sdulearn.expansions.multiclass import MulticlassExpansion
 from sdulearn.models.pair.base import KernelLikelihoodClassifier, PairReport
 from sdulearn.models.pair.calibration import calibrated
+from sdulearn.models.pair.checks import allowed_classes
+from sdulearn.models.pair.coverage import coverage_radius, distances_to_centres
 from sdulearn.models.pair.engine import GRAPH, GROUPS, LABELS, KernelLearner
 from sdulearn.models.pair.robust import make_robust
 
@@ -120,6 +123,9 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
     feature_scales_ : array of shape (n_features,)
         What each feature is multiplied by inside the kernel: at most 1, and all 1 if `gamma` is
         given or `epsilon` is above 0.
+    coverage_radius_ : float or None
+        How near to a centre 96% of new rows should lie, for `is_outside_data`. Only a global kernel
+        of more than two classes and 200 rows has one.
     loss_curve_ : list of float
         The final fit's objective at the start and after each iteration.
     n_iter_ : int
@@ -132,6 +138,7 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
         "n_classes": N_CLASSES,
         "local": SWITCH,
     }
+    coverage_radius_: float | None
 
     def __init__(
         self,
@@ -225,7 +232,7 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
         with tqdm(desc="PairClassifier", unit=" fits", disable=not self.verbose) as progress:
             problem = self._make_problem(data, supervision, labels, rng, settings, progress.update)
             learner = KernelLearner(problem)
-            contest = learner.run_contest(self._allowed_classes(problem))
+            contest = learner.run_contest(allowed_classes(self._n_classes_asked(), labels))
             problem = contest.problem
             # A given alpha asks for the minimum of that objective.
             clean = contest.fit if self.alpha else calibrated(contest.fit)
@@ -237,7 +244,25 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
         self._record_selection(contest.losses, contest.winner)
         self.uses_graph_ = contest.winner in (GROUPS, LABELS, GRAPH)
         function = self._record_kernel(robust or clean)
-        return function.reordered(self._report(learner, problem, clean, robust))
+        function = function.reordered(self._report(learner, problem, clean, robust))
+        self.coverage_radius_ = None
+        if isinstance(function, MulticlassExpansion):
+            self.coverage_radius_ = coverage_radius(function, data, problem.supervision.rows, rng)
+        return function
+
+    def is_outside_data(self, X: ArrayLike) -> NDArray[np.bool_]:
+        """Whether each row is so unlike the training rows that its prediction is a guess.
+
+        It lies far from the box around them or, where there is a `coverage_radius_`, further than
+        that from every centre. Rows of a new class do, and about 4% of ordinary ones.
+        """
+        is_outside = super().is_outside_data(X)
+        if self.coverage_radius_ is None:
+            return is_outside
+        kernel = self._placed_expansion()
+        assert isinstance(kernel, MulticlassExpansion)
+        distances = distances_to_centres(kernel, self._check_rows(X))
+        return is_outside | (distances > self.coverage_radius_)
 
     def _oriented(self, expansion: Expansion, X: Matrix, labels: Labels) -> Expansion:
         """`_report` has named the classes."""

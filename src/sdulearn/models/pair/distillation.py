@@ -38,6 +38,9 @@ _VALIDATION_ROWS = 3000
 _DOUBLINGS = range(-8, 9)
 # Further iterations only sharpen probabilities that are nearly 0 or 1.
 _IMITATION_TOL = 1e-2
+# Smooth beliefs need little penalty. Those of groups follow single members, and gain from more.
+_SMOOTH_C = 200.0
+_ROUGH_C = 25.0
 
 ModelsT = TypeVar("ModelsT", bound=Models)
 
@@ -126,11 +129,11 @@ def search_student(
     ).models
 
 
+@dataclass(frozen=True)
 class Imitation:
     """The cross-entropy against the teacher's beliefs."""
 
-    # Beliefs are smooth, so they need little penalty.
-    C = 200.0
+    C: float
     first_doublings = (1,)
 
     def fit(self, problem: PairProblem, targets: SoftTargets, setup: Setup) -> Student:
@@ -169,22 +172,21 @@ class Distilled:
 
 def imitate(problem: PairProblem, teacher: CrossFit[Models], rows: Positions) -> GlobalFit:
     """A student of each of the teacher's models, on those of the sorted `rows` outside its fold."""
-    student = _fit_students(problem, teacher, rows, 1 + teacher.n_folds)
+    student = _fit_students(problem, teacher, rows, 1 + teacher.n_folds, Imitation(_SMOOTH_C))
     scores = student.solution.scores[0][..., np.searchsorted(rows, teacher.sample.rows)]
     return _in_place_of(teacher, student.models, scores, student.solution)
 
 
 def distil(problem: PairProblem, teacher: CrossFit[Models], rows: Positions) -> CrossFit[Distilled]:
     """A student of the first model alone, where one for each fold would cost too much."""
-    student = _fit_students(problem, teacher, rows, 1)
+    student = _fit_students(problem, teacher, rows, 1, Imitation(_ROUGH_C))
     models = Distilled(student.models, teacher.models)
     return _in_place_of(teacher, models, models.scores(teacher.sample.rows), student.solution)
 
 
 def _fit_students(
-    problem: PairProblem, teacher: CrossFit[Models], rows: Positions, n_models: int
+    problem: PairProblem, teacher: CrossFit[Models], rows: Positions, n_models: int, goal: Imitation
 ) -> Student:
-    goal = Imitation()
     settings = problem.settings
     gamma = settings.gamma
     if gamma is None:

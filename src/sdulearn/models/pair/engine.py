@@ -16,11 +16,12 @@ from sdulearn.models.pair.global_search import (
     fit_global,
     fit_rough_kernel,
 )
-from sdulearn.models.pair.graph import fit_teacher, on_graph
+from sdulearn.models.pair.graph import Graph, fit_teacher, on_graph
 from sdulearn.models.pair.groups.grouping import Grouping
 from sdulearn.models.pair.groups.teacher import fit_on_map, groups_of, map_of, members_problem
 from sdulearn.models.pair.local_search import fit_local
 from sdulearn.models.pair.problem import PairProblem
+from sdulearn.models.pair.propagation import corrected
 from sdulearn.models.pair.selection import simplest_unbeaten
 from sdulearn.models.pair.solver import KernelModels
 
@@ -60,17 +61,15 @@ class KernelLearner:
 
     def __init__(self, problem: PairProblem) -> None:
         self._problem = problem
-        self._graph: PairProblem | None = None
+        self._graph: Graph | None = None
 
     def run_contest(self, allowed: range) -> Contest:
         """Fit the groups that the answers have made, or else count the classes."""
         problem = self._problem
-        may_be_distilled = problem.folds is not None and not (
-            problem.settings.alpha or problem.settings.local
-        )
-        grouping = groups_of(problem, allowed) if may_be_distilled else None
-        if grouping is not None:
-            return _contest_of_groups(problem, grouping)
+        if not (problem.settings.alpha or problem.settings.local):
+            grouping = groups_of(problem.data.X, problem.supervision, problem.labels, allowed)
+            if grouping is not None:
+                return _contest_of_groups(problem, grouping)
         return fit_counted(problem, allowed, self)
 
     def fit(self, n_classes: int) -> Contest:
@@ -81,14 +80,17 @@ class KernelLearner:
             candidates[CLUSTERS] = fit_clusters(problem, problem.full_sample, self._clusters)
         untaught: dict[str, Positions] = {}
         if graph is not None:
-            candidates[GRAPH] = fit_teacher(graph.with_classes(n_classes))
-            untaught[GRAPH] = graph.supervision.unlabeled
+            candidates[GRAPH] = fit_teacher(graph.problem.with_classes(n_classes))
+            untaught[GRAPH] = graph.problem.supervision.unlabeled
         if problem.is_open_contest and problem.has_labels_of_each_class:
-            row_map = map_of(problem)
+            row_map = map_of(problem.data.X, problem.supervision, problem.labels)
             candidates[LABELS] = fit_on_map(problem, row_map)
             untaught[LABELS] = np.union1d(row_map.rows, problem.full_sample.rows)
 
         candidates = _in_order(candidates)
+        if graph is not None and simplest_unbeaten(candidates) == GRAPH:
+            kernel = candidates.get(KERNEL) or candidates[LOCAL_KERNELS]
+            candidates[GRAPH] = corrected(graph, candidates[GRAPH], kernel)
         # A student is dear, so only a teacher that wins gets one. It must then win for itself.
         while (winner := simplest_unbeaten(candidates)) in untaught:
             candidates[winner] = imitate(problem, candidates[winner], untaught.pop(winner))
@@ -100,13 +102,13 @@ class KernelLearner:
 
     def count(self, allowed: range) -> int:
         graph = self._graph_for(guess_n_classes(self._problem.supervision, allowed))
-        views = [self._problem] if graph is None else [graph, self._problem]
+        views = [self._problem] if graph is None else [graph.problem, self._problem]
         return count_classes(views, allowed, self._clusters)
 
     def kernel_view(self) -> PairProblem:
         return self._problem
 
-    def _graph_for(self, n_classes: int) -> PairProblem | None:
+    def _graph_for(self, n_classes: int) -> Graph | None:
         """The first that is made serves every later number of classes too."""
         self._graph = self._graph or on_graph(self._problem, n_classes)
         return self._graph

@@ -4,12 +4,12 @@ That model knows only the graph's rows and has no certificate. So it is a teache
 distilled into a kernel model of the features if it wins the contest.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from sdulearn.core.neighbour_graph import graph_coordinates
+from sdulearn.core.neighbour_graph import neighbour_weights, spectral_coordinates
 from sdulearn.core.nystrom import choose_centres
 from sdulearn.core.training_data import TrainingData
 from sdulearn.models.pair.global_search import C_of, GlobalFit, Grid, fit_kernel, fit_pilot
@@ -36,11 +36,18 @@ _GAMMA = 0.5
 _C_FACTORS = (0.25, 1.0, 4.0)
 
 
-def on_graph(problem: PairProblem, n_classes: int) -> PairProblem | None:
+@dataclass(frozen=True)
+class Graph:
+    problem: PairProblem
+    """In the graph's coordinates. Its unlabeled rows are the nodes."""
+    weights: sparse.csr_array
+    """(n_nodes, n_nodes): of the edges."""
+
+
+def on_graph(problem: PairProblem, n_classes: int) -> Graph | None:
     """The same pairs, labels and folds on a graph's coordinates, or None where none is tried.
 
-    It suits about `n_classes` classes. Its unlabeled rows are the graph's nodes, which include
-    every paired and labelled row.
+    It suits about `n_classes` classes. The nodes include every paired and labelled row.
     """
     supervision = problem.supervision
     needed = replace(supervision, unlabeled=problem.labels.rows).rows
@@ -62,13 +69,14 @@ def on_graph(problem: PairProblem, n_classes: int) -> PairProblem | None:
     nodes = np.union1d(needed, problem.rng.permutation(unlabeled)[: max_nodes - len(needed)])
     added = min(problem.n_pairs // _PAIRS_PER_ADDED_COORDINATE, _MAX_ADDED_COORDINATES)
     n_coordinates = max(_MIN_COORDINATES, _COORDINATES_PER_CLASS * n_classes) + added
-    coordinates = graph_coordinates(problem.data, nodes, n_coordinates, problem.rng)
+    weights = neighbour_weights(problem.data, nodes, problem.rng)
+    coordinates = spectral_coordinates(weights, n_coordinates, problem.rng)
 
     # Sparse, so that the rows outside the graph take no memory.
     places = (np.ones(len(nodes), np.float32), (nodes, np.arange(len(nodes))))
     placement = sparse.csr_array(places, shape=(problem.data.X.shape[0], len(nodes)))
     X = placement @ sparse.csr_array(coordinates)
-    return replace(
+    in_coordinates = replace(
         problem,
         data=TrainingData(X, nodes, problem.data.device, problem.data.budget),
         supervision=replace(supervision, unlabeled=nodes),
@@ -76,10 +84,11 @@ def on_graph(problem: PairProblem, n_classes: int) -> PairProblem | None:
         needs_restarts=True,
         relative_gamma=_GAMMA,
     )
+    return Graph(in_coordinates, weights)
 
 
 def fit_teacher(problem: PairProblem) -> GlobalFit:
-    """The model of a problem that `on_graph` made."""
+    """The model of a `Graph`'s problem."""
     data = problem.data
     sample = problem.full_sample
     pilot = fit_pilot(problem)

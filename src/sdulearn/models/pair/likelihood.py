@@ -24,7 +24,7 @@ from sdulearn.models.pair.scores import (
 )
 
 # No answer is ever taken as certain, which also keeps the logarithms finite in float32.
-_MIN_ERROR_RATE = 1e-4
+MIN_ERROR_RATE = 1e-4
 # The Gaussian prior on the logit of twice an error rate. At its mean, one "no" in forty is wrong.
 _ERROR_LOGIT_MEAN = -3.0
 _ERROR_LOGIT_SD = 2.0
@@ -190,7 +190,7 @@ def _chance_of_same(first: Tensor, second: Tensor) -> Tensor:
 
 def _error_rates(params: Tensor) -> tuple[Tensor, Tensor]:
     """Of wrong "yes" and of wrong "no", each (n_models, 1)."""
-    rates = _MIN_ERROR_RATE + params[:, 1:].sigmoid() / 2
+    rates = MIN_ERROR_RATE + params[:, 1:].sigmoid() / 2
     return rates[:, :1], rates[:, 1:]
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, logit, logsumexp
+from scipy.special import logit, logsumexp, softmax
 from sklearn.preprocessing import normalize
 
 from sdulearn.core.arrays import Floats, Indices, Mask, Positions
@@ -24,27 +24,31 @@ from sdulearn.models.pair.groups.joining import count_tries, join, net_votes, se
 from sdulearn.models.pair.groups.row_map import Float32s, RowMap
 
 OPEN = -1
+MAX_PAIRS = 50_000
+"""Nobody answers more questions one by one, and joining them would take long."""
 
 # The first holds while no answers contradict each other.
 _ERROR_RATES = np.array([0.003, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.13, 0.16, 0.2])
 _FIRST_GUESS_OF_ERRORS = 0.05
-# From this rate on, a long run of tries ends in a wrong "yes" as often as in a right one.
+# The map's own mistakes pass for wrong answers too, so only this share of the rate is believed.
+_BELIEVED_SHARE_OF_ERRORS = 0.5
+# From this rate on, a surprising "no" is more often wrong than a sign of a new class.
 _MIN_NOISY_RATE = 0.02
-_TRIES_IF_NOISY = 3
 # A row that did not seek a new class lies among known ones, and needs this many more "no".
 _EXTRA_REFUSALS = 2
 # A part of this size is a group whatever it is known to differ from, until answers merge it.
 _LASTING_SIZE = 3
 # Further votes add no certainty, since people repeat their mistakes.
 _MAX_LEAD = 4
-# Before any answer, two groups are one with a chance that grows with their common border and with
-# the cube of their cosine. Any two have this chance in all, as the modes of one class may.
-_BORDER_WEIGHT = 1.5
-_COSINE_WEIGHT = 0.6
-_CHANCE_OF_FAR_TWIN = 0.2
-# Only answers can make it likelier than not.
-_MAX_PRIOR_OF_SAME = 0.45
-_MIN_CHANCE_TO_MERGE = 0.6
+# Before any answer, a group is part of a larger one with odds that grow with the cosine of their
+# members, at this rate. The odds that it is a class grow with its territory, and with this power of
+# the number of groups. Both are from a conditional logit of the groups of eight data sets.
+_ODDS_PER_COSINE = 8.5
+_POWER_OF_COUNT = 1.25
+# A group that is a class with less than this chance is a stray.
+_MIN_CHANCE_OF_CLASS = 0.3
+# The beliefs of a member's neighbours count this much beside its own.
+_TYPICALITY_WEIGHT = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,22 +152,28 @@ class Grouping:
         """(n_groups,): the number of nodes that are believed to be of each."""
         return np.bincount(self.beliefs.argmax(axis=1), minlength=self.n_groups)
 
-    @cached_property
+    @property
     def chances_of_same(self) -> Floats:
-        """(n_groups, n_groups): that two different groups are one class."""
-        n_nodes = len(self.beliefs)
-        places = (np.arange(n_nodes), self.beliefs.argmax(axis=1))
-        lies_in = sparse.csr_array((np.ones(n_nodes, np.float32), places), self.beliefs.shape)
-        borders = (lies_in.T @ self.row_map.graph @ lies_in).toarray()
-        smaller = np.minimum.outer(self.territories, self.territories) + 1
-        centres = normalize(lies_in.T @ self.row_map.points)
-        priors = (
-            _BORDER_WEIGHT * (borders + borders.T) / 2 / smaller
-            + _COSINE_WEIGHT * (centres @ centres.T).clip(min=0) ** 3
-            + _CHANCE_OF_FAR_TWIN / self.n_groups
-        )
-        log_odds = logit(priors.clip(max=_MAX_PRIOR_OF_SAME)) + self._log_odds(self.votes_between)
-        return expit(log_odds) * (1 - np.eye(self.n_groups))
+        """(n_groups, n_groups): that each group is part of each one with a larger territory."""
+        return self._chances[:, :-1]
+
+    @property
+    def is_stray(self) -> Mask:
+        """(n_groups,): marks those that have no label, and are probably parts of larger ones."""
+        may_be_part = ((self.chances_of_same > 0) & (self.votes_between >= 0)).any(axis=1)
+        is_stray = may_be_part & (self._chances[:, -1] < _MIN_CHANCE_OF_CLASS)
+        is_stray[self.groups[self.answered.is_labelled]] = False
+        return is_stray
+
+    @cached_property
+    def members(self) -> list[Positions]:
+        """Each group's nodes, from the surest and most typical on."""
+        indices = np.flatnonzero(self.is_member)
+        nodes, groups = self.answered.nodes[indices], self.groups[indices]
+        around = self.row_map.graph[nodes] @ self.beliefs
+        merits = self.posteriors[indices] + _TYPICALITY_WEIGHT * around
+        order = np.argsort(-merits[np.arange(len(nodes)), groups], kind="stable")
+        return [nodes[order][groups[order] == group] for group in range(self.n_groups)]
 
     def without(self, is_dropped: Mask) -> "Grouping":
         """The same, with the marked groups as open parts."""
@@ -186,6 +196,18 @@ class Grouping:
         return float(max(_ERROR_RATES, key=log_likelihood))
 
     @cached_property
+    def _chances(self) -> Floats:
+        """(n_groups, n_groups + 1): that each is part of each larger one, or else a class."""
+        members = self.row_map.points[self.answered.nodes[self.is_member]]
+        centres = normalize(np.eye(self.n_groups)[self.groups[self.is_member]].T @ members)
+        of_parts = _ODDS_PER_COSINE * centres @ centres.T + self._log_odds(self.votes_between)
+        ranks = np.lexsort((self.sizes, self.territories)).argsort()
+        of_parts[ranks[:, None] >= ranks] = -np.inf
+        extents = self.territories + 1
+        of_class = np.log(extents / extents.mean() * self.n_groups**_POWER_OF_COUNT)
+        return softmax(np.column_stack([of_parts, of_class]), axis=1)
+
+    @cached_property
     def _regression(self) -> Float32s:
         members = self.answered.nodes[self.is_member]
         return regress(self.row_map, members, self.groups[self.is_member], self.n_groups)
@@ -203,8 +225,13 @@ class Grouping:
         return -logit(self.error_rate) * votes.clip(-_MAX_LEAD, _MAX_LEAD)
 
 
-def find_groups(row_map: RowMap, answered: Answered, allowed: range) -> Grouping:
-    """As many groups as the answers show and are `allowed`, or fewer if there are too few parts."""
+def find_groups(
+    row_map: RowMap, answered: Answered, allowed: range, *, chance_to_merge: float = 0.4
+) -> Grouping:
+    """As many groups as the answers show and are `allowed`, or fewer if there are too few parts.
+
+    Where answers are wrong, one "yes" merges two groups only if that leaves the `chance_to_merge`.
+    """
     n_asked, pairs, votes = len(answered.nodes), answered.pairs, answered.votes
     parts = join(n_asked, pairs, votes, lead=0)
     if (np.equal(*parts[pairs].T) == (votes > 0)).all():
@@ -213,8 +240,8 @@ def find_groups(row_map: RowMap, answered: Answered, allowed: range) -> Grouping
     # Some answers are wrong, so it takes two to join groups, or one and their nearness.
     parts = join(n_asked, pairs, votes, lead=1.5)
     first = _grouping(row_map, answered, parts, _FIRST_GUESS_OF_ERRORS, allowed)
-    error_rate = first.likeliest_error_rate()
-    parts = _merged(replace(first, error_rate=error_rate))
+    error_rate = max(_BELIEVED_SHARE_OF_ERRORS * first.likeliest_error_rate(), _ERROR_RATES[0])
+    parts = _merged(replace(first, error_rate=error_rate), chance_to_merge)
     return _grouping(row_map, answered, parts, error_rate, allowed)
 
 
@@ -228,8 +255,6 @@ def _grouping(
     is_medoid = row_map.is_medoid[answered.nodes]
     sought = is_medoid & (has_joined | (n_refusals > 0))
     to_found, to_stop = count_tries(n_refusals[sought], has_joined[sought], error_rate)
-    if error_rate >= _MIN_NOISY_RATE:
-        to_found = to_stop = _TRIES_IF_NOISY
 
     has_medoid = np.bincount(parts, is_medoid) > 0
     needed = np.where(has_medoid, to_found, to_stop + _EXTRA_REFUSALS) - (sizes - 1)
@@ -248,13 +273,13 @@ def _grouping(
     )
 
 
-def _merged(grouping: Grouping) -> Indices:
+def _merged(grouping: Grouping, min_chance: float) -> Indices:
     """The parts, with the groups that are probably one class as one, the likeliest first."""
-    chances = np.triu(grouping.chances_of_same)
+    chances = grouping.chances_of_same
     first_members = [np.argmax(grouping.groups == group) for group in range(grouping.n_groups)]
     parts = grouping.parts.copy()
     pairs, votes = grouping.answered.pairs, grouping.answered.votes
-    likely = np.argwhere(chances > _MIN_CHANCE_TO_MERGE)
+    likely = np.argwhere(chances > min_chance)
     for groups in likely[np.argsort(-chances[tuple(likely.T)])]:
         kept, dropped = sorted(parts[first_members[group]] for group in groups)
         is_between = (np.sort(parts[pairs]) == (kept, dropped)).all(axis=1)

@@ -18,7 +18,7 @@ from torch.nn.functional import normalize
 from sdulearn.core.arrays import Matrix, Positions, blocks
 from sdulearn.core.devices import CPU
 from sdulearn.core.kernels import rbf_kernel
-from sdulearn.core.neighbour_graph import nearest_neighbours, spectral_coordinates
+from sdulearn.core.neighbour_graph import edge_weights, nearest_neighbours, spectral_coordinates
 from sdulearn.core.nystrom import lloyd_round, nearest_centres
 from sdulearn.core.training_data import TrainingData
 
@@ -101,7 +101,8 @@ def _make_map(data: TrainingData, rows: Positions, rng: np.random.Generator) -> 
         )
         graph = _averaging_graph(neighbours[:, :_N_NEIGHBOURS].numpy())
         smoothed = normalize(points + _SMOOTHING * torch.from_numpy(graph @ points.numpy()))
-        spectral = spectral_coordinates(distances, neighbours, _N_SPECTRAL_COORDINATES, rng)
+        weights = edge_weights(distances, neighbours)
+        spectral = spectral_coordinates(weights, _N_SPECTRAL_COORDINATES, rng)
         spectral -= spectral.mean(axis=0)
         points = normalize(torch.cat([smoothed, torch.from_numpy(spectral).float()], dim=1))
     cells, medoids = _cells_and_medoids(points, rng)

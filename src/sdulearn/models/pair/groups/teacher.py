@@ -13,7 +13,7 @@ from sdulearn.core.lbfgs import Stopping
 from sdulearn.core.pairs import Supervision
 from sdulearn.models.pair.cross_fit import ALL, CrossFit
 from sdulearn.models.pair.groups.beliefs import propagate, regress
-from sdulearn.models.pair.groups.grouping import Answered, Grouping, find_groups
+from sdulearn.models.pair.groups.grouping import MAX_PAIRS, Answered, Grouping, find_groups
 from sdulearn.models.pair.groups.row_map import Float32s, RowMap, map_rows
 from sdulearn.models.pair.likelihood import fit_answer_params
 from sdulearn.models.pair.problem import PairProblem
@@ -23,15 +23,8 @@ from sdulearn.models.pair.scores import as_scores
 _MIN_USES_OF_ANCHOR = 3
 # Random pairs use all rows alike: the variance of their numbers of uses is about the mean.
 _MIN_DISPERSION = 2.0
-# Nobody answers more questions one by one, and joining them would take long.
-_MAX_PAIRS = 50_000
 # A label outweighs a few wrong answers.
 _VOTES_OF_LABEL = 4.0
-# A group of one or two rows is a stray, unless this many nodes for each are believed to be of it.
-_MIN_NODES_PER_STRAY = 5
-_MAX_STRAY_SIZE = 2
-# In a small table that would be every class, so a stray also has under this part of an even share.
-_MAX_STRAY_SHARE = 0.25
 # Keeps the logarithms of beliefs finite.
 _MIN_BELIEF = 1e-5
 # Only the rates of wrong answers are fitted.
@@ -54,34 +47,28 @@ class MapModels:
         return replace(self, node_scores=self.node_scores * factor)
 
 
-def map_of(problem: PairProblem) -> RowMap:
-    single_rows = np.concatenate([problem.supervision.unlabeled, problem.labels.rows])
-    return map_rows(problem.data.X, replace(problem.supervision, unlabeled=single_rows).rows)
+def map_of(X: Matrix, supervision: Supervision, labels: Labels) -> RowMap:
+    single_rows = np.concatenate([supervision.unlabeled, labels.rows])
+    return map_rows(X, replace(supervision, unlabeled=single_rows).rows)
 
 
-def groups_of(problem: PairProblem, allowed: range) -> Grouping | None:
+def groups_of(
+    X: Matrix, supervision: Supervision, labels: Labels, allowed: range
+) -> Grouping | None:
     """The groups of the answers and the labels, if the questions were about groups."""
-    if not _asks_about_members(problem.supervision):
+    if not _asks_about_members(supervision):
         return None
-    row_map = map_of(problem)
-    answered = _with_labels(problem, row_map)
+    row_map = map_of(X, supervision, labels)
+    answered = _with_labels(X, supervision, labels, row_map)
     grouping = find_groups(row_map, answered, allowed)
-    is_stray = (grouping.sizes <= _MAX_STRAY_SIZE) & (
-        grouping.territories
-        < np.minimum(
-            _MIN_NODES_PER_STRAY * grouping.sizes,
-            _MAX_STRAY_SHARE * len(row_map.rows) / grouping.n_groups,
-        )
-    )
-    is_stray[grouping.groups[answered.is_labelled]] = False
-    if is_stray.any() and np.sum(~is_stray) >= allowed[0]:
-        grouping = grouping.without(is_stray)
+    if grouping.is_stray.any() and np.sum(~grouping.is_stray) >= allowed[0]:
+        grouping = grouping.without(grouping.is_stray)
 
     n_others = np.sum(grouping.votes_between < 0, axis=1)
     is_distinct = n_others >= min(2, grouping.n_groups - 1)
     are_classes = 2 * grouping.sizes[is_distinct].sum() > grouping.sizes.sum()
     n_named = len(np.unique(grouping.groups[answered.is_labelled]))
-    has_names = n_named == len(np.unique(problem.labels.codes))
+    has_names = n_named == len(np.unique(labels.codes))
     return grouping if are_classes and has_names and grouping.n_groups in allowed else None
 
 
@@ -160,18 +147,16 @@ def _asks_about_members(supervision: Supervision) -> bool:
         are_chosen = supervision.is_chosen.mean() >= 0.5
         refused = supervision.pairs[supervision.is_chosen & ~supervision.is_similar]
     has_anchor = n_uses[refused].max(axis=1, initial=0) >= _MIN_USES_OF_ANCHOR
-    is_few = len(supervision.pairs) <= _MAX_PAIRS
+    is_few = len(supervision.pairs) <= MAX_PAIRS
     return bool(is_few and are_chosen and 2 * has_anchor.sum() > len(refused))
 
 
-def _with_labels(problem: PairProblem, row_map: RowMap) -> Answered:
+def _with_labels(X: Matrix, supervision: Supervision, labels: Labels, row_map: RowMap) -> Answered:
     """The answers, after pairs that say what the labels do."""
-    labels, supervision = problem.labels, problem.supervision
     _, firsts, classes = np.unique(labels.codes, return_index=True, return_inverse=True)
     alike = np.column_stack([labels.rows, labels.rows[firsts][classes]])
     unlike = labels.rows[firsts][np.column_stack(np.triu_indices(len(firsts), k=1))]
     pairs = np.concatenate([alike, unlike, supervision.pairs])
     of_labels = np.repeat([_VOTES_OF_LABEL, -_VOTES_OF_LABEL], [len(alike), len(unlike)])
     votes = np.concatenate([of_labels, supervision.answers])
-    X = problem.data.X
     return Answered.of(row_map.nodes_of(X, pairs), votes, row_map.nodes_of(X, labels.rows))

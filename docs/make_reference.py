@@ -26,6 +26,7 @@ _FIRST = [
     "PairBoostingClassifier",
     "TableClassifier",
     "suggest_pairs",
+    "AccuracyCheck",
     "save",
     "load",
     "QSGClassifier",

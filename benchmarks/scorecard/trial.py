@@ -42,9 +42,9 @@ def run_model(row: Row, seed: int, task_file: Path) -> dict[str, float]:
     """Collect the row's answers, fit with the count of classes not given, and score."""
     warnings.simplefilter("ignore")
     task = pickle.loads(task_file.read_bytes())
-    split = _split(task, row, seed)
+    split = split_task(task, row, seed)
     rng = np.random.default_rng([seed, 1])
-    answers = _collect_answers(task, split, row, rng)
+    answers = collect_answers(task, split, row, rng)
     labels = np.full(len(split.y), -1)
     labelled = rng.permutation(len(labels))[: row.n_labels]
     labels[labelled] = split.y[labelled]
@@ -83,7 +83,7 @@ def run_model(row: Row, seed: int, task_file: Path) -> dict[str, float]:
 def run_baselines(row: Row, seed: int, task_file: Path) -> dict[str, float]:
     """The constant answer, k-means told the count, and the better model of as many labels."""
     warnings.simplefilter("ignore")
-    split = _split(pickle.loads(task_file.read_bytes()), row, seed)
+    split = split_task(pickle.loads(task_file.read_bytes()), row, seed)
     X, X_test = _as_numbers(split)
     n_classes = len(np.unique(split.y))
     k_means = KMeans(n_classes, n_init=3, random_state=seed).fit(X[:_MAX_CLUSTERED_ROWS])
@@ -104,7 +104,7 @@ def run_baselines(row: Row, seed: int, task_file: Path) -> dict[str, float]:
     }
 
 
-def _split(task: Task, row: Row, seed: int) -> Split:
+def split_task(task: Task, row: Row, seed: int) -> Split:
     """The rows to learn from, in random order, and those to score on."""
     rng = np.random.default_rng([seed, 0])
     n_rows = len(task.y)
@@ -126,7 +126,7 @@ def _split(task: Task, row: Row, seed: int) -> Split:
     return Split(X[train], task.y[train], X[test], task.y[test])
 
 
-def _collect_answers(
+def collect_answers(
     task: Task, split: Split, row: Row, rng: np.random.Generator
 ) -> dict[str, Array]:
     """The arguments of `fit` that hold the pairs."""

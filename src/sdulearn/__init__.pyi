@@ -1,5 +1,6 @@
 from . import attacks as attacks
 from . import model_selection as model_selection
+from .asking.accuracy_check import AccuracyCheck as AccuracyCheck
 from .asking.suggest import suggest_pairs as suggest_pairs
 from .core.errors import DataWarning as DataWarning
 from .core.errors import InputError as InputError

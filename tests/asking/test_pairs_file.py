@@ -4,7 +4,8 @@ import pytest
 
 from asking import lines_of
 from sdulearn import InputError
-from sdulearn.asking.pairs_file import PairsFile, PairsLayout, sole_writer
+from sdulearn.asking.pairs_file import NewLine, PairsFile, PairsLayout, sole_writer
+from sdulearn.tables.pair_columns import Origin
 from sdulearn.tables.spec import TableSpec
 from sdulearn.tables.task import load_task
 
@@ -17,15 +18,17 @@ def reopen(path, words=()):
     return PairsFile(path, PairsLayout.of(read_answers(path, words).tables[-1], words))
 
 
-def test_an_undo_leaves_the_file_as_it_was(tmp_path):
+def add(file, ids, answer, *, chosen):
+    file.change({}, [NewLine(ids, answer, Origin.CHOSEN if chosen else Origin.RANDOM)])
+
+
+def test_a_line_can_be_changed_or_removed(tmp_path):
     file = PairsFile(tmp_path / "pairs.csv", PairsLayout())
-    file.add(("11", "2"), "same", chosen=True)
-    before = file.path.read_text()
-    assert before == "a,b,answer,chosen\n11,2,same,true\n"
-    file.remove(file.add(("1", "2"), "same", chosen=True))
-    assert file.path.read_text() == before
-    with pytest.raises(InputError, match="changed by another program"):
-        file.remove("1,2,same,true\n")
+    add(file, ("11", "2"), "same", chosen=True)
+    add(file, ("1", "2"), "same", chosen=True)
+    file.change({0: "different"}, [])
+    file.remove(1)
+    assert file.path.read_text() == "a,b,answer,chosen\n11,2,different,true\n"
 
 
 @pytest.mark.parametrize(
@@ -42,9 +45,9 @@ def test_an_earlier_file_keeps_its_columns_and_its_answers(tables, earlier, word
     path = Path("earlier.csv")
     path.write_bytes(earlier)
     file = reopen(path, words)
-    file.add(("p5", "p6"), "different", chosen=True)
-    file.add(("p7", "p8"), "not sure", chosen=True)
-    file.add(("p9", "p0"), "same", chosen=False)
+    add(file, ("p5", "p6"), "different", chosen=True)
+    add(file, ("p7", "p8"), "not sure", chosen=True)
+    add(file, ("p9", "p0"), "same", chosen=False)
 
     answers = read_answers(path, words)
     assert answers.pairs.tolist() == [[1, 2], [3, 4], [5, 6], [9, 0]]
@@ -68,15 +71,15 @@ def test_awkward_ids_stay_text_and_come_back(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("points.csv").write_text('id,x\n=1+1,1\n"a,""b""\nc",2\n007,3\n7,4\n')
     file = PairsFile(Path("pairs.csv"), PairsLayout())
-    file.add(("=1+1", 'a,"b"\nc'), "same", chosen=False)
-    file.add(("007", "7"), "different", chosen=False)
+    add(file, ("=1+1", 'a,"b"\nc'), "same", chosen=False)
+    add(file, ("007", "7"), "different", chosen=False)
     assert lines_of(file.path)[0]["a"] == "'=1+1"
     assert read_answers(file.path).pairs.tolist() == [[0, 1], [2, 3]]
 
 
 def test_a_link_stays_a_link(tmp_path):
     (tmp_path / "pairs.csv").symlink_to(tmp_path / "kept.csv")
-    PairsFile(tmp_path / "pairs.csv", PairsLayout()).add(("1", "2"), "same", chosen=True)
+    add(PairsFile(tmp_path / "pairs.csv", PairsLayout()), ("1", "2"), "same", chosen=True)
     assert len(lines_of(tmp_path / "kept.csv")) == 1
 
 

@@ -16,11 +16,14 @@ import pytest
 from PIL import Image
 
 from sdulearn.asking import sheets
-from sdulearn.asking.items import Items, Question
-from sdulearn.asking.pool import AskedPairs
-from sdulearn.asking.sheets import check_sheet, write_sheet
+from sdulearn.asking.asked import AskedPairs, Question
+from sdulearn.asking.items import Items
+from sdulearn.asking.screens import Option, Screen
+from sdulearn.asking.sheet_layout import sheet_of_questions
+from sdulearn.asking.sheets import check_sheet
 from sdulearn.core.errors import InputError
 from sdulearn.tables.io.raw_table import as_raw_table
+from sdulearn.tables.pair_columns import Origin
 from sdulearn.tables.spec import TableSpec
 from sdulearn.tables.task import read_answers, split_points
 
@@ -40,9 +43,18 @@ def _folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def write_sheet(path, questions, items):
+    screens = [Screen([Option(question, [question.b])]) for question in questions]
+    return sheets.write_sheet(path, sheet_of_questions(screens, items), items)
+
+
+def asking(a, b, *, chosen):
+    return Question(a, b, Origin.CHOSEN if chosen else Origin.RANDOM)
+
+
 def neighbours(n_rows):
     """Each even row with the next, of which every third pair is chosen."""
-    return [Question(row, row + 1, chosen=row % 3 == 0) for row in range(0, n_rows, 2)]
+    return [asking(row, row + 1, chosen=row % 3 == 0) for row in range(0, n_rows, 2)]
 
 
 def items_of(frame, **kinds):
@@ -102,7 +114,7 @@ def fill(name, words):
 
 def assert_all_came_back(answers, questions):
     assert answers.pairs.tolist() == [[one.a, one.b] for one in questions]
-    assert answers.chosen.tolist() == [one.chosen for one in questions]
+    assert answers.chosen.tolist() == [one.origin is Origin.CHOSEN for one in questions]
     assert answers.alike.tolist() == [True, False] * (len(questions) // 2)
 
 
@@ -197,7 +209,7 @@ def test_a_workbook_is_laid_out_for_comparing(shop):
 def test_a_sheet_may_be_sorted_extended_and_partly_filled(shop):
     points, items = shop
     pairs = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3)]
-    write_sheet(Path("batch.xlsx"), [Question(a, b, chosen=b == 1) for a, b in pairs], items)
+    write_sheet(Path("batch.xlsx"), [asking(a, b, chosen=b == 1) for a, b in pairs], items)
     table = pd.read_excel("batch.xlsx", dtype=str, engine="calamine")
     table["answer"] = ["Not sure", "YES", None, "different", None]
     table = table.assign(checked="no", partner="p3").rename(columns={"answer": "Answer"})
@@ -278,7 +290,8 @@ def test_every_annotation_of_an_export_is_a_vote(shop, content):
     assert answers.pairs.tolist() == [[0, 1], [0, 1], [2, 3]]
     assert answers.alike.tolist() == [True, False, True]
     assert answers.chosen.tolist() == [True, True, False]
-    assert AskedPairs.in_files(answers).sets["unsure"].tolist() == [[0, 2], [0, 3]]
+    asked = AskedPairs.in_files(answers)
+    assert asked.pairs[asked.votes == 0].tolist() == [[0, 2], [0, 3]]
 
 
 def test_an_export_of_another_configuration_is_read_by_its_content(shop):

@@ -1,28 +1,20 @@
 """The page's server, on loopback in this process."""
 
-import socket
-import threading
-import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-import requests
-import uvicorn
 from PIL import Image
 from sklearn.datasets import load_digits
 
 import sdulearn
-from asking import lines_of
+from asking import Client, lines_of
 from sdulearn.asking.group_names import GroupNames
-from sdulearn.asking.web import build_app
-from sdulearn.cli import ask
 from sdulearn.models.method_table import METHODS
 from sdulearn.tables.spec import TableSpec
 from sdulearn.tables.task import load_task
-
-TOKEN = "0123abcd"
 
 
 @pytest.fixture(autouse=True)
@@ -31,67 +23,16 @@ def _no_search(monkeypatch):
         monkeypatch.setitem(METHODS["pair"].settings, name, value)
 
 
-@pytest.fixture
-def open_page(command, monkeypatch):
-    """Start `sdulearn ask` up to its session, and serve that with nothing in the background."""
-    stops = []
-
-    def start(arguments):
-        sessions = []
-        monkeypatch.setattr(
-            ask,
-            "_ask_on_page",
-            lambda options, asking: sessions.append(
-                ask.open_session(
-                    options, show=asking.show or [], is_output_named=bool(asking.output)
-                )
-            ),
-        )
-        command(f"ask {arguments}")
-        app = build_app(sessions[0], TOKEN, on_finish=lambda: None)
-        server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
-        listener = socket.create_server(("127.0.0.1", 0))
-        thread = threading.Thread(target=server.run, args=[[listener]])
-        thread.start()
-        stops.append((server, thread))
-        return Client(f"http://127.0.0.1:{listener.getsockname()[1]}", sessions[0])
-
-    yield start
-    for server, thread in stops:
-        server.should_exit = True
-        thread.join()
-
-
-class Client:
-    def __init__(self, origin, session):
-        self.origin = origin
-        self.session = session
-        self.token = TOKEN
-
-    def get(self, path, **headers):
-        address = f"{self.origin}/{self.token}/{path}"
-        return requests.get(address, headers=headers, proxies={"no_proxy": "*"})
-
-    def post(self, path, headers=None, **body):
-        headers = {"Origin": self.origin} if headers is None else headers
-        address = f"{self.origin}/{self.token}/{path}"
-        return requests.post(address, json=body, headers=headers, proxies={"no_proxy": "*"})
-
-    @property
-    def state(self):
-        return self.get("state").json()
-
-
 def test_only_the_page_itself_may_answer(tables, open_page):
     page = open_page("points.csv --pairs new.csv")
-    press = {"turn": page.state["turn"], "answer": "same"}
+    press = {"turn": page.asking()["turn"], "answer": "same"}
     assert page.post("answer", {}, **press).status_code == 403
     assert page.post("answer", {"Origin": "http://example.test"}, **press).status_code == 403
     renamed = {"Host": "example.test", "Origin": "http://example.test"}
     assert page.post("answer", renamed, **press).status_code == 400
     assert page.get("state", Host="example.test").status_code == 400
     assert page.post("answer", turn=press["turn"], answer="perhaps").status_code == 422
-    assert page.post("name", row=0, name="x" * 5000).status_code == 413
+    assert page.post("name", group=1, name="x" * 70_000).status_code == 413
     assert lines_of("new.csv") == []
 
     assert page.post("answer", **press).status_code == 200
@@ -104,11 +45,12 @@ def test_only_the_page_itself_may_answer(tables, open_page):
 
 def test_every_route_needs_the_token(tables, open_page):
     page = open_page("points.csv --pairs new.csv")
-    press = {"turn": page.state["turn"], "answer": "same"}
-    for page.token in ("", "0123abce"):
-        for path in ("", "state", "page.js", "picture/0/0"):
+    press = {"turn": page.asking()["turn"], "answer": "same"}
+    for token in ("", "0123abce"):
+        page.address = f"{page.origin}/{token}/"
+        for path in ("", "state", "groups", "answers", "page.js", "picture/0/0"):
             assert page.get(path).status_code == 403
-        for path in ("answer", "undo", "name", "finish"):
+        for path in ("answer", "undo", "change", "name", "move", "dissolve", "measure", "finish"):
             assert page.post(path, **press).status_code == 403
     assert lines_of("new.csv") == []
 
@@ -118,8 +60,11 @@ def test_naming_a_group_keeps_the_users_own_labels(tables):
     own.to_csv("pairs.labels.csv", index=False)
     finder = load_task(Path("points.csv"), [Path("pairs.csv")], TableSpec()).answers.finder
     names = GroupNames(Path("pairs.labels.csv"), finder)
-    names.give(100, "wolf", in_place_of=range(200))
-    names.give(101, "fox", in_place_of=range(200))
+    names.give(100, "wolf")
+    names.drop(range(60, 200))
+    names.give(101, "fox")
+    with pytest.raises(sdulearn.InputError, match="did not write"):
+        names.drop(range(200))
     kept = pd.read_csv("pairs.labels.csv")[["id", "label"]]
     assert kept.to_numpy().tolist() == [*own.to_numpy().tolist(), ["p101", "fox"]]
 
@@ -127,8 +72,8 @@ def test_naming_a_group_keeps_the_users_own_labels(tables):
 def test_a_model_of_other_answers_is_replaced_only_if_named(tables, open_page, command):
     command("fit points.csv --pairs pairs.csv -o model.sdu")
     assert "no model of these answers" in command("ask points.csv --pairs new.csv", fails=True)
-    assert open_page("points.csv --pairs pairs.csv").state["question"]
-    assert open_page("points.csv --pairs new.csv -o model.sdu").state["question"]
+    assert open_page("points.csv --pairs pairs.csv").asking()
+    assert open_page("points.csv --pairs new.csv -o model.sdu").asking()
 
 
 @pytest.mark.parametrize("show", ["", "--show email"])
@@ -163,8 +108,9 @@ def test_fields_are_marked_and_ignored_ones_are_not_shown(tmp_path, monkeypatch,
     table = {"user_id": list("uvwxyz"), "size": sizes, "colour": colours, "secret": range(6)}
     pd.DataFrame(table).to_csv("points.csv", index=False)
     page = open_page("points.csv --pairs pairs.csv --ignore secret")
-    while question := (state := page.state)["question"]:
-        a, b = ("uvwxyz".index(item["id"]) for item in question["items"])
+    while question := (state := page.asking())["answer"]["question"]:
+        items = [question["item"], *question["options"][0]["members"]]
+        a, b = ("uvwxyz".index(item["id"]) for item in items)
         size, colour = question["fields"]
         assert size["values"] == [str(sizes[a]), str(sizes[b])]
         assert size["difference"] == ("large" if abs(a - b) >= 3 else "small")
@@ -175,36 +121,71 @@ def test_fields_are_marked_and_ignored_ones_are_not_shown(tmp_path, monkeypatch,
     assert 'No answer is "same" yet' in page.post("finish").json()["detail"]
 
 
-def test_names_become_the_models_classes(tables, open_page, command):
+def test_the_classes_of_random_pairs_are_shown_and_named(tables, open_page):
     page = open_page("points.csv --pairs pairs.csv --classes 2")
     assert page.state["counts"].startswith("80 saved")
+    class_of = dict(zip(tables.points.id, tables.truth, strict=True))
+    number_of = {class_of[members[0]]: number for number, members in page.members().items()}
     for name in ("=HYPERLINK(1)", "n/a", "x" * 61):
-        assert page.post("name", row=0, name=name).status_code == 400
-    assert page.post("name", row=200, name="cat").status_code == 404
+        assert page.post("name", group=1, name=name).status_code == 400
+    assert page.post("name", group=9, name="cat").status_code == 400
     assert not Path("pairs.labels.csv").exists()
 
-    cat, dog = (int((tables.truth == label).argmax()) for label in (0, 1))
-    page.post("name", row=cat, name="cat")
+    page.do("name", group=number_of[0], name="007")
     assert "Name the other one" in page.post("finish").json()["detail"]
-    page.post("name", row=dog, name="dog")
-    assert page.post("finish").json()["summary"].split()[-2:] == ["Wrote", "model.sdu"]
-    command("predict model.sdu points.csv -o out.csv")
-    is_dog = pd.read_csv("out.csv").prediction == "dog"
-    assert (is_dog == tables.truth).mean() > 0.95
+    page.do("name", group=number_of[1], name="7")
+    assert page.do("finish")["summary"].split()[-2:] == ["Wrote", "model.sdu"]
+    predicted = sdulearn.load("model.sdu").predict(tables.points)
+    assert np.mean(predicted == np.where(tables.truth, "7", "007")) > 0.95
 
 
-@pytest.mark.parametrize("is_changed", [False, True])
-def test_groups_are_shown_only_of_the_items_that_were_read(tables, open_page, is_changed):
+def test_a_table_that_has_changed_is_not_fitted(tables, open_page):
     page = open_page("points.csv --pairs pairs.csv --classes 2")
-    if is_changed:
-        tables.points[::-1].to_csv("points.csv", index=False)
-    page.session.start()
-    while "Refitting" in (state := page.state)["groups_note"]:
-        time.sleep(0.1)
-    page.session.stop()
-    assert ("points.csv has changed" in state["groups_note"]) == is_changed
-    classes = [{tables.truth[one["row"]] for one in group["examples"]} for group in state["groups"]]
-    assert sorted(map(list, classes)) == ([] if is_changed else [[0], [1]])
+    tables.points[::-1].to_csv("points.csv", index=False)
+    assert "points.csv has changed" in page.post("finish").json()["detail"]
+
+
+def test_presses_at_the_same_moment_count_once(tables, open_page):
+    page = open_page("points.csv --pairs new.csv")
+    press = {"turn": page.asking()["turn"], "answer": "same"}
+    with ThreadPoolExecutor(6) as pool:
+        replies = list(pool.map(lambda _: Client(page.address).post("answer", **press), range(6)))
+    assert sum(reply.ok for reply in replies) == len(lines_of("new.csv")) == 1
+
+
+def test_an_answer_that_cannot_be_written_is_asked_again(tables, open_page, monkeypatch):
+    def full_disk(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    page = open_page("points.csv --pairs new.csv")
+    before = page.asking()
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_text", full_disk)
+        assert (
+            "No space" in page.post("answer", turn=before["turn"], answer="same").json()["detail"]
+        )
+    assert page.state["answer"]["question"] == before["answer"]["question"]
+    page.do("answer", turn=before["turn"], answer="same")
+    assert len(lines_of("new.csv")) == 1
+
+
+def test_the_file_holds_just_the_answers_that_stand(tables, open_page):
+    page = open_page("points.csv --pairs new.csv")
+    standing = []
+    for action in np.random.default_rng(0).choice(["same", "different", "not sure", "undo"], 25):
+        state = page.asking()
+        question = state["answer"]["question"]
+        if action != "undo":
+            page.do("answer", turn=state["turn"], answer=action)
+            standing.append((question, action))
+        elif standing:
+            assert page.do("undo", turn=state["turn"])["answer"]["question"] == standing.pop()[0]
+    expected = [
+        [one["item"]["id"], one["options"][0]["members"][0]["id"], action, "true"]
+        for one, action in standing
+    ]
+    assert [list(line.values()) for line in lines_of("new.csv")] == expected
+    assert len({frozenset(line[:2]) for line in expected}) == len(expected)
 
 
 @pytest.mark.parametrize(
@@ -212,6 +193,8 @@ def test_groups_are_shown_only_of_the_items_that_were_read(tables, open_page, is
     [
         ("points.csv", "--pairs pairs.csv"),
         ("points.csv --pairs new.csv -n 5", "Add --sheet"),
+        ("points.csv --pairs new.csv --step name", "Add --sheet"),
+        ("points.csv --sheet names.csv --step name", "no groups yet"),
         ("points.csv --pairs points.csv", "would replace points.csv"),
         ("points.csv --pairs new.csv -o new.csv", "would replace new.csv"),
         ("points.csv --pairs new.xlsx", "only to a CSV file"),
@@ -237,7 +220,7 @@ def test_a_second_sheet_repeats_nothing_and_both_are_read_back(tables, command):
         sheet["answer"] = is_same.map({True: "same", False: "different"})
         sheet.to_csv(name, index=False)
     assert len(asked) == 80
-    assert "60 of them chosen" in command("fit points.csv --pairs one.csv --pairs two.csv -o m.sdu")
+    assert "80 of them chosen" in command("fit points.csv --pairs one.csv --pairs two.csv -o m.sdu")
 
 
 def test_the_example_pictures_are_the_bundled_digits(tmp_path, monkeypatch, command):

@@ -53,7 +53,7 @@ def test_labels_name_the_classes_and_wrong_answers_come_up_for_review(tables, co
     )
     tables.pairs.loc[7, "alike"] = {"yes": "no", "no": "yes"}[tables.pairs.alike[7]]
     tables.pairs.to_csv("pairs.csv", index=False)
-    assert "=ham is about" in command(f"{FIT} --label-column kind --review review.csv")
+    assert "=ham" in command(f"{FIT} --label-column kind --review review.csv")
     assert ["p14", 9] in pd.read_csv("review.csv").loc[:1, ["first", "line"]].to_numpy().tolist()
     command(PREDICT)
     assert np.mean(pd.read_csv("out.csv").prediction == np.char.replace(names, "=", "'=")) > 0.97

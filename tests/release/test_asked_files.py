@@ -13,9 +13,6 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from asking import asking
-from project import PATIENCE, loopback
-
 FIT = "fit points.csv --classes 3 --pairs pairs.csv -o model.sdu"
 
 
@@ -50,9 +47,7 @@ def test_the_answers_the_names_and_the_filled_sheets_give_a_model(command, truth
     assert pd.read_csv("out.csv").prediction.tolist() == truth.tolist()
 
 
-@pytest.mark.slow
-def test_the_page_goes_on_where_the_release_left_off():
-    with asking("points.csv --pairs pairs.csv --classes 3 --port 0") as (_, address):
-        state = loopback.get(f"{address}state", timeout=PATIENCE).json()
-    assert state["counts"].startswith("60 saved")
-    assert [point["answers"] for point in state["checkpoints"]][:2] == [39, 59]
+def test_the_page_goes_on_where_the_release_left_off(open_page, truth):
+    page = open_page("points.csv --pairs pairs.csv --classes 3")
+    assert page.state["counts"].startswith("60 saved")
+    assert {card["name"] for card in page.get("groups").json()} == set(truth)

@@ -191,7 +191,7 @@ class Batch:
     def _seeking_share(self, room: int) -> float:
         """Of the `room` that is left."""
         grouping = self._grouping
-        n_groups = np.sum(~grouping.is_stray)
+        n_groups = int(np.sum(~grouping.is_stray))
         wanted = _SEEKERS_PER_GROUP * max(n_groups, self._least_classes)
         missing = wanted - self._is_asked[self._map.medoids].sum()
         return float(np.clip(missing / max(room, 1), _MIN_SEEKING_SHARE, _MAX_SEEKING_SHARE))

@@ -1,6 +1,5 @@
-"""The groups' names. Each is the label of one example, in a file that `fit --labels` reads."""
+"""The groups' names. Each is the label of one member, in a file that `fit` reads."""
 
-import csv
 from collections.abc import Collection
 from pathlib import Path
 
@@ -30,32 +29,47 @@ class GroupNames:
         self._finder = finder
         self.by_row: dict[int, str] = {}
         """It is replaced and never changed, so any thread may read it."""
-        self._read()
+        self._parsed = self.content(), self._read()
 
-    def give(self, row: int, name: str, *, in_place_of: Collection[int]) -> None:
-        """Label `row`, and drop the names of the rows `in_place_of`. An empty name only drops."""
-        name = " ".join(name.split())
-        if name:
-            _check_name(name)
-        lines, id_column, label_column = self._read()
-        rows = lines[id_column].map(self._finder.find)
-        is_ours = (lines == _MARK).any(axis=1)
-        if row in self.by_row and row not in set(rows[is_ours]):
+    def give(self, row: int, name: str) -> None:
+        """Label a row that has no label."""
+        lines, id_column, label_column = self._lines()
+        notes = next((title for title in lines if lines[title].iloc[0] == "note"), None)
+        if notes is None:
+            notes = "note"
+            lines = lines.assign(note=["note"] + [""] * (len(lines) - 1))
+        line = {id_column: escape_formula(self._finder.names[row]), label_column: name}
+        self._write(pd.concat([lines, pd.DataFrame([line | {notes: _MARK}])]).fillna(""))
+
+    def drop(self, rows: Collection[int]) -> None:
+        """Take away any labels of these rows, which must be the page's own."""
+        lines, id_column, _ = self._lines()
+        row_of_line = lines[id_column].map(self._finder.find)
+        is_dropped = (lines == _MARK).any(axis=1) & row_of_line.isin(rows)
+        for row in set(rows) & set(self.by_row) - set(row_of_line[is_dropped]):
             raise InputError(
-                f"This group has the label {self.by_row[row]!r} from {self.path}, which the page "
-                "did not write. Change it there."
+                f"{self.path} gives {self._finder.names[row]} the label {self.by_row[row]!r}, "
+                "which the page did not write. Change it there."
             )
+        if is_dropped.any():
+            self._write(lines[~is_dropped])
 
-        lines = lines[~(is_ours & rows.isin([row, *in_place_of]))]
-        if name:
-            notes = next((title for title in lines if lines[title].iloc[0] == "note"), None)
-            if notes is None:
-                notes = "note"
-                lines = lines.assign(note=["note"] + [""] * (len(lines) - 1))
-            line = {id_column: escape_formula(self._finder.names[row]), label_column: name}
-            lines = pd.concat([lines, pd.DataFrame([line | {notes: _MARK}])]).fillna("")
-        self._write(lines)
-        self._read()
+    def content(self) -> bytes | None:
+        return self.path.read_bytes() if self.path.exists() else None
+
+    def restore(self, content: bytes | None) -> None:
+        if content is None:
+            self.path.unlink(missing_ok=True)
+        else:
+            with atomic_path(self.path, durable=True) as draft:
+                draft.write_bytes(content)
+        self._lines()
+
+    def _lines(self) -> tuple[pd.DataFrame, str, str]:
+        """`_read`, which is slow, only if the file has changed."""
+        if (content := self.content()) != self._parsed[0]:
+            self._parsed = content, self._read()
+        return self._parsed[1]
 
     def _read(self) -> tuple[pd.DataFrame, str, str]:
         """Every line of the file, from a header on, and the columns of the ids and the labels."""
@@ -74,17 +88,22 @@ class GroupNames:
         return lines.reset_index(drop=True), listing.id_column, listing.column
 
     def _write(self, lines: pd.DataFrame) -> None:
-        if len(lines) == 1:
-            self.path.unlink(missing_ok=True)
-            return
-        with atomic_path(self.path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(lines.to_numpy().tolist())
+        text = lines.to_csv(header=False, index=False, lineterminator="\n")
+        self.restore(text.encode() if len(lines) > 1 else None)
 
 
-def _check_name(name: str) -> None:
+def names_beside(pairs: Path) -> Path:
+    """Where the names of a pairs file's groups are kept, such as pairs.labels.csv."""
+    return pairs.with_name(f"{pairs.stem}.labels.csv")
+
+
+def check_name(name: str) -> str:
+    """The name without spare spaces, if a file of labels can hold it. It may be empty."""
+    name = " ".join(name.split())
     if len(name) > MAX_NAME_LENGTH or not name.isprintable():
         raise InputError(f"Give a name of at most {MAX_NAME_LENGTH} printable characters.")
-    if cell_key(name) in {*MISSING, "-1"}:
+    if name and cell_key(name) in {*MISSING, "-1"}:
         raise InputError(f"In a file of labels, {name!r} means unknown. Give another name.")
     if escape_formula(name) != name:
         raise InputError(f"A spreadsheet would run {name!r} as a formula. Start with a letter.")
+    return name

@@ -1,7 +1,6 @@
-"""Items and questions as people are shown them: ids, cells, pictures, and how two items differ."""
+"""Items as people are shown them: ids, cells, pictures, and how two items differ."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Literal
@@ -27,29 +26,9 @@ _MIN_LARGE_GAP = 0.42
 # A column with so few numbers holds codes, any two of which are far apart.
 _MAX_CODES = 3
 
-SIDES = ("a", "b")
-FILL_OF_DIFFERENCE: dict[Difference, str] = {"small": "FEF3E2", "large": "FBD39B"}
-"""Colours in hexadecimal. They differ in lightness, so that they need no colour vision."""
-
-# What tells most at a glance comes first.
-_ORDER_OF_KINDS = ("image", "text", "field")
-# Control characters other than the tab and the line feed, and code points that are no characters.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
-
-
-@dataclass(frozen=True)
-class Question:
-    """Are the rows at the positions `a` and `b` alike?"""
-
-    a: int
-    b: int
-    chosen: bool
-    """False if the pair was drawn at random."""
-
-    @property
-    def rows(self) -> frozenset[int]:
-        """The pair, in no order."""
-        return frozenset((self.a, self.b))
+# A caption takes a line or two.
+_MAX_CAPTION_LENGTH = 120
+_MAX_CAPTION_CELL_LENGTH = 40
 
 
 @dataclass(frozen=True)
@@ -92,9 +71,32 @@ class Items:
         cells = self.table.cells.iloc[row].tolist()
         return ["" if isinstance(cell, bytes | dict) else cell_text(cell) for cell in cells]
 
+    def named_cells(self, row: int) -> dict[str, str]:
+        return {
+            column.name: cell for column, cell in zip(self.columns, self.cells(row), strict=True)
+        }
+
+    def caption(self, row: int, first: Sequence[str] = (), n_fields: int = 3) -> str:
+        """The start of its texts, or else a few fields, from those that are named `first`."""
+        cells = self.named_cells(row)
+        if texts := [cells[name] for name in self.names_of("text")]:
+            return cut(" ".join(", ".join(texts).split()), _MAX_CAPTION_LENGTH)
+        fields = self.names_of("field")
+        names = [*dict.fromkeys([*(name for name in first if name in fields), *fields])][:n_fields]
+        values = [cut(" ".join(cells[name].split()), _MAX_CAPTION_CELL_LENGTH) for name in names]
+        # Words say what they are. Numbers and codes need their column's name.
+        return " · ".join(
+            value if " " in value and value[0].isalpha() else f"{name} {value or '–'}"
+            for name, value in zip(names, values, strict=True)
+        )
+
     def picture(self, row: int, column_name: str) -> Picture | None:
         """What a cell of a column of pictures names or holds, or None if it is empty."""
         return self._pictures[column_name][row]
+
+
+def cut(text: str, max_length: int) -> str:
+    return text if len(text) <= max_length else f"{text[: max_length - 1]}…"
 
 
 def thumbnail(picture: Picture, size: int) -> bytes:
@@ -158,67 +160,3 @@ def _size(gap: float) -> Difference:
     if gap == 0:
         return "none"
     return "large" if gap >= _MIN_LARGE_GAP else "small"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Comparison:
-    """The two items of a question under one column."""
-
-    column: Column
-    texts: list[str]
-    pictures: list[Picture | None]
-    """Empty unless the column holds pictures."""
-    difference: Difference
-    """Only fields are compared."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class ShownQuestion:
-    ids: list[str]
-    chosen: bool
-    comparisons: list[Comparison]
-    """One for each of the `shown_columns`."""
-
-
-def shown_columns(items: Items) -> list[Column]:
-    """The pictures, then the texts, then the fields."""
-    return sorted(items.columns, key=lambda column: _ORDER_OF_KINDS.index(column.kind))
-
-
-def headings(columns: list[Column]) -> list[str]:
-    """Two for each column. None can be the name of a standard column of pairs."""
-    names = [shown_text(column.name).replace("\n", "↵") for column in columns]
-    return [f"{name} ({side})" for name in names for side in SIDES]
-
-
-def lay_out(questions: list[Question], items: Items) -> list[ShownQuestion]:
-    comparer = FieldComparer(items)
-    return [
-        ShownQuestion(
-            ids=[items.ids[one.a], items.ids[one.b]],
-            chosen=one.chosen,
-            comparisons=_compare(items, comparer, one.a, one.b),
-        )
-        for one in questions
-    ]
-
-
-def _compare(items: Items, comparer: FieldComparer, a: int, b: int) -> list[Comparison]:
-    differences = {field.name: field.difference for field in comparer.compare(a, b)}
-    cells = [dict(zip(items.columns, items.cells(row), strict=True)) for row in (a, b)]
-    comparisons = []
-    for column in shown_columns(items):
-        pictured_rows = (a, b) if column.kind == "image" else ()
-        comparison = Comparison(
-            column=column,
-            texts=[shown_text(item[column]) for item in cells],
-            pictures=[items.picture(row, column.name) for row in pictured_rows],
-            difference=differences.get(column.name, "none"),
-        )
-        comparisons.append(comparison)
-    return comparisons
-
-
-def shown_text(text: str) -> str:
-    """Text that every format can hold, in which � stands for what cannot be shown."""
-    return _UNPRINTABLE.sub("\ufffd", re.sub("\r\n?", "\n", text))

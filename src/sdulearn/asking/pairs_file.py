@@ -1,4 +1,4 @@
-"""Add answers to an ordinary pairs file, and take them back.
+"""Add answers to an ordinary pairs file, change them, and take them back.
 
 Each change replaces the whole file and waits for the disk, so a kill leaves no half-written line.
 """
@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import StringIO
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import NamedTuple, Self
 
 from filelock import FileLock, Timeout
 
+from sdulearn.asking.asked import ANSWERS, Answer
 from sdulearn.core.atomic import atomic_path
 from sdulearn.core.errors import InputError, setting
 from sdulearn.tables.answers import AnswerTable
@@ -21,11 +22,15 @@ from sdulearn.tables.io.paths import split_sheet
 from sdulearn.tables.io.raw_table import CHOSEN, STANDARD_COLUMNS
 from sdulearn.tables.io.streams import BYTE_ORDER_MARK
 from sdulearn.tables.io.writing import escape_formula
-
-Answer = Literal["same", "different", "not sure"]
-ANSWERS: tuple[Answer, ...] = get_args(Answer)
+from sdulearn.tables.pair_columns import Meaning, Origin, Vocabulary
 
 _SEPARATORS = ",;\t"
+
+
+class NewLine(NamedTuple):
+    ids: tuple[str, str]
+    answer: Answer
+    origin: Origin
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +42,16 @@ class PairsLayout:
     answers: Mapping[Answer, str] = field(default_factory=dict)
     """The file's own word for an answer, where it has one."""
 
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The usual one, unless the file has words of its own."""
+        words = [self.answers.get(answer, answer) for answer in ANSWERS[:2]]
+        are_usual = [Vocabulary().meaning(word) for word in words] == [
+            Meaning.ALIKE,
+            Meaning.UNLIKE,
+        ]
+        return Vocabulary(() if are_usual else words)
+
     @classmethod
     def of(cls, earlier: AnswerTable, given_words: Sequence[object]) -> Self:
         """That of a file which gave `earlier`. `given_words` are the user's for yes and no."""
@@ -44,7 +59,7 @@ class PairsLayout:
         words: dict[Answer, str] = {}
         for word, alike in zip(cell_texts(cells.iloc[:, -1]), earlier.alike, strict=True):
             words.setdefault("same" if alike else "different", word)
-        if given_words:
+        if given_words and all(map(Vocabulary(given_words).meaning, words.values())):
             words = {"same": str(given_words[0]), "different": str(given_words[1])}
         return cls(columns=list(cells.columns), answers=words)
 
@@ -62,53 +77,62 @@ class PairsFile:
     def begin(self) -> None:
         """Write the header of a new file, so that a folder that cannot be written shows at once."""
         if not is_begun(self.path):
-            self._write(self._read())
+            self.write(self.read())
 
-    def add(self, ids: tuple[str, str], answer: Answer, *, chosen: bool) -> str:
-        """Write one more line, and return it as `remove` takes it."""
-        text = self._with_chosen_column(self._read())
-        names = [*self._layout.columns, CHOSEN]
-        word = self._layout.answers.get(answer, answer)
-        values = [*map(escape_formula, ids), word, str(chosen).lower()]
-        by_name = {name.casefold(): value for name, value in zip(names, values, strict=True)}
-        line = self._format([[by_name.get(name, "") for name in _header(text, self._separator)]])
-        if not text.endswith("\n"):
-            text += "\n"
-        self._write(text + line)
-        return line
+    def lines(self) -> list[tuple[str, ...]]:
+        """The two ids, the answer and the mark of each line below the header."""
+        header, *rows = self._table()
+        places = self._places(header)
+        return [tuple(row[place].strip() for place in places) for row in rows]
 
-    def remove(self, line: str) -> None:
-        """Take out a line that `add` wrote."""
-        before, found, after = self._read().rpartition(f"\n{line}")
-        if not found:
-            raise InputError(f"{self.path} was changed by another program. Correct it there.")
-        self._write(f"{before}\n{after}")
+    def change(self, answers: Mapping[int, Answer], additions: Sequence[NewLine]) -> None:
+        """Give some of the `lines` other answers, and add more."""
+        header, *rows = self._table()
+        places = self._places(header)
+        for line, answer in answers.items():
+            rows[line][places[2]] = self._layout.answers.get(answer, answer)
+        for ids, answer, origin in additions:
+            word = self._layout.answers.get(answer, answer)
+            cells = [*map(escape_formula, ids), word, origin.value]
+            by_place = dict(zip(places, cells, strict=True))
+            rows.append([by_place.get(place, "") for place in range(len(header))])
+        self._write_table([header, *rows])
+
+    def remove(self, line: int) -> None:
+        header, *rows = self._table()
+        del rows[line]
+        self._write_table([header, *rows])
+
+    def _table(self) -> list[list[str]]:
+        """With the column `chosen`. It is empty in earlier lines, which `fit` reads as before."""
+        header, *rows = _rows(self.read(), self._separator)
+        if CHOSEN not in _folded(header):
+            header.append(CHOSEN)
+        return [header, *(row + [""] * (len(header) - len(row)) for row in rows if row)]
+
+    def _places(self, header: list[str]) -> list[int]:
+        return [_folded(header).index(name) for name in _folded([*self._layout.columns, CHOSEN])]
+
+    def _write_table(self, rows: list[list[str]]) -> None:
+        mark = BYTE_ORDER_MARK if self.read().startswith(BYTE_ORDER_MARK) else ""
+        self.write(mark + self._format(rows))
 
     def _find_separator(self) -> str:
         """The one under which the first line holds the names of the columns."""
         self._separator = "\t" if self.path.suffix.lower() == ".tsv" else ","
-        text = self._read()
-        names = {name.casefold() for name in self._layout.columns}
+        text = self.read()
+        names = set(_folded(self._layout.columns))
         for separator in _SEPARATORS:
-            if names <= set(_header(text, separator)):
+            if names <= set(_folded(next(_rows(text, separator)))):
                 return separator
         raise self._cannot_add()
-
-    def _with_chosen_column(self, text: str) -> str:
-        """Its cells are empty in the earlier lines, which `fit` reads as it did without it."""
-        if CHOSEN in _header(text, self._separator):
-            return text
-        mark = BYTE_ORDER_MARK if text.startswith(BYTE_ORDER_MARK) else ""
-        header, *rows = _rows(text, self._separator)
-        padded = [row + [""] * (len(header) + 1 - len(row)) for row in rows if row]
-        return mark + self._format([[*header, CHOSEN], *padded])
 
     def _format(self, rows: Sequence[Sequence[object]]) -> str:
         text = StringIO()
         csv.writer(text, delimiter=self._separator, lineterminator="\n").writerows(rows)
         return text.getvalue()
 
-    def _read(self) -> str:
+    def read(self) -> str:
         """The file's text, or a header if there is none yet."""
         if not is_begun(self.path):
             return self._format([[*self._layout.columns, CHOSEN]])
@@ -117,7 +141,7 @@ class PairsFile:
         except UnicodeDecodeError:
             raise self._cannot_add() from None
 
-    def _write(self, text: str) -> None:
+    def write(self, text: str) -> None:
         with atomic_path(self.path.resolve(), durable=True) as draft:
             draft.write_text(text, encoding="utf-8")
 
@@ -157,6 +181,5 @@ def _rows(text: str, separator: str) -> Iterator[list[str]]:
     return csv.reader(StringIO(text.removeprefix(BYTE_ORDER_MARK)), delimiter=separator)
 
 
-def _header(text: str, separator: str) -> list[str]:
-    """The names in the first line, in lower case."""
-    return [name.strip().casefold() for name in next(_rows(text, separator))]
+def _folded(names: Sequence[str]) -> list[str]:
+    return [name.strip().casefold() for name in names]

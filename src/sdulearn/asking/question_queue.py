@@ -1,132 +1,76 @@
-"""Which question is next, and what becomes of its answer."""
+"""The questions that are waiting, and the one that is on the screen."""
 
-import secrets
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 
-from sdulearn.asking.items import Question
-from sdulearn.asking.pairs_file import Answer, PairsFile
-from sdulearn.asking.pool import AskedPairs
+from sdulearn.asking.asked import AskedPairs, Question
+from sdulearn.asking.screens import Screen
 
-Suggest = Callable[[AskedPairs, int], list[Question]]
-"""Given the pairs so far and a number, at most that many new questions."""
+Choose = Callable[[AskedPairs, int], list[Question]]
+"""Given the pairs so far and a number, at most that many new questions. It may be slow."""
 
-# The questions are chosen anew after this many answers,
-_ANSWERS_PER_BATCH = 10
-# and a batch has more, which are asked while the next is being chosen.
-_QUESTIONS_PER_BATCH = 20
-# The question on the screen and the next, whose pictures are being loaded, are never replaced.
-_N_KEPT_QUESTIONS = 2
-
-
-class StaleTurnError(Exception):
-    """A press that was meant for an earlier question: from a second tab, or sent twice."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Turn:
-    """What is on the screen between two presses."""
-
-    key: str
-    """A press must quote it, and so counts once."""
-    questions: list[Question]
-    """The one to answer, and those that follow. There are none if every pair was asked about."""
-    asked: AskedPairs
-    last_answer: Answer | None
-    """What undo would take back."""
-    only_random: bool
-
-
-@dataclass(frozen=True)
-class _Step:
-    question: Question
-    answer: Answer
-    line: str
+_QUESTIONS_PER_BATCH = 10
+# These are answered while the next batch is being chosen.
+_N_SPARE_QUESTIONS = 3
 
 
 class QuestionQueue:
-    """A queue of questions before a pairs file. Any thread may call its methods.
+    """Any thread may call its methods."""
 
-    `choose` may be slow. `draw` gives random questions, and must be quick.
-    """
-
-    def __init__(
-        self, file: PairsFile, ids: list[str], asked: AskedPairs, *, choose: Suggest, draw: Suggest
-    ) -> None:
-        self._file = file
-        self._ids = ids
-        self._asked = asked
+    def __init__(self, choose: Choose, lay_out: Callable[[Question], Screen]) -> None:
+        self.is_exhausted = False
+        """Whether nothing more was found to ask, since the answers last changed."""
         self._choose = choose
-        self._draw = draw
-        self._lock = threading.RLock()
-        self._key = secrets.token_hex()
+        self._lay_out = lay_out
+        self._lock = threading.Lock()
+        self._screen: Screen | None = None
         self._waiting: list[Question] = []
-        self._steps: list[_Step] = []
-        self._only_random = False
-        self._n_asked_at_batch: int | None = None
+        self._version = 0
 
     @property
-    def asked(self) -> AskedPairs:
-        return self._asked
-
-    def turn(self) -> Turn:
+    def screen(self) -> Screen | None:
         with self._lock:
-            if len(self._waiting) < _N_KEPT_QUESTIONS:  # Nobody waits for a batch.
-                self._enqueue(self._draw(self._asked, _N_KEPT_QUESTIONS))
-            return Turn(
-                key=self._key,
-                questions=self._waiting[:_N_KEPT_QUESTIONS],
-                asked=self._asked,
-                last_answer=self._steps[-1].answer if self._steps else None,
-                only_random=self._only_random,
-            )
+            if self._screen is None and self._waiting:
+                self._screen = self._lay_out(self._waiting.pop(0))
+            return self._screen
 
-    def answer(self, key: str, answer: Answer) -> None:
-        """Write the answer to the question of the turn `key`, and only then move on."""
-        with self._lock:
-            if key != self._key or not self._waiting:
-                raise StaleTurnError
-            question = self._waiting[0]
-            ids = (self._ids[question.a], self._ids[question.b])
-            line = self._file.add(ids, answer, chosen=question.chosen)
-            self._steps.append(_Step(question, answer, line))
-            self._asked = self._asked.adding(question, answer)
-            del self._waiting[0]
-            self._key = secrets.token_hex()
+    @property
+    def upcoming(self) -> list[Question]:
+        return self._waiting[:1]
 
-    def undo(self, key: str) -> None:
-        """Take the last answer out of the file, and ask its question again."""
+    def advance(self, asked: AskedPairs, *, placed: int | None = None) -> None:
+        """Leave the screen. Further questions about a row that it has `placed` are spare."""
         with self._lock:
-            if key != self._key or not self._steps:
-                raise StaleTurnError
-            self._file.remove(self._steps[-1].line)
-            self._waiting.insert(0, self._steps.pop().question)
-            self._asked = self._asked.without_last()
-            self._key = secrets.token_hex()
+            self._screen = None
+            self._waiting = [one for one in asked.unasked(self._waiting) if one.a != placed]
+            self._changed()
 
-    def set_only_random(self, only_random: bool) -> None:
-        """Ask only random questions after the one on the screen, or go back to choosing."""
+    def restart(self, first: Screen | None = None) -> None:
+        """Drop the questions that earlier answers had led to."""
         with self._lock:
-            self._only_random = only_random
-            self._n_asked_at_batch = None
-            del self._waiting[1:]
+            self._screen, self._waiting = first, []
+            self._changed()
 
-    def renew_questions(self) -> None:
-        """Choose a new batch if one is due. Answering goes on meanwhile."""
+    def redraw(self) -> None:
+        """Lay the screen's question out anew, as when a group has got a name."""
         with self._lock:
-            asked = self._asked
-            last = self._n_asked_at_batch
-            is_due = last is None or abs(len(asked) - last) >= _ANSWERS_PER_BATCH
-            if self._only_random or not is_due:
-                return
-            self._n_asked_at_batch = len(asked)
-        batch = self._choose(asked, _QUESTIONS_PER_BATCH)
-        with self._lock:
-            if not self._only_random:
-                del self._waiting[_N_KEPT_QUESTIONS:]
-                self._enqueue(batch)
+            self._screen, self._waiting = None, self._due()
 
-    def _enqueue(self, questions: list[Question]) -> None:
-        waiting = {question.rows for question in self._waiting}
-        self._waiting += [one for one in self._asked.unasked(questions) if one.rows not in waiting]
+    def renew(self, asked: Callable[[], AskedPairs]) -> None:
+        """Choose a batch if few questions are left. Answering goes on meanwhile."""
+        with self._lock:
+            due, version = self._due(), self._version
+        if len(due) > _N_SPARE_QUESTIONS:
+            return
+        before = asked()
+        batch = self._choose(before.awaiting(before.unasked(due)), _QUESTIONS_PER_BATCH)
+        with self._lock:
+            self._waiting += asked().awaiting(self._due()).unasked(batch)
+            self.is_exhausted = not batch and version == self._version
+
+    def _due(self) -> list[Question]:
+        return ([self._screen.question] if self._screen else []) + self._waiting
+
+    def _changed(self) -> None:
+        self.is_exhausted = False
+        self._version += 1

@@ -1,43 +1,47 @@
-"""The state behind the page: its questions, its refits in the background, and what it shows."""
+"""The state behind the page: what it shows, and what becomes of each thing that the user does."""
 
-import logging
-import math
+import secrets
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import copy_context
-from dataclasses import asdict, replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol
 
-from sdulearn.asking.group_names import GroupNames
-from sdulearn.asking.items import FieldComparer, Items, Question
-from sdulearn.asking.pairs_file import ANSWERS, Answer, PairsFile, PairsLayout, is_begun
-from sdulearn.asking.pool import AskedPairs, Pool
+from sdulearn.asking import corrections
+from sdulearn.asking.advice import TOO_EARLY, advise
+from sdulearn.asking.answer_log import AnswerLog
+from sdulearn.asking.asked import ANSWERS, Answer, AskedPairs, Question
+from sdulearn.asking.background import BackgroundJob
+from sdulearn.asking.checker import Checker
+from sdulearn.asking.group_names import GroupNames, check_name, names_beside
+from sdulearn.asking.groups import Group, Groups, find_groups_in, telling_columns
+from sdulearn.asking.journal import Journal
+from sdulearn.asking.measuring import Measuring
+from sdulearn.asking.pairs_file import PairsFile, PairsLayout, is_begun
+from sdulearn.asking.pool import Pool
 from sdulearn.asking.question_queue import QuestionQueue
-from sdulearn.asking.refits import Checkpoint, Group, Progress, Refit, Refitter, advise
+from sdulearn.asking.screens import Screen, screen_for
+from sdulearn.asking.views import View, Viewer
 from sdulearn.core.errors import InputError
-from sdulearn.tables.content_keys import is_content_key
+from sdulearn.tables.labels import label_key
+from sdulearn.tables.pair_columns import CHECKS, Origin
 
-WriteModel = Callable[[Path | None], str]
-"""Given any file of labels, it fits and writes a model, and returns the summary to show."""
+Step = Literal["answer", "measure"]
 
-View = dict[str, Any]
-
-# Nobody compares more fields than this, or longer ones. A text is shown whole, as it is read.
-_MAX_FIELDS = 40
-_MAX_FIELD_LENGTH = 1000
-# An example takes two or three lines.
-_MAX_CAPTION_LENGTH = 90
-_N_CAPTION_FIELDS = 2
-_N_WRITTEN_EXAMPLES = 4
+# The advice takes a second look at the answers, so it is renewed only after this many.
+_ANSWERS_PER_ADVICE = 10
 
 
-def files_beside(pairs: Path) -> tuple[Path, Path]:
-    """Where the groups' names and the checkpoints are kept, such as pairs.labels.csv."""
-    return pairs.with_name(f"{pairs.stem}.labels.csv"), pairs.with_name(
-        f"{pairs.stem}.progress.csv"
-    )
+class Fitter(Protocol):
+    """`fit`, on the files as they are. The same files give the same model."""
+
+    def checker(self) -> Checker:
+        """That of the model, which is not written."""
+
+    def write(self) -> str:
+        """Write the model, and return its summary."""
+
+
+class StaleTurnError(Exception):
+    """A press that was meant for an earlier question: from a second tab, or sent twice."""
 
 
 class AnnotationSession:
@@ -46,256 +50,282 @@ class AnnotationSession:
     It takes the user's actions from any thread. Between `start` and `stop` it learns from them.
     """
 
-    def __init__(self, pool: Pool, write_model: WriteModel) -> None:
-        path, answers, ids = pool.pairs[-1], pool.answers, pool.items.ids
-        layout = PairsLayout()
-        if is_begun(path):
-            layout = PairsLayout.of(answers.tables[-1], pool.spec.answers)
-        file = PairsFile(path, layout)
-        file.begin()
-        asked = AskedPairs.in_files(answers)
-        names_path, progress_path = files_beside(path)
-
+    def __init__(self, pool: Pool, fitter: Fitter) -> None:
         self.items = pool.items
-        self._queue = queue = QuestionQueue(file, ids, asked, choose=pool.choose, draw=pool.draw)
-        self._names = GroupNames(names_path, answers.finder)
-        self._progress = Progress(progress_path, asked.n_answered)
-        self._refitter = Refitter(pool, self._names, self._progress)
-        self._viewer = _Viewer(pool.items)
-        self._write_model = write_model
-        self._naming = threading.Lock()
-        # A refit may take a minute, and the questions must not wait for it.
-        self._choosing = BackgroundJob(queue.renew_questions)
-        self._refitting = BackgroundJob(lambda: self._refitter.refit_if_due(queue.asked))
+        self._pool = pool
+        self._fitter = fitter
+        self._log = _open_log(pool)
+        self._names = GroupNames(names_beside(pool.pairs[-1]), pool.answers.finder)
+        self._journal = Journal(self._log, self._names)
+        self._viewer = Viewer(pool.items)
+        self._queue = QuestionQueue(pool.choose, self._lay_out)
+        self._measuring: Measuring | None = None
+        self._groups: Groups | None = None
+        self._basis_of_groups: Any = None
+        self._numbers: dict[int, int] = {}
+        """That of each member's group."""
+        self._next_number = 1
+        self._advice = TOO_EARLY
+        self._n_answers_at_advice = 0
+        self._turn = secrets.token_hex()
+        self._last_action = ""
+        self._summary: str | None = None
+        # The first is held for a change to the files, and the second while groups are found.
+        self._changing = threading.RLock()
+        self._grouping = threading.RLock()
+        self._choosing = BackgroundJob(self._renew_questions)
+        self._learning = BackgroundJob(self._learn)
 
     def start(self) -> None:
-        self._queue.renew_questions()
         self._choosing.start()
-        self._refitting.start()
+        self._learning.start()
 
     def stop(self) -> None:
         self._choosing.stop()
-        self._refitting.stop()
-
-    def answer(self, turn: str, answer: Answer) -> None:
-        self._queue.answer(turn, answer)
-        self._choosing.wake()
-        self._refitting.wake()
-
-    def undo(self, turn: str) -> None:
-        self._queue.undo(turn)
-        self._refitting.wake()
-
-    def set_only_random(self, only_random: bool) -> None:
-        self._queue.set_only_random(only_random)
-        self._choosing.wake()
-
-    def name_group(self, row: int, name: str) -> None:
-        """Give a name to the group of which `row` is an example."""
-        with self._naming:
-            self._names.give(row, name, in_place_of=self._refitter.named_rows_beside(row))
-        self._refitting.wake()
-
-    def finish(self) -> str:
-        """Write the model, and return its summary."""
-        asked = self._queue.asked
-        for kind in ("same", "different"):
-            if not asked.count(kind):
-                raise InputError(f'No answer is "{kind}" yet, so there is no model. Answer more.')
-        # Python's warnings are shared by all threads, and the summary must get this fit's own.
-        with self._choosing.paused(), self._refitting.paused():
-            return self._write_model(self._refitter.labels_file())
+        self._learning.stop()
 
     def state(self) -> View:
-        """All that the page shows."""
-        turn = self._queue.turn()
-        refit = self._refitter.latest
-        checkpoints = self._progress.checkpoints
-        latest = checkpoints[-1] if checkpoints else None
-        upcoming_rows = [row for question in turn.questions[1:] for row in question.rows]
+        with self._changing:
+            asked, names, groups = self._log.asked, self._names.by_row, self._groups
+            measuring = self._current_measuring()
+            last = self._journal.last
+            can_undo = last is not None or self._log.has_own_answer
+            return {
+                "turn": self._turn,
+                "counts": _counts(asked),
+                "last_action": self._last_action,
+                "undo": (last.description if last else "the last answer") if can_undo else None,
+                "answer": self._questions_view(self._queue),
+                "advice": vars(self._advice),
+                "n_groups": len(groups.each) if groups else 0,
+                "n_named": sum(bool(one.name(names)) for one in groups.each) if groups else 0,
+                "measure": measuring
+                and self._questions_view(measuring.queue) | measuring.view(asked, groups, names),
+                "failure": self._choosing.failure or self._learning.failure,
+                "summary": self._summary,
+            }
+
+    def groups(self) -> list[View]:
+        groups, names = self._current_groups(), self._names.by_row
+        return [self._viewer.card(one, groups, names) for one in groups.each] if groups else []
+
+    def group(self, number: int) -> View:
+        groups = self._shown_groups()
+        return self._viewer.group(groups.numbered(number), groups, self._names.by_row)
+
+    def answers(self, search: str, page: int) -> View:
+        return self._viewer.answers(self._log.asked, search, page)
+
+    def answer(self, turn: str, step: Step, answer: Answer, picked: int = 0) -> None:
+        """Write the answer to the question of this `turn`, and only then move on."""
+        with self._changing:
+            measuring = self._current_measuring()
+            if turn != self._turn or (step == "measure" and measuring is None):
+                raise StaleTurnError
+            queue = measuring.queue if step == "measure" and measuring else self._queue
+            if (screen := queue.screen) is None:
+                raise StaleTurnError
+            answers = screen.answers(answer, picked)
+            description = screen.described(answer, picked)
+            with self._journal.step(description, screen):
+                self._log.record(answers)
+            is_placed = answer == "same" and len(screen.options) > 1
+            queue.advance(self._log.asked, placed=screen.question.a if is_placed else None)
+            self._have_changed(f"Saved: {description}.")
+
+    def undo(self, turn: str) -> None:
+        """Take back the last change. If it was an answer, its question is asked again."""
+        with self._changing:
+            if turn != self._turn:
+                raise StaleTurnError
+            if self._journal.last is None:
+                screen: Screen | None = self._lay_out(self._log.remove_last())
+                description = "the last answer"
+            else:
+                step = self._journal.undo()
+                screen, description = step.screen, step.description
+            self._start_anew(screen)
+            self._have_changed(f"Undone: {description}.")
+
+    def change(self, number: int, rows: tuple[int, int], answer: Answer) -> None:
+        """Give the earlier answer of this `number`, which is about these `rows`, anew."""
+        with self._changing:
+            asked = self._log.asked[number - 1 : number]
+            if asked.pairs.tolist() != [list(rows)]:
+                raise InputError("The list of answers has changed. Look again.")
+            question = Question(*rows, Origin(asked.origins[0]))
+            description = f"answer {number} is now “{answer}”"
+            with self._journal.step(description):
+                self._log.record({question: answer})
+            self._start_anew()
+            self._have_changed(f"Saved: {description}.")
+
+    def name(self, number: int, name: str) -> None:
+        """Two groups with one name are one, so the name of another merges them."""
+        with self._changing:
+            groups, names = self._shown_groups(), self._names.by_row
+            group, name = groups.numbered(number), check_name(name)
+            for other in groups.each:
+                if name and other is not group and label_key(other.name(names)) == label_key(name):
+                    self.move(group.members, other.number)
+                    return
+            description = f"{group.title(names)} is now {f'called {name}' if name else 'unnamed'}"
+            with self._journal.step(description):
+                self._names.drop(group.members)
+                if name:
+                    self._names.give(group.members[0], name)
+            self._queue.redraw()
+            self._have_changed(f"Saved: {description}.", regroups=False)
+
+    def merge(self, number: int, into: int) -> None:
+        self.move(self._shown_groups().numbered(number).members, into)
+
+    def move(self, rows: Sequence[int], into: int | None) -> None:
+        """Into the group of that number, or else into a new one."""
+        with self._changing:
+            groups, names = self._shown_groups(), self._names.by_row
+            target = None if into is None else groups.numbered(into)
+            correction = corrections.move(self._log.asked, groups, rows, target)
+            whole = next((one for one in groups.each if set(one.members) == set(rows)), None)
+            moved = whole.title(names) if whole else f"{len(rows)} item{'s' * (len(rows) > 1)}"
+            description = f"{moved} went into {target.title(names) if target else 'a new group'}"
+            with self._grouping, self._journal.step(description):
+                self._keep_names(groups, rows, target)
+                self._log.record(correction)
+                # So the rows that stay keep their group's number, however few they are.
+                self._numbers = {row: one for row, one in self._numbers.items() if row not in rows}
+            self._start_anew()
+            self._have_changed(f"Saved: {description}.")
+
+    def dissolve(self, number: int) -> None:
+        with self._changing:
+            group = self._shown_groups().numbered(number)
+            description = f"{group.title(self._names.by_row)} was dissolved"
+            with self._journal.step(description):
+                self._names.drop(group.members)
+                self._log.record(corrections.dissolve(self._log.asked, group))
+            self._start_anew()
+            self._have_changed(f"Saved: {description}.")
+
+    def measure(self) -> None:
+        """Fit the model and freeze it. The answers of an earlier check count where they hold."""
+        self._current_groups()
+        with self._choosing.paused(), self._learning.paused():
+            basis = self._basis()
+            self._check_can_fit()
+            measuring = Measuring(self._fitter.checker(), basis, self._lay_out)
+            measuring.queue.renew(lambda: self._log.asked)
+        with self._changing:
+            self._measuring = measuring
+            self._turn = secrets.token_hex()
+
+    def finish(self) -> None:
+        self._check_can_fit()
+        # Python's warnings are shared by all threads, and the summary must get this fit's own.
+        with self._choosing.paused(), self._learning.paused():
+            self._summary = self._fitter.write()
+
+    def _check_can_fit(self) -> None:
+        for kind in ("same", "different"):
+            if kind not in self._log.asked.teaching.answers:
+                raise InputError(f'No answer is "{kind}" yet, so there is no model. Answer more.')
+        if self._pool.n_classes == 2 and len(set(self._names.by_row.values())) == 1:
+            raise InputError("Only one of the two groups has a name. Name the other one too.")
+        self._pool.check_unchanged()
+
+    def _keep_names(self, groups: Groups, moved: Sequence[int], target: Group | None) -> None:
+        """A name stays with its group when the item that bears it leaves, or else goes along."""
+        names = self._names.by_row
+        is_target_named = target is not None and bool(target.name(names))
+        for row in filter(names.__contains__, moved):
+            source = groups.of_member.get(row)
+            staying = [one for one in source.members if one not in moved] if source else []
+            if staying or is_target_named:
+                self._names.drop([row])
+            if staying and not any(one in self._names.by_row for one in staying):
+                self._names.give(staying[0], names[row])
+
+    def _start_anew(self, screen: Screen | None = None) -> None:
+        is_check = screen is not None and screen.question.origin in CHECKS
+        if not is_check:
+            self._queue.restart(screen)
+        if self._measuring is not None:
+            self._measuring.queue.restart(screen if is_check else None)
+
+    def _have_changed(self, action: str, *, regroups: bool = True) -> None:
+        self._last_action = action
+        self._turn = secrets.token_hex()
+        if regroups:
+            self._choosing.wake()
+            self._learning.wake()
+
+    def _basis(self) -> Any:
+        """All that a fit reads."""
+        teaching = self._log.asked.teaching
+        return teaching.pairs.tobytes(), teaching.votes.tobytes(), self._names.by_row
+
+    def _current_measuring(self) -> Measuring | None:
+        is_current = self._measuring is not None and self._measuring.basis == self._basis()
+        return self._measuring if is_current else None
+
+    def _current_groups(self) -> Groups | None:
+        with self._grouping:
+            if (basis := self._basis()) != self._basis_of_groups:
+                groups = find_groups_in(self._pool, self._log.asked, self._names.by_row)
+                if groups is not None:
+                    groups = groups.numbered_as(self._numbers, self._next_number)
+                    self._numbers = {row: one.number for row, one in groups.of_member.items()}
+                    self._next_number = max(self._next_number, groups.each[-1].number + 1)
+                    self._viewer.columns = telling_columns(self._pool, groups)
+                self._groups, self._basis_of_groups = groups, basis
+            return self._groups
+
+    def _shown_groups(self) -> Groups:
+        """Those that the user has before them."""
+        if self._groups is None:
+            raise InputError("There are no groups yet. Answer more first.")
+        return self._groups
+
+    def _lay_out(self, question: Question) -> Screen:
+        names, may_pick = self._names.by_row, self._viewer.may_pick
+        return screen_for(question, self._log.asked, self._groups, names, may_pick=may_pick)
+
+    def _questions_view(self, queue: QuestionQueue) -> View:
+        screen = queue.screen
+        upcoming = [row for question in queue.upcoming for row in question.rows]
         return {
-            "turn": turn.key,
-            "question": self._viewer.question(turn.questions[0]) if turn.questions else None,
-            "next_pictures": [one for row in upcoming_rows for one in self._viewer.pictures(row)],
-            "last_answer": turn.last_answer,
-            "only_random": turn.only_random,
-            "counts": _counts(turn.asked),
-            "advice": advise(latest),
-            "estimate": _estimate(latest, refit.withheld_reason if refit else None),
-            "checkpoints": [_without_nan(checkpoint) for checkpoint in checkpoints],
-            "groups": self._viewer.groups(refit, self._names.by_row) if refit else [],
-            "groups_note": self._groups_note(),
+            "question": screen and self._viewer.screen(screen),
+            "is_exhausted": screen is None and queue.is_exhausted,
+            "next_pictures": [one for row in upcoming for one in self._viewer.pictures(row)],
         }
 
-    def _groups_note(self) -> str:
-        refit = self._refitter.latest
-        sentences = ["None yet."]
-        if refit is not None:
-            sentences = [
-                f"From {refit.n_answers:,} answers. A name sticks to the group's first example."
-            ]
-        if self._refitting.failure:
-            sentences.append(f"The last refit failed: {self._refitting.failure}")
-        elif self._refitting.is_busy:
-            sentences.append("Refitting…")
-        if self._choosing.failure:
-            sentences.append(f"The questions are random, since: {self._choosing.failure}")
-        return " ".join(sentences)
+    def _renew_questions(self) -> None:
+        measuring = self._current_measuring()
+        for queue in [measuring.queue, self._queue] if measuring else [self._queue]:
+            queue.renew(lambda: self._log.asked)
+
+    def _learn(self) -> None:
+        asked = self._log.asked
+        groups = self._current_groups()
+        n_new = len(asked.teaching) - self._n_answers_at_advice
+        # "You can stop" stands while answers are only added.
+        if n_new <= -_ANSWERS_PER_ADVICE or (
+            n_new >= _ANSWERS_PER_ADVICE and not self._advice.has_enough
+        ):
+            self._advice = advise(self._pool, asked, groups)
+            self._n_answers_at_advice = len(asked.teaching)
+
+
+def _open_log(pool: Pool) -> AnswerLog:
+    path, answers, words = pool.pairs[-1], pool.answers, pool.spec.answers
+    layout = PairsLayout.of(answers.tables[-1], words) if is_begun(path) else PairsLayout()
+    file = PairsFile(path, layout)
+    file.begin()
+    earlier = AskedPairs.in_files(answers, n_files=len(pool.pairs) - 1)
+    return AnswerLog(file, earlier, answers.finder, layout.vocabulary)
 
 
 def _counts(asked: AskedPairs) -> str:
-    each = ", ".join(f"{asked.count(kind):,} {kind}" for kind in ANSWERS)
-    return f"{sum(map(asked.count, ANSWERS)):,} saved: {each}"
-
-
-def _estimate(latest: Checkpoint | None, withheld_reason: str | None) -> str:
-    if latest is None:
-        return ""
-    if math.isnan(latest.accuracy):
-        return f"Accuracy is not estimated yet. {withheld_reason or ''}"
-    return (
-        f"Estimated accuracy: {latest.accuracy:.0%} (95% interval {latest.low:.0%} to "
-        f"{latest.high:.0%}). Putting all items in the largest group gets {latest.constant:.0%}."
-    )
-
-
-def _without_nan(checkpoint: Checkpoint) -> View:
-    """JSON has null in its place."""
-    return {
-        name: None if math.isnan(value) else value for name, value in asdict(checkpoint).items()
-    }
-
-
-class BackgroundJob:
-    """Runs `job` after each `wake`. Wakes that come while it runs are served by one more run."""
-
-    def __init__(self, job: Callable[[], None]) -> None:
-        self.failure: str | None = None
-        """Why the last run failed, if it did."""
-        self._job = job
-        self._is_wanted = threading.Event()
-        self._running = threading.Lock()
-        self._is_stopped = False
-        # The context holds the wording of messages, which a new thread would lose.
-        self._thread = threading.Thread(target=copy_context().run, args=[self._serve], daemon=True)
-
-    @property
-    def is_busy(self) -> bool:
-        return self._is_wanted.is_set() or self._running.locked()
-
-    def start(self) -> None:
-        self._thread.start()
-        self.wake()
-
-    def wake(self) -> None:
-        self._is_wanted.set()
-
-    def stop(self) -> None:
-        """Let the run in progress end, and start no other."""
-        self._is_stopped = True
-        self.wake()
-        self._thread.join()
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Wait for the run in progress, and start none within the block."""
-        with self._running:
-            yield
-
-    def _serve(self) -> None:
-        while self._is_wanted.wait() and not self._is_stopped:
-            with self._running:
-                self._is_wanted.clear()
-                self._run_once()
-            if self._is_stopped:
-                return
-
-    def _run_once(self) -> None:
-        try:
-            self._job()
-        except Exception as error:  # Answering must go on, whatever became of the job.
-            logging.getLogger(__name__).debug("A background job failed.", exc_info=True)
-            self.failure = str(error) or type(error).__name__
-        else:
-            self.failure = None
-
-
-class _Viewer:
-    """Questions and groups as the page's script takes them, with users' text cut to fit."""
-
-    def __init__(self, items: Items) -> None:
-        self._items = items
-        self._comparer = FieldComparer(items)
-
-    def question(self, question: Question) -> View:
-        """Whether it was chosen is left out, since that could sway the answer."""
-        fields = self._comparer.compare(question.a, question.b)
-        most_different = sorted(fields, key=lambda field: -field.gap)[:_MAX_FIELDS]
-        shown_names = {field.name for field in most_different}
-        shown = [
-            replace(field, values=_cut_both(field.values))
-            for field in fields
-            if field.name in shown_names
-        ]
-        return {
-            "items": [self._item(question.a), self._item(question.b)],
-            "fields": [asdict(field) for field in shown],
-            "n_hidden_fields": len(fields) - len(shown),
-        }
-
-    def pictures(self, row: int) -> list[str]:
-        """The addresses of a row's pictures. They hold numbers, and never a path."""
-        return [
-            f"picture/{row}/{number}"
-            for number, name in enumerate(self._items.names_of("image"))
-            if self._items.picture(row, name) is not None
-        ]
-
-    def groups(self, refit: Refit, names: dict[int, str]) -> list[View]:
-        """`names` are labels of rows. A group goes by those of its own rows."""
-        return [self._group(group, refit, names) for group in refit.groups]
-
-    def _item(self, row: int) -> View:
-        cells = self._cells(row)
-        texts = [{"name": name, "value": cells[name]} for name in self._items.names_of("text")]
-        return {"id": self._id(row), "pictures": self.pictures(row), "texts": texts}
-
-    def _group(self, group: Group, refit: Refit, names: dict[int, str]) -> View:
-        named = [row for row in names if refit.group_of_row[row] == group.number]
-        rows = list(dict.fromkeys([*named, *group.examples]))[: len(group.examples)]
-        if not self._items.names_of("image") and len(rows) > _N_WRITTEN_EXAMPLES:
-            rows = rows[::2]
-        return {
-            "name": " / ".join(dict.fromkeys(names[row] for row in named)),
-            "share": group.share,
-            "examples": [self._example(row, refit.important_columns) for row in rows],
-        }
-
-    def _example(self, row: int, important_columns: list[str]) -> View:
-        cells = self._cells(row)
-        texts = [cells[name] for name in self._items.names_of("text")]
-        fields = self._items.names_of("field")
-        important = [name for name in important_columns if name in cells] or fields
-        parts = texts or [f"{name} {cells[name]}" for name in important[:_N_CAPTION_FIELDS]]
-        return {
-            "row": row,
-            "id": self._id(row),
-            "picture": next(iter(self.pictures(row)), None),
-            "caption": _cut(", ".join(parts), _MAX_CAPTION_LENGTH),
-        }
-
-    def _id(self, row: int) -> str:
-        name = self._items.ids[row]
-        return f"row {row}" if is_content_key(name) else _cut(name, _MAX_FIELD_LENGTH)
-
-    def _cells(self, row: int) -> dict[str, str]:
-        names = [column.name for column in self._items.columns]
-        return dict(zip(names, self._items.cells(row), strict=True))
-
-
-def _cut_both(values: tuple[str, str]) -> tuple[str, str]:
-    return _cut(values[0], _MAX_FIELD_LENGTH), _cut(values[1], _MAX_FIELD_LENGTH)
-
-
-def _cut(text: str, max_length: int) -> str:
-    return text if len(text) <= max_length else f"{text[: max_length - 1]}…"
+    counts = {kind: int((asked.answers == kind).sum()) for kind in ANSWERS}
+    each = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
+    return f"{sum(counts.values()):,} saved: {each}"

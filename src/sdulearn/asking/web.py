@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Annotated
 
 import uvicorn
-from fastapi import Body, FastAPI, HTTPException, Request, Response
+from fastapi import Body, FastAPI, HTTPException, Query, Request, Response
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
+from sdulearn.asking.asked import Answer
 from sdulearn.asking.items import thumbnail
-from sdulearn.asking.pairs_file import Answer
-from sdulearn.asking.question_queue import StaleTurnError
-from sdulearn.asking.session import AnnotationSession, View
+from sdulearn.asking.session import AnnotationSession, StaleTurnError, Step
+from sdulearn.asking.views import View
 from sdulearn.core.errors import InputError
 
 HOST = "127.0.0.1"
@@ -26,7 +26,7 @@ _PAGE_FOLDER = Path(__file__).with_name("static")
 # Twice the width of a side of the page, for dense screens.
 _PICTURE_SIZE = 800
 # No request of the page comes near it.
-_MAX_BODY_BYTES = 4096
+_MAX_BODY_BYTES = 65_536
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -36,6 +36,7 @@ _HEADERS = {
 }
 
 Text = Annotated[str, Body(embed=True)]
+Number = Annotated[int, Body(embed=True)]
 
 
 def new_token() -> str:
@@ -73,9 +74,26 @@ def _routes(session: AnnotationSession, on_finish: Callable[[], None]) -> FastAP
     def state() -> View:
         return session.state()
 
+    @app.get("/groups")
+    def groups() -> list[View]:
+        return session.groups()
+
+    @app.get("/groups/{number}")
+    def group(number: int) -> View:
+        return session.group(number)
+
+    @app.get("/answers")
+    def answers(search: str = "", page: Annotated[int, Query(ge=0)] = 0) -> View:
+        return session.answers(search, page)
+
     @app.post("/answer")
-    def answer(turn: Text, answer: Annotated[Answer, Body()]) -> View:
-        session.answer(turn, answer)
+    def answer(
+        turn: Text,
+        answer: Annotated[Answer, Body()],
+        step: Annotated[Step, Body()] = "answer",
+        picked: Number = 0,
+    ) -> View:
+        session.answer(turn, step, answer, picked)
         return session.state()
 
     @app.post("/undo")
@@ -83,23 +101,47 @@ def _routes(session: AnnotationSession, on_finish: Callable[[], None]) -> FastAP
         session.undo(turn)
         return session.state()
 
-    @app.post("/only-random")
-    def only_random(only_random: Annotated[bool, Body(embed=True)]) -> View:
-        session.set_only_random(only_random)
+    @app.post("/change")
+    def change(
+        number: Number, rows: Annotated[tuple[int, int], Body()], answer: Annotated[Answer, Body()]
+    ) -> View:
+        session.change(number, rows, answer)
         return session.state()
 
     @app.post("/name")
-    def name(row: Annotated[int, Body()], name: Text) -> View:
-        if row not in range(len(session.items)):
+    def name(group: Number, name: Text) -> View:
+        session.name(group, name)
+        return session.state()
+
+    @app.post("/move")
+    def move(
+        rows: Annotated[list[int], Body()], into: Annotated[int | None, Body()] = None
+    ) -> View:
+        if not all(row in range(len(session.items)) for row in rows):
             raise HTTPException(404, "There is no such item. Reload the page.")
-        session.name_group(row, name)
+        session.move(rows, into)
+        return session.state()
+
+    @app.post("/merge")
+    def merge(group: Number, into: Number) -> View:
+        session.merge(group, into)
+        return session.state()
+
+    @app.post("/dissolve")
+    def dissolve(group: Number) -> View:
+        session.dissolve(group)
+        return session.state()
+
+    @app.post("/measure")
+    def measure() -> View:
+        session.measure()
         return session.state()
 
     @app.post("/finish")
     def finish() -> View:
-        summary = session.finish()
+        session.finish()
         on_finish()
-        return {"summary": summary}
+        return session.state()
 
     @app.get("/picture/{row}/{number}")
     def picture(row: int, number: int) -> Response:

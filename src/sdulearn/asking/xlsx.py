@@ -1,4 +1,4 @@
-"""A batch of questions as a workbook: a row for each, with the answer in the first column."""
+"""A sheet as a workbook: a row for each line, with the answer in the first column."""
 
 import math
 import re
@@ -15,15 +15,8 @@ from openpyxl.utils.units import pixels_to_EMU, pixels_to_points
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.worksheet import Worksheet
 
-from sdulearn.asking.items import (
-    FILL_OF_DIFFERENCE,
-    SIDES,
-    Column,
-    ShownQuestion,
-    headings,
-    thumbnail,
-)
-from sdulearn.asking.pairs_file import ANSWERS
+from sdulearn.asking.items import thumbnail
+from sdulearn.asking.sheet_layout import FILL_OF_DIFFERENCE, SIDES, Sheet, SheetLine
 from sdulearn.tables.embedding.pictures import Picture
 
 # Widths are in characters, of which Excel's default font takes 7 pixels for each.
@@ -49,26 +42,27 @@ _PLAIN_NUMBER = re.compile(r"(?=.{1,11}$)(0|-?[1-9][0-9]*|-?(0|[1-9][0-9]*)\.[0-
 _ESCAPE_START = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
 
 
-def xlsx_files(questions: list[ShownQuestion], columns: list[Column]) -> list[bytes]:
+def xlsx_files(content: Sheet) -> list[bytes]:
     """The one file of a workbook."""
     book = Workbook()
     _add_styles(book)
     sheet = book.active
-    sheet.title = "Questions"
-    header = ["answer", *headings(columns), *SIDES, "chosen"]
-    widths = _widths(questions, columns)
+    sheet.title = content.title
+    header = content.header
+    widths = _widths(content)
     for number, (heading, width) in enumerate(zip(header, widths, strict=True), start=1):
         sheet.column_dimensions[get_column_letter(number)].width = width
         _put_text(sheet.cell(1, number), heading, "heading")
     sheet.row_dimensions[1].height = _height(header, widths)
-    for row, question in enumerate(questions, start=2):
-        _add_question(sheet, row, question, widths)
+    for row, line in enumerate(content.lines, start=2):
+        _add_line(sheet, row, line, widths)
 
-    sheet.add_data_validation(_drop_down(last_row=len(questions) + 1))
+    if content.choices:
+        sheet.add_data_validation(_drop_down(content))
     sheet.freeze_panes = "B2"
-    content = BytesIO()
-    book.save(content)
-    return [content.getvalue()]
+    file = BytesIO()
+    book.save(file)
+    return [file.getvalue()]
 
 
 def _add_styles(book: Workbook) -> None:
@@ -95,22 +89,23 @@ def _add_styles(book: Workbook) -> None:
             add(f"{difference} {side}", fill=fill, left=left, bold=difference == "large")
 
 
-def _add_question(sheet: Worksheet, row: int, question: ShownQuestion, widths: list[int]) -> None:
-    sheet.cell(row, 1).style = "answer"
-    texts = [""]
+def _add_line(sheet: Worksheet, row: int, line: SheetLine, widths: list[int]) -> None:
+    _put_text(sheet.cell(row, 1), line.answer, "answer")
+    texts = [line.answer]
     has_picture = False
-    for comparison in question.comparisons:
-        for position, side in enumerate(SIDES):
+    for cells in line.cells:
+        for position in range(len(cells.texts)):
+            side = SIDES[min(position, 1)]
             cell = sheet.cell(row, len(texts) + 1)
-            text = "" if comparison.pictures else comparison.texts[position]
+            text = "" if cells.pictures else cells.texts[position]
             texts.append(text)
-            _put_text(cell, text, f"{comparison.difference} {side}")
-            if comparison.column.kind == "field" and _PLAIN_NUMBER.fullmatch(text):
+            _put_text(cell, text, f"{cells.difference} {side}")
+            if cells.block.kind == "field" and _PLAIN_NUMBER.fullmatch(text):
                 cell.value = float(text)
-            if comparison.pictures and (picture := comparison.pictures[position]):
+            if cells.pictures and (picture := cells.pictures[position]):
                 sheet.add_image(_picture_in(cell, picture))
                 has_picture = True
-    references = [*question.ids, str(question.chosen).lower()]
+    references = [*line.ids, line.mark]
     for number, text in enumerate(references, start=len(texts) + 1):
         cell = sheet.cell(row, number)
         _put_text(cell, text, "reference")
@@ -149,12 +144,12 @@ def _picture_in(cell: Cell, picture: Picture) -> Image:
     return image
 
 
-def _drop_down(last_row: int) -> DataValidation:
+def _drop_down(content: Sheet) -> DataValidation:
     """Other words only get a warning, since `fit` also reads yes, no and their like."""
     return DataValidation(
-        sqref=f"A2:A{max(last_row, 2)}",
+        sqref=f"A2:A{len(content.lines) + 1}",
         type="list",
-        formula1=f'"{",".join(ANSWERS)}"',
+        formula1=f'"{",".join(content.choices)}"',
         allow_blank=True,
         showErrorMessage=True,
         errorStyle="warning",
@@ -162,19 +157,20 @@ def _drop_down(last_row: int) -> DataValidation:
     )
 
 
-def _widths(questions: list[ShownQuestion], columns: list[Column]) -> list[int]:
-    """Of every column of the sheet. The two sides of a comparison are equally wide."""
-    widths = [_ANSWER_WIDTH]
-    for position, column in enumerate(columns):
-        texts = [text for one in questions for text in one.comparisons[position].texts]
+def _widths(content: Sheet) -> list[int]:
+    """Of every column of the sheet. The sides of a block are equally wide."""
+    widths = [_ANSWER_WIDTH if content.choices else _MAX_FIELD_WIDTH]
+    for position, column in enumerate(content.blocks):
+        texts = [text for line in content.lines for text in line.cells[position].texts]
         if column.kind == "image":
             width = math.ceil((_PICTURE_SIZE + 2 * _PICTURE_MARGIN) / _PIXELS_PER_CHARACTER)
         else:
             limit = _MAX_TEXT_WIDTH if column.kind == "text" else _MAX_FIELD_WIDTH
             width = _width_for(texts + column.name.split(), limit)
-        widths += [width, width]
-    id_width = _width_for([name for one in questions for name in one.ids], _MAX_FIELD_WIDTH)
-    return [*widths, id_width, id_width, _MIN_WIDTH]
+        widths += [width] * len(column.sides)
+    id_width = _width_for([name for line in content.lines for name in line.ids], _MAX_FIELD_WIDTH)
+    mark_width = _width_for([line.mark for line in content.lines], _MAX_FIELD_WIDTH)
+    return [*widths, *[id_width] * len(content.lines[0].ids), mark_width]
 
 
 def _width_for(texts: list[str], limit: int) -> int:

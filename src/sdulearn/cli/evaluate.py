@@ -26,6 +26,7 @@ from sdulearn.core.errors import InputError, warn_data
 from sdulearn.evaluation.accuracy import recall_and_precision
 from sdulearn.evaluation.assessment import assess
 from sdulearn.evaluation.evaluate import AttackPlan, Truth, evaluate_model
+from sdulearn.evaluation.measurement import Measurement
 from sdulearn.evaluation.metrics import Metrics
 from sdulearn.evaluation.reasons import Reason
 from sdulearn.evaluation.scorers import needed_rows, pair_scorer
@@ -45,11 +46,13 @@ _DEFAULT_EPSILON = 0.1
 _MIN_BALANCED_ACCURACY = 0.45
 # A matrix of more classes would be wider than a screen.
 _MAX_CLASSES_IN_MATRIX = 12
+_GIVE_ONE = "Give either --pairs or --label-column, to score the model on."
+_OF_PREDICTIONS = "The figures below count the predictions that hold, right or wrong"
 
 
 def evaluate(options: Evaluate) -> None:
-    if (not options.pairs) == (options.label_column is None):
-        raise InputError("Give either --pairs or --label-column, to score the model on.")
+    if options.pairs and options.label_column is not None:
+        raise InputError(_GIVE_ONE)
     if options.change and (options.epsilon is not None or options.norm is not None):
         raise InputError(
             "--change says how far each column may move, so it takes the place of --epsilon and "
@@ -64,6 +67,8 @@ def evaluate(options: Evaluate) -> None:
         )
     if options.pairs:
         lines = evaluator.on_pairs(load_task(options.points, options.pairs, spec, model=model))
+    elif options.label_column is None:
+        lines = evaluator.on_rows(read_points(options.points, spec, model=model))
     else:
         points = read_points(options.points, spec, label_column=options.label_column, model=model)
         lines = evaluator.on_labels(points)
@@ -79,6 +84,8 @@ class _Evaluator(OpenedModel):
         self._classes = [str(name) for name in self.model.classes_]
         estimator = self.model.estimator_
         trained_for = estimator.epsilon if isinstance(estimator, HasThreat) else 0.0
+        # Another threshold makes other predictions than those that were measured.
+        self._measured = None if options.threshold else Measurement.stored_in(estimator)
         self._ball = AttackPlan(
             epsilon=(trained_for or _DEFAULT_EPSILON)
             if options.epsilon is None
@@ -128,9 +135,24 @@ class _Evaluator(OpenedModel):
         yield from self._accuracy(metrics, None, _confusion(counts, self._classes, true_classes))
         yield from self._robustness(metrics)
 
+    def on_rows(self, points: Points) -> Iterator[Line]:
+        """With no truth but the accuracy that was measured for the model."""
+        if self._measured is None:
+            raise InputError(_GIVE_ONE)
+        X = self.encoder.transform(points.table)
+        rows = _rng().permutation(len(points))[:_MAX_ATTACKED_ROWS]
+        yield "Scored on", f"the model's own check, and {len(rows):,} rows"
+        yield "Clean", f"{self._measured}. {_OF_PREDICTIONS}"
+        yield from self._robustness(
+            self._measure(points.table, X, rows, self.rule.predict(X[rows]))
+        )
+
     def on_pairs(self, task: Task) -> Iterator[Line]:
         rule, classes, table = self.rule, self.model.classes_, task.points.table
         X = self.encoder.transform(table)
+        if self._measured and (task.answers.chosen.all() or has_trained_on(task, X, self.model)):
+            yield from self.on_rows(task.points)
+            return
         scores = rule.class_scores(X)
         pairs = held_out_pairs(task, X, self.model)
         prior = class_share(pairs, scores, rule.estimator)
@@ -156,6 +178,8 @@ class _Evaluator(OpenedModel):
             agreement = [("Pairs", f"{figures}. One class for all rows gets {constant} and 100%")]
 
         withheld = f"not estimated. {assessment.withheld_reason}"
+        if self._measured is not None:
+            agreement.append(("Measured", str(self._measured)))
         if assessment.reason is None:
             rows, sample = needed_rows(at_random.at_most(_MAX_ATTACKED_PAIRS, _rng()))
             scorer = pair_scorer(sample, n_classes=len(classes), prior=prior)
@@ -171,14 +195,14 @@ class _Evaluator(OpenedModel):
             yield from self._robustness(metrics)
         elif rule.has_two_classes:
             yield "Scored on", basis
+            yield from agreement
             yield "Clean", withheld
         else:
             rows = _rng().permutation(np.unique(at_random.pairs))[:_MAX_ATTACKED_ROWS]
             predicted = classes[scores[rows].argmax(axis=1)]
             yield "Scored on", f"{basis}, and {len(rows):,} of their rows"
             yield from agreement
-            caveat = "The figures below count the predictions that hold, right or wrong"
-            yield "Clean", f"{withheld} {caveat}"
+            yield "Clean", f"{withheld} {_OF_PREDICTIONS}"
             yield from self._robustness(self._measure(table, X, rows, predicted))
 
     def _measure(self, table: RawTable, X: Matrix, rows: Positions, truth: Truth) -> Metrics:

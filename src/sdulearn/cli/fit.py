@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from scipy.special import softmax
 from sklearn.base import clone
 from typer import echo
 
+from sdulearn.asking.asked import AskedPairs
+from sdulearn.asking.group_names import names_beside
 from sdulearn.cli.fit_summary import FitSummary
 from sdulearn.cli.options import Fit
 from sdulearn.core.arrays import Matrix
@@ -53,19 +56,16 @@ _MIN_REVIEWED = 20
 _N_LISTED_LABELS = 3
 
 
-def fit(options: Fit, *, labels_check: bool = True) -> str:
-    """Write the model and the review, and print and return the summary.
-
-    `labels_check` is False for labels that were given to a model's own surest rows.
-    """
+def fit(options: Fit) -> str:
+    """Write the model and the review, and print and return the summary."""
     _check_options(options)
     with _collecting_doubts() as doubts:
-        summary = _fit_model(options)
+        summary = fit_model(options)
+        _measure(summary)
         save(summary.model, options.output)
         if options.review:
-            review = _doubtful_answers(summary.task.answers, summary.class_scores)
-            write_table(options.review, [review])
-    text = summary.text(doubts, labels_check=labels_check)
+            write_table(options.review, [_doubtful_answers(summary)])
+    text = summary.text(doubts)
     echo(text)
     return text
 
@@ -124,7 +124,15 @@ def _needs_pair_method(options: Fit) -> bool:
     return options.n_classes not in (2, "auto") or options.groups is not None
 
 
-def _fit_model(options: Fit) -> FitSummary:
+def labels_file(options: Fit) -> Path | None:
+    """The one that was given, or else the names that `ask` keeps beside a pairs file."""
+    if options.labels or options.label_column or options.method not in (None, *_PAIR_METHODS):
+        return options.labels
+    return next(filter(Path.exists, map(names_beside, reversed(options.pairs))), None)
+
+
+def fit_model(options: Fit) -> FitSummary:
+    options = replace(options, labels=labels_file(options))
     task = load_task(
         options.points,
         options.pairs,
@@ -169,6 +177,7 @@ def _fit_model(options: Fit) -> FitSummary:
         task=task,
         n_labels=0 if y is None else sum(one is not None and str(one) != "-1" for one in y),
         encoder=encoder.encoder_,
+        X=X,
         n_missing_cells=encoder.n_missing_cells_,
         method=method,
         agreements=agreements,
@@ -177,6 +186,24 @@ def _fit_model(options: Fit) -> FitSummary:
         class_scores=rule.class_scores(X),
         importances=rule.importances_if_few(encoder.encoder_, X),
     )
+
+
+def _measure(summary: FitSummary) -> None:
+    """Store in the model what the answers of a check say of it, if the files hold any."""
+    answers = summary.task.answers
+    if not any(table.n_checks for table in answers.tables):
+        return
+    if (findings := summary.checker().findings(AskedPairs.in_files(answers))) is None:
+        warn_data(
+            "Too few answers of the check hold for this model to measure it. Go on with the step "
+            "Measure of `sdulearn ask`."
+        )
+        return
+    findings.measurement.store_in(summary.model.estimator_)
+    for twins in summary.model.classes_[np.array(findings.twins, np.int64)].tolist():
+        warn_data(
+            f"The check's answers call {twins[0]} and {twins[1]} one class. Give them one name."
+        )
 
 
 def _known_labels(
@@ -314,14 +341,15 @@ def agreement(model: LearnsManyClasses, similar_share: float) -> float:
     return 1 - missed - false_alarms
 
 
-def _doubtful_answers(answers: Answers, class_scores: NDArray[np.float64]) -> pd.DataFrame:
-    """The answers that the (n_rows, n_classes) scores contradict, the most firmly so first.
+def _doubtful_answers(summary: FitSummary) -> pd.DataFrame:
+    """The answers that the model contradicts, the most firmly so first.
 
     Each has its file if there are several, its line, and its `support`: the probability that it is
     right less the probability that it is wrong, if the softmax of the scores gives the classes'
     probabilities.
     """
-    chance_alike = softmax(class_scores, axis=1)[answers.pairs].prod(axis=1).sum(axis=1)
+    answers = summary.task.answers
+    chance_alike = softmax(summary.class_scores, axis=1)[answers.pairs].prod(axis=1).sum(axis=1)
     support = np.where(answers.alike, 1, -1) * (2 * chance_alike - 1)
     n_reviewed = max((support < 0).sum(), _MIN_REVIEWED)
     order = np.argsort(support, kind="stable")[:n_reviewed]
@@ -331,7 +359,9 @@ def _doubtful_answers(answers: Answers, class_scores: NDArray[np.float64]) -> pd
         review = review.drop(columns="file")
     index_words = {part.table.index_word for part in answers.tables}
     index_word = index_words.pop() if len(index_words) == 1 else "line"
-    return review.assign(**{index_word: review.index}, support=support[order].round(4))
+    review = review.assign(**{index_word: review.index}, support=support[order].round(4))
+    first, second = (list(map(summary.caption, rows)) for rows in answers.pairs[order].T.tolist())
+    return review.assign(first_item=first, second_item=second) if any(first) else review
 
 
 def _as_typed(part: AnswerTable) -> pd.DataFrame:

@@ -3,11 +3,19 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from sdulearn.asking.asked import AskedPairs
+from sdulearn.asking.checker import Checker
+from sdulearn.asking.group_names import names_beside
+from sdulearn.asking.items import Items, cut
+from sdulearn.asking.pool import shown_items
+from sdulearn.asking.sheet_layout import shown_text
 from sdulearn.cli.layout import (
     Line,
     aligned,
@@ -19,7 +27,9 @@ from sdulearn.cli.layout import (
     with_interval,
 )
 from sdulearn.cli.options import Fit
+from sdulearn.core.arrays import Matrix
 from sdulearn.core.errors import ClassCountWarning, WithheldEstimateWarning
+from sdulearn.evaluation.measurement import Measurement
 from sdulearn.evaluation.reasons import suggests_more_classes
 from sdulearn.expansions.capabilities import (
     Certifiable,
@@ -34,12 +44,14 @@ from sdulearn.expansions.capabilities import (
 from sdulearn.tables.answerers import records_of
 from sdulearn.tables.answers import AnswerTable
 from sdulearn.tables.classifier import TableClassifier
+from sdulearn.tables.content_keys import is_content_key
 from sdulearn.tables.decisions import leads
 from sdulearn.tables.encoder import Encoder
 from sdulearn.tables.task import Task
 
-# Enough for a person to recognise a class by.
-_N_TYPICAL_ROWS = 2
+# With more, a second example of each would push the rest off the screen.
+_MAX_CLASSES_WITH_TWO_EXAMPLES = 6
+_MAX_EXAMPLE_LENGTH = 72
 # As many as a person takes in at a glance.
 _N_IMPORTANT_COLUMNS = 5
 _N_LISTED_ANSWERERS = 10
@@ -55,6 +67,7 @@ class FitSummary:
     task: Task
     n_labels: int
     encoder: Encoder
+    X: Matrix
     n_missing_cells: int
     method: str
     agreements: dict[str, float]
@@ -67,14 +80,32 @@ class FitSummary:
     importances: dict[str, float]
     """Each column's share of the scores' movement, the largest first. Empty for a wide table."""
 
-    def text(self, warnings: list[Warning], *, labels_check: bool) -> str:
+    def checker(self) -> Checker:
+        """What measures the model."""
+        task = self.task
+        labelled = [] if task.labels is None else np.flatnonzero(pd.notna(task.labels)).tolist()
+        return Checker(
+            self.X,
+            self.class_scores,
+            AskedPairs.in_files(task.answers),
+            labelled=[*labelled, *(row for group in task.groups for row in group)],
+            rng=np.random.default_rng(self.options.seed),
+        )
+
+    def caption(self, row: int) -> str:
+        """A row's text, or its most telling cells. It is empty where a row has none to show."""
+        if self.task.points.table.sparse_features is not None:
+            return ""
+        return shown_text(self._items.caption(row, list(self.importances)))
+
+    def text(self, warnings: list[Warning]) -> str:
         options = self.options
         return aligned(
             [
                 ("Points", self._points()),
                 *self._columns(),
                 *self._pairs(),
-                *self._groups_and_labels(labels_check=labels_check),
+                *self._groups_and_labels(),
                 *self._method(),
                 *self._classes(),
                 ("Accuracy", self._accuracy()),
@@ -91,6 +122,14 @@ class FitSummary:
                 ),
             ]
         )
+
+    @cached_property
+    def _items(self) -> Items:
+        return shown_items(self.task, self.encoder)
+
+    @property
+    def _measurement(self) -> Measurement | None:
+        return Measurement.stored_in(self.model.estimator_)
 
     @property
     def _class_shares(self) -> NDArray[np.float64]:
@@ -157,14 +196,18 @@ class FitSummary:
             yield "" if position else "Taken", f"{part.table.source}: {_taken_from(part)}"
         yield "", overrule
 
-    def _groups_and_labels(self, *, labels_check: bool) -> Iterator[Line]:
+    def _groups_and_labels(self) -> Iterator[Line]:
         if groups := self.task.groups:
             counts = f"{len(groups):,}, with {sum(map(len, groups)):,} members"
             yield "Groups", f"{counts}. They teach, and estimate nothing"
         if self.n_labels:
             text = f"{self.n_labels:,} known"
             estimator = self.model.estimator_
-            is_checked = labels_check and isinstance(estimator, LearnsManyClasses)
+            # The names of groups are those of their surest members, and so check nothing.
+            are_names = self.options.labels in [names_beside(one) for one in self.options.pairs]
+            if are_names:
+                text += f", from {self.options.labels}"
+            is_checked = not are_names and isinstance(estimator, LearnsManyClasses)
             if is_checked and not math.isnan(accuracy := estimator.label_accuracy_):
                 text += f"; held out, {accuracy:.0%} of them were predicted rightly"
             yield "Labels", text
@@ -187,23 +230,27 @@ class FitSummary:
 
     def _classes(self) -> list[Line]:
         """Each class's share and its most typical rows."""
-        ids = self.task.points.ids
-        first_row = self.options.first_row or 0
-        typical = np.argsort(-leads(self.class_scores), axis=0)[:_N_TYPICAL_ROWS].T
-        entries = []
-        for name, share, rows in zip(self.model.classes_, self._class_shares, typical, strict=True):
-            examples = [ids[row] if ids else f"row {row + first_row}" for row in rows]
-            entries.append([str(name), f"{share:.0%}", " and ".join(examples)])
+        classes = self.model.classes_
+        n_examples = 2 if len(classes) <= _MAX_CLASSES_WITH_TWO_EXAMPLES else 1
+        typical = np.argsort(-leads(self.class_scores), axis=0)[:n_examples].T.tolist()
+        entries = [["class", "rows", "such as"]]
+        for name, share, (first, *others) in zip(classes, self._class_shares, typical, strict=True):
+            entries.append([str(name), f"{share:.0%}", self._example(first)])
+            entries += [["", "", self._example(row)] for row in others]
 
         remarks = self._naming()
         if self.options.n_classes == "auto":
-            remarks = f"The answers show {len(entries)} classes. {remarks}"
-        if not self._has_two_classes:
-            return [("Classes", grid([["class", "rows", "such as"], *entries])), ("", remarks)]
-        each = [
-            f"{name} is about {share} of the rows, such as {rows}" for name, share, rows in entries
-        ]
-        return [("Classes", f"{'; '.join(reversed(each))}. {remarks}")]
+            remarks = f"The answers show {len(classes)} classes. {remarks}"
+        return [("Classes", grid(entries, ends_in_words=True)), ("", remarks)]
+
+    def _example(self, row: int) -> str:
+        ids = self.task.points.ids
+        known_as = f"row {row + (self.options.first_row or 0)}"
+        if ids and not is_content_key(ids[row]):
+            known_as = ids[row]
+        if not (caption := self.caption(row)):
+            return known_as
+        return f"{known_as}: {cut(caption, _MAX_EXAMPLE_LENGTH - min(len(known_as), 24))}"
 
     def _naming(self) -> str:
         if not self.n_labels:
@@ -216,6 +263,13 @@ class FitSummary:
 
     def _accuracy(self) -> str:
         assessed = self.assessed
+        if self._measurement is not None:
+            return str(self._measurement)
+        if self.task.answers.chosen.all():
+            return (
+                "not estimated, since no pair counts as random. To measure it, take the step "
+                "Measure of `sdulearn ask`, on its page or with --sheet and --step measure."
+            )
         if isinstance(assessed, WithholdsEstimates) and assessed.withheld_reason_ is not None:
             return f"not estimated. {assessed.withheld_reason_}"
         if not self._has_estimate:
@@ -281,7 +335,7 @@ class FitSummary:
     def _doubts(self, warnings: list[Warning]) -> list[Line]:
         """Each warning of the fit. A model whose accuracy nobody knows is a doubt in itself."""
         doubts = [str(one) for one in warnings if not isinstance(one, WithheldEstimateWarning)]
-        if not self._has_estimate:
+        if not self._has_estimate and self._measurement is None:
             doubts.insert(0, "The model's accuracy is not known. See Accuracy above.")
         has_warned = any(isinstance(one, ClassCountWarning) for one in warnings)
         reason = getattr(self.assessed, "withheld_code_", None)
@@ -299,6 +353,7 @@ def _taken_from(part: AnswerTable) -> str:
         "dissimilar": (~part.alike).sum(),
         "not sure": len(part.unsure),
         "blank": len(part.blank),
+        "of a check": part.n_checks,
     }
     entries = [f"{count:,} {kind}" for kind, count in counts.items() if count]
     return f"{listed(entries)}; {_taken_columns(part)}" if entries else "no pair"

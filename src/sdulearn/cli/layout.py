@@ -38,9 +38,11 @@ def aligned(lines: list[Line]) -> str:
     return _rendered(table)
 
 
-def grid(rows: list[list[str]]) -> str:
-    """A table whose first column is set left, and the others right."""
+def grid(rows: list[list[str]], *, ends_in_words: bool = False) -> str:
+    """A table whose first column is set left, as is a last one of words, and the others right."""
     table = Table.grid(Column(), *(Column(justify="right") for _ in rows[0][1:]), padding=(0, 2))
+    if ends_in_words:
+        table.columns[-1].justify = "left"
     for row in rows:
         table.add_row(*map(Text, row))
     return _rendered(table)

@@ -202,8 +202,20 @@ class Ask(Learning):
         Path | None,
         Option(help="Write the questions to an .xlsx, a .csv or a Label Studio .json instead."),
     ] = None
+    step: Annotated[
+        Literal["answer", "name", "measure"],
+        Option(
+            help="What is on it: questions that teach, groups to name, or questions that measure."
+        ),
+    ] = "answer"
     n: Annotated[
-        int | None, Option("-n", min=1, help="The number of questions on it. By default 100.")
+        int | None,
+        Option(
+            "-n", min=1, help="The number of questions on it. By default 100, or 300 to measure."
+        ),
+    ] = None
+    labels: Annotated[
+        Path | None, Option(help="For a sheet: a filled sheet of names, or other ids and labels.")
     ] = None
     port: Annotated[
         int | None, Option(min=0, max=65535, help="By default 8765, or a free port.")
@@ -266,7 +278,10 @@ class Predict(Applying):
 
 @dataclass(kw_only=True)
 class Evaluate(Applying, Pairs):
-    """Measure clean, attacked and certified accuracy. It takes held-out pairs or labels."""
+    """Measure clean, attacked and certified accuracy. It takes held-out pairs or labels.
+
+    With neither, it prints the accuracy that was measured for the model.
+    """
 
     pairs: Annotated[
         list[Path] | None,

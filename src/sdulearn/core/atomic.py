@@ -1,5 +1,6 @@
 """Write a file so that it is either complete or untouched."""
 
+import glob
 import os
 import uuid
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from sdulearn.core.errors import InputError
 from sdulearn.core.permissions import allowed_mode
 
 _OWNER_ONLY = 0o600
+_TAG_LENGTH = 8
 
 
 @contextmanager
@@ -23,7 +25,7 @@ def atomic_path(path: Path, *, durable: bool = False) -> Iterator[Path]:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
+    draft = path.with_name(f".{uuid.uuid4().hex[:_TAG_LENGTH]}-{path.name}")
     try:
         if path.exists():
             draft.touch(_OWNER_ONLY)  # The old file may be private, so its draft must be.
@@ -35,4 +37,10 @@ def atomic_path(path: Path, *, durable: bool = False) -> Iterator[Path]:
             draft.chmod(allowed_mode(path))
         draft.replace(path)
     finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove_drafts(path: Path) -> None:
+    """Remove what a killed writer of `path` has left. No other may be writing to it."""
+    for draft in path.parent.glob(f".{'[0-9a-f]' * _TAG_LENGTH}-{glob.escape(path.name)}"):
         draft.unlink(missing_ok=True)

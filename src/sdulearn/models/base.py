@@ -32,6 +32,7 @@ from sdulearn.core.settings import COMMON_RULES, Rule, check_settings, make_gene
 from sdulearn.core.training_data import TrainingData
 from sdulearn.evaluation.assessment import warn_learned_nothing
 from sdulearn.evaluation.extent import distance_outside, feature_ranges, warn_if_outside
+from sdulearn.evaluation.measurement import STORED_AS
 from sdulearn.expansions.base import Expansion, ExpansionModule, FittedFunction
 from sdulearn.expansions.capabilities import HasThreat
 
@@ -114,6 +115,7 @@ class BasePairClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _check_training_rows(self, X: ArrayLike) -> Matrix:
         """`X` for a fit, checked. The number and the names of its features are recorded."""
+        self.__dict__.pop(STORED_AS, None)  # It was of the model that this fit replaces.
         return validate_data(self, from_torch(X), ensure_min_samples=2, **ARRAY_CHECKS)
 
     def _n_classes_asked(self) -> int | None:

@@ -108,7 +108,7 @@ def _from_2_to_3(description: dict[str, Any], arrays: Arrays) -> tuple[dict[str,
         name: column | {"reads_whole": False, "prefix": ""}
         for name, column in table["encoder"]["embedded"].items()
     }
-    encoder = table["encoder"] | {"phrases": {}, "embedded": embedded}
+    encoder = table["encoder"] | {"phrases": {}, "spellings": {}, "embedded": embedded}
     return description | {"table": table | {"encoder": encoder}}, arrays
 
 

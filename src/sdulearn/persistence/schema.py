@@ -62,6 +62,7 @@ class StoredEncoder(_Record):
     units: list[float]
     scaling: str
     categories: dict[str, list[str]]
+    spellings: dict[str, list[str] | None]
     dates: dict[str, StoredDates]
     vectors: dict[str, StoredVectors]
     phrases: dict[str, StoredPhrases]

@@ -57,6 +57,7 @@ def _store_encoder(encoder: Encoder) -> StoredEncoder:
         units=[column.scale for column in encoder.numeric],
         scaling=encoder.scaling,
         categories={column.name: column.categories for column in encoder.categorical},
+        spellings={column.name: column.spellings for column in encoder.categorical},
         dates={
             column.name: StoredDates(offset=column.offset, unit=column.scale, order=column.order)
             for column in encoder.dates
@@ -114,7 +115,10 @@ def _restore_encoder(record: StoredEncoder) -> Encoder:
             NumericColumn(name, fill=fill, offset=offset, scale=scale)
             for name, fill, offset, scale in by_column
         ],
-        categorical=[CategoricalColumn(name, words) for name, words in record.categories.items()],
+        categorical=[
+            CategoricalColumn(name, words, record.spellings.get(name))
+            for name, words in record.categories.items()
+        ],
         dates=[
             DateColumn(name=name, offset=dates.offset, scale=dates.unit, order=dates.order)
             for name, dates in record.dates.items()

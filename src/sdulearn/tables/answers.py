@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,12 +25,15 @@ from sdulearn.tables.matching import (
     match_rows,
 )
 from sdulearn.tables.pair_columns import (
+    CHECKS,
     Meaning,
+    Origin,
     PairColumns,
     Vocabulary,
     answers_in,
     column_of_answerers,
     is_standard,
+    origin_of,
 )
 from sdulearn.tables.spec import TableSpec
 
@@ -37,6 +41,12 @@ from sdulearn.tables.spec import TableSpec
 _MAX_HARMLESS_UNSURE_SHARE = 0.1
 
 _MEANING_OF_KIND = {"similar": Meaning.ALIKE, "dissimilar": Meaning.UNLIKE}
+
+
+class Line(NamedTuple):
+    rows: tuple[int, int]
+    meaning: Meaning
+    origin: Origin
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +63,21 @@ class AnswerTable:
     """The pairs of the lines that say "not sure"."""
     blank: Positions
     """The pairs of the lines with no answer."""
+    all_lines: tuple[Positions, NDArray[np.object_], NDArray[np.object_]]
+    """The pairs, meanings and origins of all that name two rows, those of a check too."""
+
+    @property
+    def lines(self) -> list[Line]:
+        """People pass over hard questions, so a check's blank above an answer is "not sure"."""
+        pairs, meanings, origins = self.all_lines
+        is_filled = meanings != Meaning.EMPTY
+        is_passed_over = ~is_filled & _is_check(origins) & (is_filled[::-1].cumsum()[::-1] > 0)
+        meanings = np.where(is_passed_over, np.array(Meaning.UNSURE), meanings)
+        return list(map(Line, map(tuple, pairs.tolist()), meanings, origins))
+
+    @property
+    def n_checks(self) -> int:
+        return int(_is_check(self.all_lines[2]).sum())
 
     @property
     def words_for_alike(self) -> list[str]:
@@ -137,10 +162,10 @@ class _Responses:
 
     table: RawTable
     """The columns that were taken, as they were typed: the two ids, and the answer if any."""
-    meanings: NDArray[np.object_]
+    all_meanings: NDArray[np.object_]
     """The `Meaning` of each line's answer."""
-    chosen: NDArray[np.bool_]
-    """Marks the lines whose pairs were not drawn at random."""
+    origins: NDArray[np.object_]
+    """The `Origin` of each line's pair."""
     answerers: list[str]
     is_standard: bool
     """Whether the table has the columns that `sdulearn ask` writes."""
@@ -150,6 +175,11 @@ class _Responses:
         """As text, of shape (n_lines, 2)."""
         columns = [cell_texts(self.table.cells.iloc[:, side]) for side in (0, 1)]
         return np.array(columns, object).T
+
+    @cached_property
+    def meanings(self) -> NDArray[np.object_]:
+        """With None for the lines of a check, which a fit does not read."""
+        return np.where(_is_check(self.origins), np.array(None), self.all_meanings)
 
     @property
     def is_answered(self) -> NDArray[np.bool_]:
@@ -187,7 +217,7 @@ def parse_answers(
         for one, pairs in zip(responses, by_table, strict=True)
     ]
     meanings = np.array([meaning for one in responses for meaning in one.meanings], object)
-    chosen = np.array([mark for one in responses for mark in one.chosen], bool)
+    chosen = np.array([mark is Origin.CHOSEN for one in responses for mark in one.origins], bool)
     answerers = np.array([name for one in responses for name in one.answerers], object)
     is_known = (match.pairs != NOT_FOUND).all(axis=1)
     is_kept = is_known & ((meanings == Meaning.ALIKE) | (meanings == Meaning.UNLIKE))
@@ -240,6 +270,8 @@ def _require_an_answer(responses: list[_Responses]) -> None:
     table = responses[0].table
     if not len(table):
         raise InputError(f"{table.source} holds no pair. Add some.")
+    if _is_check(responses[0].origins).all():
+        raise InputError(f"{table.source} only measures a model. Give the pairs that teach it too.")
     if (responses[0].meanings == Meaning.EMPTY).all():
         raise InputError(
             f"{table.source} holds no answered pair: its column {table.cells.columns[-1]!r} is "
@@ -283,7 +315,12 @@ def _answer_table(
         alike=responses.meanings[is_kept] == Meaning.ALIKE,
         unsure=pairs[is_known & (responses.meanings == Meaning.UNSURE)],
         blank=pairs[is_known & (responses.meanings == Meaning.EMPTY)],
+        all_lines=(pairs[is_known], responses.all_meanings[is_known], responses.origins[is_known]),
     )
+
+
+def _is_check(origins: NDArray[np.object_]) -> NDArray[np.bool_]:
+    return np.array([origin in CHECKS for origin in origins], bool)
 
 
 def _lacks_hard_pairs(answered: Positions, unsure: Positions) -> bool:
@@ -382,38 +419,37 @@ def _parse_table(table: RawTable, finders: Sequence[RowFinder], spec: TableSpec)
         meanings = np.array(answers_in(table, names[-1], pair_columns.vocabulary), object)
     else:
         meanings = np.full(len(table), _MEANING_OF_KIND[spec.pairs_are])
-    chosen = np.zeros(len(table), bool)
+    origins = np.array([Origin.RANDOM] * len(table), object)
     marks = table.find_column(CHOSEN)
     if marks is not None and marks not in names:
-        responded = np.flatnonzero(meanings != Meaning.EMPTY)
-        chosen[responded] = _chosen_marks(table.take(responded), marks)
+        origins[:] = _origins(table, marks, is_blank=meanings == Meaning.EMPTY)
     people = column_of_answerers(table)
     has_people = people is not None and people not in names
     return _Responses(
         table=replace(table, cells=table.cells[names]),
-        meanings=meanings,
-        chosen=chosen,
+        all_meanings=meanings,
+        origins=origins,
         answerers=cell_texts(table.cells[people]) if has_people else [""] * len(table),
         is_standard=is_standard(table),
     )
 
 
-def _chosen_marks(table: RawTable, column: str) -> NDArray[np.bool_]:
+def _origins(table: RawTable, column: str, *, is_blank: NDArray[np.bool_]) -> list[Origin]:
+    """A line with no answer may hold any mark."""
     cells = cell_texts(table.cells[column])
-    vocabulary = Vocabulary()
-    marks = {cell: vocabulary.meaning(cell) for cell in dict.fromkeys(cells)}
-    filled = [cell for cell in cells if marks[cell] is not Meaning.EMPTY]
-    if sum(marks[cell] is None for cell in filled) > len(filled) / 2:
+    origins = {cell: origin_of(cell) for cell in dict.fromkeys(cells)}
+    filled = [place for place in np.flatnonzero(~is_blank).tolist() if cells[place]]
+    faulty = [place for place in filled if origins[cells[place]] is None]
+    if len(faulty) > len(filled) / 2:
         warn_data(
             f"The column {column!r} of {table.source} does not say true or false, so every pair "
             "counts as drawn at random."
         )
-        return np.zeros(len(table), bool)
-    for cell, mark in marks.items():
-        if mark in (None, Meaning.UNSURE):
-            raise InputError(
-                f"{table.locate(cells.index(cell))}: {cell[:40]!r} in the column {column!r} is not "
-                "true or false. It marks the pairs that were not drawn at random; if it means "
-                "something else, rename it."
-            )
-    return np.array([marks[cell] is Meaning.ALIKE for cell in cells], bool)
+        return [Origin.RANDOM] * len(cells)
+    if faulty:
+        raise InputError(
+            f"{table.locate(faulty[0])}: {cells[faulty[0]][:40]!r} in the column {column!r} is not "
+            "true or false. It marks the pairs that were not drawn at random; if it means "
+            "something else, rename it."
+        )
+    return [origins[cell] or Origin.RANDOM for cell in cells]

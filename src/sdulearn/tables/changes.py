@@ -170,7 +170,9 @@ class TableLimits:
             rows = np.flatnonzero((after != before).any(axis=1))
             cells: Any
             if isinstance(column, CategoricalColumn):
-                cells = np.array(column.categories, object)[after[rows].argmax(axis=1)]
+                cells = np.array(column.spellings or column.categories, object)[
+                    after[rows].argmax(axis=1)
+                ]
             elif isinstance(column, DateColumn):
                 cells = column.dates_of(after[rows])
             else:

@@ -311,7 +311,9 @@ def _fit_encoder(points: Points, spec: TableSpec, device: str) -> Encoder:
     numeric, scaling = scale_dense(table, types.numeric, spec.scaling)
     encoder = Encoder(
         numeric=numeric,
-        categorical=[CategoricalColumn(name, words) for name, words in types.categories.items()],
+        categorical=[
+            CategoricalColumn.of(table, name, words) for name, words in types.categories.items()
+        ],
         dates=[DateColumn.fit(table, name, scaling, spec.date_order) for name in types.dates],
         vectors=[
             VectorColumn.fit(table, name, scaling, length) for name, length in types.vectors.items()

@@ -182,6 +182,14 @@ class CategoricalColumn:
 
     name: str
     categories: list[str]
+    spellings: list[str] | None = None
+    """How the fit's table first wrote each. Files from before format 3 do not say."""
+
+    @classmethod
+    def of(cls, table: RawTable, name: str, categories: list[str]) -> "CategoricalColumn":
+        cells = list(dict.fromkeys(cell_texts(table.cells[name])))
+        spelt = {_category_of(cell, table.decimal, set()): cell for cell in reversed(cells)}
+        return cls(name, categories, [spelt.get(word, word) for word in categories])
 
     @property
     def n_features(self) -> int:

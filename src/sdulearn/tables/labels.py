@@ -16,9 +16,16 @@ from sdulearn.tables.ids import NOT_FOUND, RowFinder
 from sdulearn.tables.io.cells import MISSING, cell_key, cell_texts, fold
 from sdulearn.tables.io.raw_table import RawTable, as_frame, as_raw_table, is_foreign_frame
 
+_CODE = re.compile(r"0\d+")
+_WHOLE_NUMBER = re.compile(r"-?[1-9]\d*|0")
 _NOTES = re.compile(r"(note|comment|remark)s?")
 # The titles of pandas' index and of notes.
 _ASIDE = re.compile(rf"(unnamed: 0(\.\d+)?)?|{_NOTES.pattern}")
+
+
+def label_key(cell: str) -> str:
+    """One spelling for a class. With its zeros, 007 is a code, and not the number 7."""
+    return cell if _CODE.fullmatch(cell) else cell_key(cell)
 
 
 def parse_labels(column: pd.Series, known: Collection[Any] = ()) -> NDArray[Any]:
@@ -29,8 +36,8 @@ def parse_labels(column: pd.Series, known: Collection[Any] = ()) -> NDArray[Any]
     # Two classes leave no room for a third, so then NA means missing whatever they look like.
     if len({cell_key(cell) for cell in distinct if fold(cell) not in missing}) < 2:
         missing -= markers_that_are_values(distinct)
-    keys = {cell: cell_key(cell) for cell in distinct if fold(cell) not in missing}
-    all_whole = all(key.removeprefix("-").isdecimal() for key in keys.values())
+    keys = {cell: label_key(cell) for cell in distinct if fold(cell) not in missing}
+    all_whole = all(_WHOLE_NUMBER.fullmatch(key) for key in keys.values())
     classes: dict[str, int | str] = {}
     for cell, key in keys.items():
         classes.setdefault(key, int(key) if all_whole else cell)

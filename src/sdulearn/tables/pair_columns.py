@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 from typing import NoReturn, Self
 
 import numpy as np
@@ -54,6 +54,30 @@ class Meaning(Enum):
     UNLIKE = auto()
     UNSURE = auto()
     EMPTY = auto()
+
+
+class Origin(StrEnum):
+    """Why a pair was asked, as the column `chosen` says it."""
+
+    RANDOM = "false"
+    CHOSEN = "true"
+    CHECK = "check"
+    """A random row, and a member of its predicted group."""
+    MEMBER_CHECK = "check of members"
+
+
+CHECKS = (Origin.CHECK, Origin.MEMBER_CHECK)
+"""These measure a model, and so never teach one."""
+
+
+def origin_of(cell: str) -> Origin | None:
+    """What a cell of the column `chosen` says, or None if it is no such mark."""
+    if fold(cell) in CHECKS:
+        return Origin(fold(cell))
+    meaning = Vocabulary().meaning(cell)
+    if meaning in (None, Meaning.UNSURE):
+        return None
+    return Origin.CHOSEN if meaning is Meaning.ALIKE else Origin.RANDOM
 
 
 class Vocabulary:
@@ -244,7 +268,9 @@ class PairColumns:
         has_other_answers = len(others) > 2 and any(
             self._holds_answers(cells) or self._may_be_unknown_answers(cells) for cells in others
         )
-        says_yes_or_no = all(Vocabulary().meaning(cell) for cell in set(samples[name]))
+        says_yes_or_no = all(
+            origin_of(cell) or Vocabulary().meaning(cell) for cell in set(samples[name])
+        )
         return says_yes_or_no and (has_other_answers or not self.has_answers)
 
     def _refuse_too_few(self, table: RawTable, samples: dict[str, list[str]]) -> NoReturn:

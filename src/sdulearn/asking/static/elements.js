@@ -1,16 +1,7 @@
 // Every element is made here, and strings become text nodes, so users' text is never markup.
 
-const SVG = "http://www.w3.org/2000/svg";
-
 export function html(tag, attributes = {}, ...children) {
-  return filled(document.createElement(tag), attributes, children);
-}
-
-export function svg(tag, attributes = {}, ...children) {
-  return filled(document.createElementNS(SVG, tag), attributes, children);
-}
-
-function filled(element, attributes, children) {
+  const element = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     element.setAttribute(name, value);
   }
@@ -18,10 +9,30 @@ function filled(element, attributes, children) {
   return element;
 }
 
+export function button(label, onClick, attributes = {}) {
+  const element = html("button", attributes, label);
+  element.addEventListener("click", onClick);
+  return element;
+}
+
 export function byId(id) {
   return document.getElementById(id);
 }
 
+// Setting the same text again would end the reader's selection.
+export function setText(element, text) {
+  if (element.textContent !== text) {
+    element.textContent = text;
+  }
+}
+
 export function percent(share) {
-  return `${Math.round(100 * share)}%`;
+  return share > 0 && share < 0.01 ? "<1%" : `${Math.round(100 * share)}%`;
+}
+
+export function brief({ id, picture, caption }) {
+  if (picture) {
+    return html("img", { class: "brief", src: picture, alt: id, title: id, loading: "lazy" });
+  }
+  return html("span", { class: "brief", title: id }, html("bdi", {}, caption || id));
 }

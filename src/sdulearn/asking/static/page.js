@@ -1,209 +1,159 @@
-// Send presses to the server, and show the state with which it replies.
+// The path of four steps: which view is shown, and what to do next.
 
-import { chartElements } from "./chart.js";
-import { byId } from "./elements.js";
-import { groupElements } from "./groups.js";
-import { preloadPictures, questionElements } from "./question.js";
+import { showAnswers } from "./answers.js";
+import { pressKey, showQuestion } from "./asking.js";
+import { byId, setText } from "./elements.js";
+import { showGroup } from "./group.js";
+import { showCards } from "./groups.js";
+import { finishElements, measureElements } from "./results.js";
+import { change, listen, notify, refresh } from "./server.js";
 
-// Nobody judges a pair this fast, so an earlier press is the second half of a double one.
-const UNSEEN_MILLISECONDS = 250;
 const POLL_MILLISECONDS = 1000;
-const ANSWERS = { same: "same", different: "different", unsure: "not sure" };
-const BUTTON_OF_KEY = { s: "same", d: "different", n: "unsure", z: "undo", backspace: "undo" };
-const UNREACHABLE =
-  "This page has lost sdulearn ask. Your answers are saved: start it again, and open the address that it prints.";
+const WAITING_POLL_MILLISECONDS = 100;
 
+// The server stops once the model is written, so one tab tells the others.
+const tabs = new BroadcastChannel(location.pathname);
 let state = null;
-let isReady = false;
-let readyTimer = null;
-let isFinishing = false;
-let shownGroups = null;
-// The reply to a poll is out of date if a request began or ended after the poll was sent.
-let nRequestEvents = 0;
-let nOpenRequests = 0;
+let shownPanel = null;
+let scrollOfCards = 0;
 
-async function send(path, body) {
-  nRequestEvents += 1;
-  nOpenRequests += 1;
-  try {
-    const response = await fetch(path, {
-      method: "POST",
-      headers: { "Content-Type": "application/json" },
-      body: JSON.stringify(body),
-    });
-    const reply = await response.json();
-    notify(response.ok ? "" : reply.detail);
-    return response.ok ? reply : null;
-  } catch {
-    notify(UNREACHABLE);
-    return null;
-  } finally {
-    nRequestEvents += 1;
-    nOpenRequests -= 1;
+function place() {
+  const [step, number] = (location.hash.slice(1) || "answer").split("/");
+  return state?.summary ? { step: "finish" } : { step, number: Number(number) };
+}
+
+function questions() {
+  const { step } = place();
+  const isAsking = step === "answer" || (step === "measure" && state.measure?.is_done === false);
+  return isAsking ? state[step] : null;
+}
+
+// Lists are drawn on entering them, and by their own buttons. No poll moves them.
+async function enter() {
+  const { step, number } = place();
+  notify("");
+  show(state);
+  scrollTo(0, 0);
+  if (step === "groups" && number) {
+    await showGroup(number);
+  } else if (step === "groups") {
+    await showCards();
+    scrollTo(0, scrollOfCards);
+  } else if (step === "answers") {
+    await showAnswers();
   }
 }
 
-async function change(path, body) {
-  const reply = await send(path, body);
-  if (reply === null) {
-    await refresh();
-  } else {
-    show(reply);
+function show(next) {
+  if (next.summary !== null && state?.summary === null) {
+    tabs.postMessage(next);
+  }
+  state = next;
+  const { step, number } = place();
+  const view = questions() ? "asking" : number ? "group" : step;
+  for (const section of document.querySelectorAll("main > section")) {
+    section.hidden = section.id !== `${view}-view`;
+  }
+  for (const link of document.querySelectorAll("nav a")) {
+    link.setAttribute("aria-current", link.hash === `#${step}` ? "step" : "false");
+  }
+  document.body.dataset.view = state.summary === null ? view : "finished";
+  if (view === "asking") {
+    showQuestion(state.turn, step, questions());
+  } else if (view === "measure" || view === "finish") {
+    showPanel(view);
+  }
+  showGuide(step);
+  setText(byId("counts"), state.counts);
+  setText(byId("status"), state.failure ? `Something failed: ${state.failure}` : state.last_action);
+  byId("undo").disabled = state.undo === null;
+  byId("undo").title = state.undo ? `Take back: ${state.undo}` : "";
+  if (state.summary !== null) {
+    notify("");
   }
 }
 
-async function refresh() {
-  const nEventsBefore = nRequestEvents;
-  try {
-    const response = await fetch("state");
-    if (!response.ok) {
-      throw new Error(response.statusText); // A new start has a new address.
-    }
-    const reply = await response.json();
-    if (nRequestEvents === nEventsBefore && nOpenRequests === 0) {
-      show(reply);
-    }
-    if (byId("notice").textContent === UNREACHABLE) {
-      notify("");
-    }
-  } catch {
-    notify(UNREACHABLE);
+function showPanel(view) {
+  const key = JSON.stringify([view, state.measure, state.summary, state.n_groups, state.n_named]);
+  if (key !== shownPanel) {
+    shownPanel = key;
+    const elements = view === "measure" ? measureElements(state) : finishElements(state);
+    byId(`${view}-view`).replaceChildren(...elements);
+  }
+}
+
+function showGuide(step) {
+  const { text, next, label } = guide(step);
+  setText(byId("advice"), text);
+  byId("guide").hidden = !text;
+  byId("guide").classList.toggle("ready", Boolean(next));
+  byId("next").hidden = !next;
+  if (next) {
+    byId("next").href = next;
+    setText(byId("next"), label);
+  }
+}
+
+function guide(step) {
+  const { advice, measure, n_groups: nGroups, n_named: nNamed } = state;
+  if (step === "answer" && (advice.has_enough || state.answer.is_exhausted)) {
+    return { text: `You can stop. ${advice.reason}`, next: "#groups", label: "Name the groups" };
+  }
+  if (step === "answer") {
+    return { text: `Keep answering. ${nGroups ? `${nGroups} groups so far. ` : ""}${advice.reason}` };
+  }
+  if (step === "groups" && nGroups > 0 && nNamed === nGroups) {
+    return { text: "Every group has a name.", next: "#measure", label: "Measure the accuracy" };
+  }
+  if (step === "groups") {
+    return { text: `Name the groups: ${nNamed} of ${nGroups} so far. Two with one name are merged.` };
+  }
+  if (step === "measure" && measure?.is_done) {
+    return { text: "If that is good enough, finish. If not, answer more.", next: "#finish", label: "Finish" };
+  }
+  if (step === "measure" && measure) {
+    return { text: `Measuring: ${measure.n_begun} of ${measure.n_rows} items. The figure comes at the end.` };
+  }
+  return { text: step === "answers" ? "Press another word to change an answer." : "" };
+}
+
+async function undo() {
+  if (state.undo !== null && (await change("undo", { turn: state.turn })) && !questions()) {
+    await enter();
+  }
+}
+
+// Keys act only where a question is shown, so none that was meant for a name can answer.
+function onKey(event) {
+  const key = event.key.toLowerCase();
+  const isShortcut = event.ctrlKey || event.metaKey || event.altKey;
+  if (state === null || !questions() || isShortcut || event.repeat) {
+    return;
+  }
+  if (key === "z" || key === "backspace") {
+    event.preventDefault();
+    undo();
+  } else if (pressKey(key)) {
+    event.preventDefault();
   }
 }
 
 async function poll() {
-  if (!isFinishing) {
+  if (!state?.summary) {
+    const isFirst = state === null;
     await refresh();
-  }
-  setTimeout(poll, POLL_MILLISECONDS);
-}
-
-async function press(button) {
-  if (!isPressable(button)) {
-    return;
-  }
-  setReady(false);
-  if (button === "undo") {
-    await change("undo", { turn: state.turn });
-  } else {
-    await change("answer", { turn: state.turn, answer: ANSWERS[button] });
-  }
-  becomeReadySoon();
-}
-
-function isPressable(button) {
-  if (!isReady || isFinishing) {
-    return false;
-  }
-  return button === "undo" ? state.last_answer !== null : state.question !== null;
-}
-
-function setReady(ready) {
-  clearTimeout(readyTimer);
-  isReady = ready;
-  for (const button of byId("buttons").children) {
-    button.setAttribute("aria-disabled", !isPressable(button.id));
-  }
-}
-
-function becomeReadySoon() {
-  setReady(false);
-  readyTimer = setTimeout(() => setReady(true), UNSEEN_MILLISECONDS);
-}
-
-function notify(message) {
-  byId("notice").textContent = message;
-}
-
-function show(next) {
-  const isNewTurn = next.turn !== state?.turn;
-  state = next;
-  if (isNewTurn) {
-    byId("question").replaceChildren(...questionElements(state.question));
-    byId("question").scrollTop = 0;
-    byId("undo").title = state.last_answer ? `Take back "${state.last_answer}"` : "";
-    preloadPictures(state.next_pictures);
-    becomeReadySoon();
-  }
-  setText("counts", state.counts);
-  setText("advice", state.advice);
-  setText("estimate", state.estimate);
-  setText("groups-note", state.groups_note);
-  byId("only-random").checked = state.only_random;
-  byId("chart").replaceChildren(...chartElements(state.checkpoints));
-  showGroups();
-}
-
-// Setting the same text again would end the reader's selection.
-function setText(id, text) {
-  if (byId(id).textContent !== text) {
-    byId(id).textContent = text;
-  }
-}
-
-function showGroups() {
-  const groups = JSON.stringify(state.groups);
-  const isBeingNamed = byId("groups").contains(document.activeElement);
-  if (groups !== shownGroups && !isBeingNamed) {
-    shownGroups = groups;
-    byId("groups").replaceChildren(...groupElements(state.groups, giveName));
-  }
-}
-
-let naming = Promise.resolve();
-
-function giveName(row, name) {
-  shownGroups = null; // A name that is refused leaves its box again.
-  naming = naming.then(() => change("name", { row, name }));
-}
-
-async function finish() {
-  const button = byId("finish");
-  const label = button.textContent;
-  isFinishing = true;
-  setReady(false);
-  button.disabled = true;
-  button.textContent = "Fitting the model…";
-  await naming;
-  const reply = await send("finish", {});
-  if (reply === null) {
-    isFinishing = false;
-    setReady(true);
-    button.disabled = false;
-    button.textContent = label;
-    byId("notice").scrollIntoView({ block: "nearest" });
-    return;
-  }
-  byId("summary").textContent = reply.summary;
-  byId("finished").hidden = false;
-  document.querySelector("header").hidden = true;
-  document.querySelector("main").hidden = true;
-}
-
-function onKey(event) {
-  const button = BUTTON_OF_KEY[event.key.toLowerCase()];
-  const isTyping = event.target.matches("#groups input");
-  const isShortcut = event.ctrlKey || event.metaKey || event.altKey;
-  if (button && !isTyping && !isShortcut) {
-    event.preventDefault();
-    if (!event.repeat) {
-      press(button);
+    if (isFirst && state !== null) {
+      enter();
     }
+    const isWaiting = state !== null && questions()?.question === null && !questions().is_exhausted;
+    setTimeout(poll, isWaiting ? WAITING_POLL_MILLISECONDS : POLL_MILLISECONDS);
   }
 }
 
-for (const button of byId("buttons").children) {
-  button.addEventListener("click", (event) => {
-    press(button.id);
-    if (event.detail > 0) {
-      button.blur(); // Otherwise the space bar, pressed to scroll, would answer.
-    }
-  });
-}
-byId("only-random").addEventListener("change", (event) =>
-  change("only-random", { only_random: event.target.checked }),
-);
-byId("finish").addEventListener("click", finish);
+listen(show);
+tabs.addEventListener("message", (event) => show(event.data));
+addEventListener("hashchange", enter);
+byId("cards").addEventListener("click", () => (scrollOfCards = scrollY));
+byId("undo").addEventListener("click", undo);
 document.addEventListener("keydown", onKey);
-setReady(false);
 poll();

@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 from sdulearn.core.errors import InputError
+from sdulearn.evaluation.measurement import Measurement
 from sdulearn.expansions.capabilities import EstimatesAccuracy
 from sdulearn.experiments.files import file_digest
 from sdulearn.experiments.params import load_params
@@ -30,7 +31,12 @@ def register_file(file: Path, *, name: str | None, alias: str) -> Registration:
     tags = {"method": type(estimator).__name__, "file": file.name, "file_digest": file_digest(file)}
     classes = in_words(model.classes_)
     notes = [f"It is {file.name} as it was saved: a {tags['method']} of the classes {classes}."]
-    if isinstance(estimator, EstimatesAccuracy) and math.isfinite(estimator.accuracy_):
+    if (measured := Measurement.stored_in(estimator)) is not None:
+        tags["figure"] = "clean"
+        tags["estimate"] = f"{measured.accuracy:.4f}"
+        tags["estimated_from"] = f"a check of {measured.n_rows} random rows"
+        notes.append(f"Its clean accuracy is {measured}.")
+    elif isinstance(estimator, EstimatesAccuracy) and math.isfinite(estimator.accuracy_):
         tags["figure"] = "clean"
         tags["estimate"] = f"{estimator.accuracy_:.4f}"
         tags["estimated_from"] = "the fit's own held-out pairs"

@@ -64,6 +64,11 @@ class Answered:
     is_labelled: Mask
     """(n_asked,): marks the nodes whose parts are classes in any case."""
 
+    @property
+    def own_votes(self) -> Floats:
+        """With 0 for the pairs that stand for labels, which tell nothing of how people answer."""
+        return self.votes * (np.abs(self.votes) <= 1)
+
     @classmethod
     def of(cls, pairs: Positions, votes: Floats, labelled: Positions | None = None) -> "Answered":
         labelled = np.empty(0, np.int64) if labelled is None else labelled
@@ -182,7 +187,7 @@ class Grouping:
 
     def likeliest_error_rate(self) -> float:
         """By the likelihood of each row's own questions, over the groups that it may be of."""
-        votes = self.answered.votes
+        votes = self.answered.own_votes
         is_founder = self.is_member & (self.sizes[self.groups] == 1)
         n_yes = self._votes_of_nodes((votes > 0).astype(np.float64))[~is_founder]
         n_no = self._votes_of_nodes((votes < 0).astype(np.float64))[~is_founder]
@@ -250,8 +255,8 @@ def _grouping(
 ) -> Grouping:
     pairs, votes = answered.pairs, answered.votes
     sizes = np.bincount(parts)
-    n_refusals = np.bincount(pairs[votes < 0, 0], minlength=len(parts))
-    has_joined = np.bincount(pairs[votes > 0, 0], minlength=len(parts)) > 0
+    n_refusals = np.bincount(pairs[answered.own_votes < 0, 0], minlength=len(parts))
+    has_joined = np.bincount(pairs[answered.own_votes > 0, 0], minlength=len(parts)) > 0
     is_medoid = row_map.is_medoid[answered.nodes]
     sought = is_medoid & (has_joined | (n_refusals > 0))
     to_found, to_stop = count_tries(n_refusals[sought], has_joined[sought], error_rate)

@@ -3,7 +3,8 @@ PYTHON ?= python3
 # DVC starts each stage in a shell, which must find this environment's programs.
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-PYTEST := OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+# Tests often wait for a server or the disk, so three of them keep two cores busy.
+PYTEST := OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 .PHONY: repro test lint pytest test-fast ui paper scorecard benchmark reference
 

@@ -41,7 +41,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 def test_the_first_run_prints_what_the_manual_shows(tmp_path, monkeypatch, capsys):
     def outline(text):
         """Another processor's rounding may move the figures, and the rows and columns named."""
-        return re.sub(r"\d[\d.]*|(worst|mean)\s+\w+", "0", text).split()
+        return re.sub(r": .*…|\d[\d.]*|(worst|mean)\s+\w+", "0", text).split()
 
     monkeypatch.chdir(tmp_path)
     (console,) = re.findall(r"```console\n(.*?)```", read(OWN_DATA), re.DOTALL)

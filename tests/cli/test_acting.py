@@ -185,3 +185,12 @@ def test_a_withheld_figure_comes_with_its_reason_and_is_a_doubt(tables, command,
     assert re.search("Accuracy not estimated. .*which answer", summary)
     assert "Doubts none" not in summary
     assert "Recall" not in summary
+
+
+def test_a_flip_spells_a_category_as_the_table_does(tables, command):
+    tables.points.assign(sex=np.where(tables.truth, "F", "M"))[["id", "sex", "café"]].to_csv(
+        "points.csv", index=False
+    )
+    command("fit points.csv --pairs pairs.csv -o model.sdu --classes 2")
+    command("predict model.sdu points.csv -o out.csv --change sex=any")
+    assert set(pd.read_csv("out.csv").flipped_by) == {"sex = F", "sex = M"}

@@ -200,7 +200,16 @@ def test_a_file_whose_classes_have_swapped_does_not_take_the_alias(project, regi
         model = sdulearn.TableClassifier(sdulearn.PairClassifier(**FIXED, random_state=0))
         model.fit(pd.DataFrame(problem.X, columns=list("wxyz")), **problem.pairs)
         sdulearn.save(model, f"{name}.sdu")
-    register("first.sdu", "--name", "mine")
+    model = sdulearn.load("first.sdu")
+    problem = make_problem(prior=0.7)
+    pairs = {kind: problem.pairs[kind] for kind in ("similar", "dissimilar")}
+    check = sdulearn.AccuracyCheck(
+        model, pd.DataFrame(problem.X, columns=list("wxyz")), **pairs, random_state=0
+    )
+    questions = check.ask(60)
+    check.tell(questions, problem.y[questions.a] == problem.y[questions.b])
+    sdulearn.save(model, "first.sdu")
+    assert f"{check.accuracy_:.1%}" in register("first.sdu", "--name", "mine")
     register("again.sdu", "--name", "mine")
     assert "--labels" in register("swapped.sdu", "--name", "mine", fails=True)
     assert project.client.get_registered_model("mine").aliases == {"champion": 2}

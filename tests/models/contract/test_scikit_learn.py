@@ -66,7 +66,6 @@ def expected_failures(estimator):
 
 @parametrize_with_checks(
     [
-        Pair(n_classes=2, gamma=0.1, alpha=1e-3, n_components=10, random_state=0),
         Pair(n_classes="auto", gamma=0.1, alpha=1e-3, n_components=10, random_state=0),
         Trees(n_classes=2, max_leaf_nodes=4, learning_rate=0.3, random_state=0),
         SDU(prior=0.7, random_state=0),

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from threadpoolctl import threadpool_info
 
-from benchmarks.speed import floors, memory, processes, scaling
+from benchmarks.speed import floors, memory, processes, questions, scaling
 from benchmarks.speed.bench import Bench
 from sdulearn.core.errors import InputError
 from sdulearn.experiments.files import write_text
@@ -20,6 +20,8 @@ USUAL_PARTS = {
     "lightgbm": processes.against_lightgbm,
     "release": processes.against_a_release,
     "threads": processes.beside_a_busy_core,
+    "counting": processes.against_a_given_count,
+    "questions": questions.against_a_tenth_of_the_items,
     "floor": floors.against_the_floor,
     "certificate": floors.certificate_against_pgd,
     "adversarial": scaling.against_adversarial_training,

@@ -106,6 +106,22 @@ def against_a_release(bench: Bench) -> None:
     bench.say(f"\n{CONSTANT}")
 
 
+def against_a_given_count(bench: Bench) -> None:
+    """What it costs to count the classes, where they are two."""
+    problems = {
+        "Covertype": [_Problem(bench.split, bench.draw(N_PAIRS))],
+        "digits": [_digits(bench, seed) for seed in range(max(bench.scaled(_N_DRAWS), 1))],
+    }
+    bench.header("problem", "seconds, given two", "counted", "times as long")
+    for name, draws in problems.items():
+        counts = (2, "auto", "auto", 2)  # So that a drift in the machine's speed falls on both.
+        jobs = [one.job(n_classes=count, **bench.common) for one in draws for count in counts]
+        seconds = [fit["seconds"] for fit in _fit_apart(bench, _THIS_CHECKOUT, jobs)]
+        first, second, third, fourth = np.reshape(seconds, (-1, len(counts))).mean(axis=0)
+        given, counted = (first + fourth) / 2, (second + third) / 2
+        bench.row(name, given, counted, bench.ratio(f"{name} counting", counted / given))
+
+
 def beside_a_busy_core(bench: Bench) -> None:
     """Each fit with the default threads: alone, and while another program keeps one core busy."""
     covertype = _Problem(bench.split, bench.draw(N_PAIRS))

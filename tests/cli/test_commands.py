@@ -211,7 +211,10 @@ def test_a_bare_estimator_and_semiboost_predict_too(tables, command):
         ("predict pairs.csv points.csv -o out.csv", "not an sdulearn model"),
         ("predict model.sdu points.csv -o points.csv", "would replace"),
         ("predict model.sdu points.csv -o out.xlsx", "Use .csv"),
-        ("evaluate model.sdu points.csv", "either --pairs or --label-column"),
+        (
+            "evaluate model.sdu points.csv --pairs pairs.csv --label-column y",
+            "either --pairs or --label-column",
+        ),
         ("example", "points.csv exists"),
     ],
 )

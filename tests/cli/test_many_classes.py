@@ -56,7 +56,7 @@ def test_fit_counts_the_classes_and_takes_labels_and_groups(trees, command):
     assert "Labels 20 known" in summary
     assert figure("pair precision", summary) > 0.9
     for name, share in trees.kind.value_counts(normalize=True).items():
-        percent, *typical = re.search(rf"{name} (\d+)% (\d+) and (\d+)", summary).groups()
+        percent, *typical = re.search(rf"{name} (\d+)% (\d+): .*?(\d+): ", summary).groups()
         assert int(percent) == pytest.approx(100 * share, abs=2)
         assert (trees.kind[[int(row) for row in typical]] == name).all()
     assert sdulearn.load("model.sdu").score(trees, trees.kind) > 0.98

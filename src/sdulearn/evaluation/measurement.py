@@ -29,6 +29,8 @@ _CORRELATIONS = np.array([0.001, 0.12, 0.3])
 _WEIGHTS_OF_CORRELATIONS = np.array([0.55, 0.38, 0.07])
 # A model has seen the table's rows, if not their classes. New rows may have this many more errors.
 _EXCESS_ON_NEW_ROWS = 0.2
+# People who err more often than this also confuse whole classes, and so pass rows that are wrong.
+_MAX_RATE_OF_SLIPS = 0.14
 _TAIL = 0.025
 
 
@@ -86,7 +88,9 @@ class Posterior:
         low, median, high = _ACCURACIES[np.searchsorted(cumulative, [_TAIL, 0.5, 1 - _TAIL])]
         if (self.chances_of_right > 0.5).all():
             high = 1.0
-        low = max(low - _EXCESS_ON_NEW_ROWS * min(1 - median, median), 0.0)
+        on_new_rows = _EXCESS_ON_NEW_ROWS * min(1 - median, median)
+        confused = max(self.noise_rates[1] - _MAX_RATE_OF_SLIPS, 0.0)
+        low = max(low - on_new_rows - confused, 0.0)
         judged = 1 - unjudged_share
         return judged * median + unjudged_share / 2, (judged * low, 1 - judged * (1 - high))
 

@@ -62,7 +62,7 @@ class StoredEncoder(_Record):
     units: list[float]
     scaling: str
     categories: dict[str, list[str]]
-    spellings: dict[str, list[str] | None]
+    spellings: dict[str, list[str]]
     dates: dict[str, StoredDates]
     vectors: dict[str, StoredVectors]
     phrases: dict[str, StoredPhrases]

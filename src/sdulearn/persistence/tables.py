@@ -57,7 +57,9 @@ def _store_encoder(encoder: Encoder) -> StoredEncoder:
         units=[column.scale for column in encoder.numeric],
         scaling=encoder.scaling,
         categories={column.name: column.categories for column in encoder.categorical},
-        spellings={column.name: column.spellings for column in encoder.categorical},
+        spellings={
+            column.name: column.spellings for column in encoder.categorical if column.spellings
+        },
         dates={
             column.name: StoredDates(offset=column.offset, unit=column.scale, order=column.order)
             for column in encoder.dates

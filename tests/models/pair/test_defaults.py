@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
 
 from kernel_fits import pair_problem
 from problems import answer, gaussians, make_problem
@@ -75,3 +76,9 @@ def test_scores_that_are_too_sure_or_too_unsure_are_calibrated(factor):
     confidence = expit(fit.scores[0, 0].abs().numpy())
     # By Bayes' rule, the log-odds are the gap times the first feature.
     assert confidence.mean() == pytest.approx(expit(2.5 * abs(problem.X[:, 0])).mean(), abs=0.03)
+
+
+def test_too_few_similar_pairs_for_many_classes_leave_the_clusters():
+    X, y = make_blobs([30] * 20, centers=8 * np.eye(20), random_state=0)
+    model = fit_on_random_pairs(PairClassifier(n_classes=20, random_state=0), X, y, 60)
+    assert adjusted_rand_score(y, model.predict(X)) > 0.9

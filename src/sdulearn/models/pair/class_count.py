@@ -21,12 +21,10 @@ from sdulearn.models.pair.cross_fit import CrossFit, Models
 from sdulearn.models.pair.global_search import GlobalFit, fit_pilot
 from sdulearn.models.pair.problem import PairProblem
 from sdulearn.models.pair.scores import as_logits
-from sdulearn.models.pair.selection import simplest_unbeaten
+from sdulearn.models.pair.selection import MIN_GAIN, simplest_unbeaten
 
 # Random pairs of two classes give each sign of more classes in one fit of twenty, at most.
 _MAX_DEVIATIONS = 1.65
-# A class must also gain this much summed Brier score: about what two more right answers do.
-_MIN_GAIN = 1.5
 # A start may miss the optimum, and late classes gain little. So the count goes on to twice the best
 # number so far, or this far beyond it.
 _PATIENCE = 4
@@ -132,7 +130,7 @@ def count_classes(
     pilots = {guess: best_of(guess)}
     while True:
         in_order = dict(sorted(pilots.items()))
-        count = simplest_unbeaten(in_order, min_gain=_MIN_GAIN)
+        count = simplest_unbeaten(in_order, min_gain=MIN_GAIN)
         best = min(pilots, key=lambda n_classes: pilots[n_classes].loss)
         nearby = range(count - 1, best + min(best, _PATIENCE) + 1)
         untried = [other for other in nearby if other in allowed and other not in pilots]

@@ -1,7 +1,7 @@
 """The contest of the kernel models: fit the candidates, and keep the simplest that is unbeaten."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from sdulearn.models.pair.groups.teacher import fit_on_map, groups_of, map_of, m
 from sdulearn.models.pair.local_search import fit_local
 from sdulearn.models.pair.problem import PairProblem
 from sdulearn.models.pair.propagation import corrected
-from sdulearn.models.pair.selection import simplest_unbeaten
+from sdulearn.models.pair.selection import MIN_GAIN, simplest_unbeaten
 from sdulearn.models.pair.solver import KernelModels
 
 GROUPS = "groups"
@@ -78,6 +78,8 @@ class KernelLearner:
         candidates = _fit_kernels(problem)
         if n_classes > 2 and self._clusters is not None:
             candidates[CLUSTERS] = fit_clusters(problem, problem.full_sample, self._clusters)
+        # Among many classes few pairs are similar, and one of them must not decide the contest.
+        contest = partial(simplest_unbeaten, min_gain=MIN_GAIN if n_classes > 2 else 0)
         untaught: dict[str, Positions] = {}
         if graph is not None:
             candidates[GRAPH] = fit_teacher(graph.problem.with_classes(n_classes))
@@ -88,11 +90,11 @@ class KernelLearner:
             untaught[LABELS] = np.union1d(row_map.rows, problem.full_sample.rows)
 
         candidates = _in_order(candidates)
-        if graph is not None and simplest_unbeaten(candidates) == GRAPH:
+        if graph is not None and contest(candidates) == GRAPH:
             kernel = candidates.get(KERNEL) or candidates[LOCAL_KERNELS]
             candidates[GRAPH] = corrected(graph, candidates[GRAPH], kernel)
         # A student is dear, so only a teacher that wins gets one. It must then win for itself.
-        while (winner := simplest_unbeaten(candidates)) in untaught:
+        while (winner := contest(candidates)) in untaught:
             candidates[winner] = imitate(problem, candidates[winner], untaught.pop(winner))
         losses = {name: fit.loss for name, fit in candidates.items()}
         fit = candidates[winner]
@@ -116,7 +118,9 @@ class KernelLearner:
     @cached_property
     def _clusters(self) -> RowClusters | None:
         problem = self._problem
-        may_cluster = problem.is_open_contest and not problem.is_supervised
+        # With no folds they win unjudged, as the simplest. They should not beat labels so.
+        may_win = problem.folds is not None or not len(problem.labels.rows)
+        may_cluster = may_win and not (problem.settings.asks_for_kernel or problem.is_supervised)
         return RowClusters(problem) if may_cluster else None
 
 

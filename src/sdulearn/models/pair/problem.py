@@ -40,6 +40,11 @@ class Settings:
     local: bool | None = None
     tol: float | None = None
 
+    @property
+    def asks_for_kernel(self) -> bool:
+        """Whether they describe one kernel model, which so has no rivals."""
+        return any([self.gamma, self.alpha, self.n_components, self.local])
+
 
 @dataclass(frozen=True, kw_only=True)
 class Sample:
@@ -110,9 +115,7 @@ class PairProblem:
     @property
     def is_open_contest(self) -> bool:
         """Whether there are folds to judge by, and no setting that asks for one kernel model."""
-        given = self.settings
-        asks_for_kernel = any([given.gamma, given.alpha, given.n_components, given.local])
-        return self.folds is not None and not asks_for_kernel
+        return self.folds is not None and not self.settings.asks_for_kernel
 
     @property
     def has_labels_of_each_class(self) -> bool:

@@ -5,6 +5,9 @@ from typing import TypeVar
 
 from sdulearn.models.pair.cross_fit import CrossFit, Models
 
+MIN_GAIN = 1.5
+"""In summed Brier score: about what two more right answers gain."""
+
 Key = TypeVar("Key")
 Result = TypeVar("Result")
 

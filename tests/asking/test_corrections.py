@@ -92,6 +92,13 @@ def test_a_dissolved_group_leaves_its_items_to_the_others(blobs, open_page, comm
     )
 
 
+def test_a_correction_against_the_given_number_of_classes_is_refused(blobs, open_page):
+    write_answers(blobs)
+    page = open_page(f"{ASK} --classes 4")
+    first, second, *_ = page.members()
+    assert "without it" in page.post("merge", group=first, into=second).json()["detail"]
+
+
 def test_an_earlier_file_is_outvoted_and_never_changed(blobs, open_page, command):
     write_answers(blobs, name="old.csv")
     old = Path("old.csv").read_bytes()

@@ -11,7 +11,7 @@ import numpy as np
 
 from sdulearn.asking.asked import Answer, AskedPairs, Question
 from sdulearn.asking.groups import Group, Groups
-from sdulearn.core.errors import InputError
+from sdulearn.core.errors import InputError, setting
 from sdulearn.core.pairs import linked_groups
 
 # Where some answers are wrong, it takes two to join groups, and a third outweighs the features.
@@ -21,7 +21,11 @@ Correction = dict[Question, Answer]
 
 
 def move(
-    asked: AskedPairs, groups: Groups, rows: Sequence[int], target: Group | None
+    asked: AskedPairs,
+    groups: Groups,
+    rows: Sequence[int],
+    target: Group | None,
+    n_classes: int | None,
 ) -> Correction:
     """Put the `rows` into the `target`, or into a new group. All of a group's rows merge it."""
     rows = [row for row in dict.fromkeys(rows) if target is None or row not in target.members]
@@ -29,10 +33,9 @@ def move(
     remaining = [[row for row in members if row not in rows] for members in others]
     if not rows:
         raise InputError("Those items are in that group already.")
-    if not any(remaining):
-        raise InputError("That would leave one group, and a classifier needs two. Answer more.")
     joined = [*(target.members if target else ()), *rows]
     after = [joined, *filter(None, remaining)]
+    _check_count(len(after), n_classes)
 
     correction = _agreeing(asked, rows, after)
     correction |= dict.fromkeys(_links(asked, correction, joined), "same")
@@ -47,11 +50,23 @@ def move(
     return correction | dict.fromkeys(_distinct(refusals, correction), "different")
 
 
-def dissolve(asked: AskedPairs, group: Group) -> Correction:
+def dissolve(asked: AskedPairs, groups: Groups, group: Group, n_classes: int | None) -> Correction:
     """Withdraw what was said of its members, so that they go to the groups that they resemble."""
+    _check_count(len(groups.each) - 1, n_classes)
     pairs = asked.teaching.pairs
     touching = pairs[np.isin(pairs, group.members).any(axis=1)].tolist()
     return dict.fromkeys(_distinct(touching, {}), "not sure")
+
+
+def _check_count(n_groups: int, n_classes: int | None) -> None:
+    """Refuse a number of groups that no fit would keep. `n_classes` is any that was given."""
+    if n_groups < 2:
+        raise InputError("That would leave one group, and a classifier needs two. Answer more.")
+    if n_classes not in (None, n_groups):
+        raise InputError(
+            f"That would make {n_groups} groups, and {setting('n_classes', n_classes)} was given. "
+            "Start the command again without it."
+        )
 
 
 def _agreeing(asked: AskedPairs, rows: list[int], members: list[list[int]]) -> Correction:

@@ -185,7 +185,9 @@ class AnnotationSession:
         with self._changing:
             groups, names = self._shown_groups(), self._names.by_row
             target = None if into is None else groups.numbered(into)
-            correction = corrections.move(self._log.asked, groups, rows, target)
+            correction = corrections.move(
+                self._log.asked, groups, rows, target, self._pool.n_classes
+            )
             whole = next((one for one in groups.each if set(one.members) == set(rows)), None)
             moved = whole.title(names) if whole else f"{len(rows)} item{'s' * (len(rows) > 1)}"
             description = f"{moved} went into {target.title(names) if target else 'a new group'}"
@@ -199,11 +201,13 @@ class AnnotationSession:
 
     def dissolve(self, number: int) -> None:
         with self._changing:
-            group = self._shown_groups().numbered(number)
+            groups = self._shown_groups()
+            group = groups.numbered(number)
+            correction = corrections.dissolve(self._log.asked, groups, group, self._pool.n_classes)
             description = f"{group.title(self._names.by_row)} was dissolved"
             with self._journal.step(description):
                 self._names.drop(group.members)
-                self._log.record(corrections.dissolve(self._log.asked, group))
+                self._log.record(correction)
             self._start_anew()
             self._have_changed(f"Saved: {description}.")
 

@@ -79,7 +79,8 @@ class KernelLearner:
         if n_classes > 2 and self._clusters is not None:
             candidates[CLUSTERS] = fit_clusters(problem, problem.full_sample, self._clusters)
         # Among many classes few pairs are similar, and one of them must not decide the contest.
-        contest = partial(simplest_unbeaten, min_gain=MIN_GAIN if n_classes > 2 else 0)
+        has_only_pairs = n_classes > 2 and not len(problem.labels.rows)
+        contest = partial(simplest_unbeaten, min_gain=MIN_GAIN if has_only_pairs else 0)
         untaught: dict[str, Positions] = {}
         if graph is not None:
             candidates[GRAPH] = fit_teacher(graph.problem.with_classes(n_classes))

@@ -93,8 +93,8 @@ class PairsFile:
             rows[line][places[2]] = self._layout.answers.get(answer, answer)
         for ids, answer, origin in additions:
             word = self._layout.answers.get(answer, answer)
-            cells = [*map(escape_formula, ids), word, str(origin)]
-            by_place: dict[int, str] = dict(zip(places, cells, strict=True))
+            cells = [*map(escape_formula, ids), word, origin]
+            by_place = dict(zip(places, map(str, cells), strict=True))
             rows.append([by_place.get(place, "") for place in range(len(header))])
         self._write_table([header, *rows])
 

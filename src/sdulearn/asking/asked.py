@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Self, get_args
 
 import numpy as np
@@ -104,7 +105,7 @@ class AskedPairs:
 
     def is_of(self, question: Question) -> Mask:
         """Marks the answers to this question, whichever row came first."""
-        return (np.sort(self.pairs, axis=1) == sorted((question.a, question.b))).all(axis=1)
+        return (self._sorted_pairs == sorted((question.a, question.b))).all(axis=1)
 
     def unasked(self, questions: Iterable[Question]) -> list[Question]:
         return [question for question in questions if not self.is_of(question).any()]
@@ -112,3 +113,7 @@ class AskedPairs:
     def awaiting(self, questions: Sequence[Question]) -> Self:
         """The same, and then questions that have no answer yet."""
         return self + type(self).of(questions, [UNANSWERED] * len(questions))
+
+    @cached_property
+    def _sorted_pairs(self) -> Positions:
+        return np.sort(self.pairs, axis=1)

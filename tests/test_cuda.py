@@ -292,7 +292,7 @@ def test_the_simulation_rounds_products_as_tf32_does(simulated, tf32):
 
 @pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
 def test_a_graph_and_labels_teach_many_classes(gpu, monkeypatch):
-    monkeypatch.setattr(engine, "simplest_unbeaten", lambda candidates: engine.GRAPH)
+    monkeypatch.setattr(engine, "simplest_unbeaten", lambda *_, **__: engine.GRAPH)
     X, y = make_blobs(210, centers=6 * np.eye(3, 60), random_state=0)
     pairs = np.arange(120).reshape(-1, 2)
     is_same = np.equal(*y[pairs].T)

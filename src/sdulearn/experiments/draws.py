@@ -162,7 +162,13 @@ def split_public(
         rng=split_rng(params),
     )
     info = DatasetInfo(
-        pairs=entry.pairs, unlabeled=entry.unlabeled, n_classes=n_classes, prior=prior, share=prior
+        pairs=entry.pairs,
+        unlabeled=entry.unlabeled,
+        source_rows=len(y),
+        used_rows=2 * entry.pairs + entry.unlabeled + len(split.y_test),
+        n_classes=n_classes,
+        prior=prior,
+        share=prior,
     )
     return SplitDataset(
         rows=split.X_train,

@@ -163,6 +163,10 @@ def read_rows(files: DatasetFiles) -> NDArray[np.float32]:
 class DatasetInfo(Record):
     pairs: int
     unlabeled: int
+    source_rows: int | None = None
+    """The rows of the table, or of a public data set's classes."""
+    used_rows: int | None = None
+    """Those of them that one seed trains on, and those that test it. Format 2 gave neither."""
     n_classes: int = 2
     prior: float | None = None
     """What the methods are told. Without labels it is `share`, kept away from ½."""
@@ -179,11 +183,17 @@ class DatasetInfo(Record):
     def needs_naming(self, method: Method) -> bool:
         """Whether true labels must say which of the classes of a method's model is which.
 
-        Pairs never do. Of two classes, a method tells that by the class share that it is given.
+        Pairs never do. Of two classes, a method tells that by the class share that it is given,
+        unless they are about equally large.
         """
         if not self.labelled or method.labels is not None:
             return False
-        return self.n_classes > 2 or method.unnamed
+        return self.n_classes > 2 or self.is_balanced or method.unnamed
+
+    @property
+    def is_balanced(self) -> bool:
+        """Whether a model's mistakes could make the smaller of two classes seem the larger."""
+        return self.prior is not None and 0.4 < self.prior < 0.6
 
 
 def read_dataset_info(dataset: str) -> DatasetInfo:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from sdulearn.core.errors import InputError, RefusalError
+from sdulearn.expansions.capabilities import ChecksSettings
 from sdulearn.experiments.files import DatasetFiles, DatasetInfo, MethodFiles, read_dataset_info
 from sdulearn.experiments.params import Pairs, Params, Tune
 from sdulearn.models.method import Method
@@ -169,6 +170,13 @@ class Job:
             )
         if self.method.labels and not self.info.labelled:
             raise RefusalError("It needs labels, and this data set has none.")
+        estimator = self.build({}, seed=0)
+        if isinstance(estimator, ChecksSettings):
+            try:
+                estimator._check_settings()
+            except InputError as error:
+                # They passed the check stage, so it is this data set's class share that is unfit.
+                raise RefusalError(str(error)) from None
 
     def build(self, overrides: Mapping[str, Any], *, seed: int, prior: float | None = None) -> Any:
         """An unfitted estimator. By default it is told the data set's class share."""

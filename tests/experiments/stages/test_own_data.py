@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,19 @@ from project import Project
 from sdulearn import cli
 from sdulearn.cli.example import write_example
 from sdulearn.core.errors import InputError
-from sdulearn.experiments.files import read_dataset_info
+from sdulearn.experiments.draws import read_pairs
+from sdulearn.experiments.files import (
+    DatasetFiles,
+    MethodFiles,
+    read_arrays,
+    read_dataset_info,
+    read_json,
+)
+from sdulearn.experiments.params import load_params
+from sdulearn.experiments.results import AttackResults, TrainedSeed
+from sdulearn.experiments.stages import train
+from sdulearn.experiments.tracking.tracker import Tracker
+from sdulearn.experiments.tracking.writer import MlflowWriter
 
 pytestmark = pytest.mark.slow
 
@@ -80,6 +93,60 @@ def test_a_labelled_table_gives_a_model_of_raw_rows_and_named_classes(project):
     np.testing.assert_allclose(
         np.quantile(np.load("data/pairs/mine/rows.npy"), 0.5, 0, method="lower"), 0
     )
+
+
+def write_labelled(project, n_rare, n_common):
+    y = np.repeat(["rare", "common"], [n_rare, n_common])
+    X = np.random.default_rng(0).normal(size=(len(y), 3)) + 4 * (y == "rare")[:, None]
+    pd.DataFrame(X, columns=list("pqr")).assign(kind=y).to_csv("table.csv", index=False)
+    entry = {"table": "table.csv", "label": "kind"}
+    project.set(QUICK | {"datasets.mine": entry, "methods.pair.ablate": {}})
+
+
+@pytest.mark.parametrize(
+    ("settings", "n_used", "common_share"),
+    [
+        ({}, 2000, 0.94),
+        ({"pairs.most_test_rows": 100}, 2000, 0.94),
+        ({"datasets.mine.positive": ["rare"]}, 2000, 0.94),
+        ({"datasets.mine.prior": 0.75}, 480, 0.75),
+    ],
+)
+def test_a_table_is_used_whole_unless_a_prior_is_asked_for(project, settings, n_used, common_share):
+    write_labelled(project, n_rare=120, n_common=1880)
+    project.set(settings)
+    project.prepare()
+    info, truth = read_dataset_info("mine"), read_arrays(DatasetFiles("mine").truth)
+    drawn = truth["y_train"][read_pairs(DatasetFiles("mine"), seed=0).rows]
+    assert (info.source_rows, info.used_rows) == (2000, n_used)
+    assert len(drawn) + len(truth["y_test"]) == n_used
+    for y in (drawn, truth["y_test"]):
+        assert np.mean(y == info.classes.index("common")) == pytest.approx(common_share)
+    assert info.prior == pytest.approx(drawn.mean())
+
+
+@pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
+def test_a_balanced_table_has_its_classes_named_and_refuses_the_papers_risks(project):
+    write_labelled(project, n_rare=100, n_common=100)
+    project.set({"run.methods": ["pair", "su-sl"], "seeds": 4})
+    project.prepare()
+    for stage in ("tune", "train", "attack"):
+        project.stage(stage, "mine", "pair")
+    attacked = read_json(MethodFiles("mine", "pair").attack, AttackResults)
+    assert min(seed.metrics.clean for seed in attacked.seeds) > 0.95
+    with pytest.warns(UserWarning, match="su-sl was refused.*balanced"):
+        project.stage("tune", "mine", "su-sl")
+
+
+def test_a_false_alarm_does_not_call_the_pipelines_own_pairs_not_random(project, monkeypatch):
+    monkeypatch.setattr("sdulearn.evaluation.assumptions._is_significant", lambda *_: True)
+    write_labelled(project, n_rare=100, n_common=200)
+    project.prepare()
+    project.stage("tune", "mine", "pair")
+    with warnings.catch_warnings(action="error"):
+        train.run(load_params(), Tracker(load_params(), MlflowWriter("sdulearn")), "mine", "pair")
+    (seed,) = read_json(MethodFiles("mine", "pair").train, list[TrainedSeed])
+    assert seed.withheld == train.FALSE_ALARM
 
 
 def test_a_replay_without_labels_is_skipped_with_the_reason(answered):

@@ -4,6 +4,7 @@ Labels count from 0. Of two classes, class 1 is drawn with the share `prior`. Wi
 for more classes, every class has the share that it has in the data.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -100,7 +101,7 @@ def split_positions(
 
 def most_rows(y: NDArray[Any], prior: float | None) -> int:
     """The most rows that can be drawn with the share `prior` of class 1."""
-    if prior is None:
+    if prior is None or math.isclose(prior, y.mean()):
         return len(y)
     return int(min(np.sum(y == 1) / prior, np.sum(y == 0) / (1 - prior)))
 

@@ -116,6 +116,8 @@ def _split_answered(dataset: str, entry: AnsweredPairs, params: Params) -> Split
     info = DatasetInfo(
         pairs=len(seen.pairs),
         unlabeled=len(seen.unlabeled),
+        source_rows=len(points),
+        used_rows=len(train) + len(test),
         n_classes=n_classes,
         prior=prior,
         share=share,
@@ -169,14 +171,13 @@ def _within(supervision: Supervision, is_inside: NDArray[np.bool_]) -> Supervisi
 
 
 def _split_labelled(entry: LabelledTable, params: Params) -> SplitDataset:
+    """Every row trains or tests, unless the entry asks for a `prior` or for fewer rows."""
     points = read_rows(entry)
     assert points.labels is not None
     if entry.classes is None:
         y, classes = _two_classes(entry, points.labels)
-        prior = entry.prior or params.pairs.prior
     else:
         y, classes = _many_classes(entry, points.labels, entry.classes)
-        prior = None
     originals = find_copies(entry, points)
     is_copy = (originals != np.arange(len(y))) & (y[originals] == y)
     if is_copy.any():
@@ -184,19 +185,25 @@ def _split_labelled(entry: LabelledTable, params: Params) -> SplitDataset:
             f"{is_copy.sum():,} row(s) of {entry.table} are copies of others, and count once."
         )
     kept = np.flatnonzero((y != _LEFT_OUT) & ~is_copy)
+    test_share = params.pairs.test_share
+    if entry.prior is None:
+        test_share = min(test_share, params.pairs.most_test_rows / len(kept))
     train, test = split_positions(
         y[kept],
-        prior=prior,
-        test_share=params.pairs.test_share,
+        prior=entry.prior,
+        test_share=test_share,
         most_test_rows=params.pairs.most_test_rows,
         rng=split_rng(params),
     )
     train, test = kept[train], kept[test]
 
+    prior = entry.prior or (float(y[train].mean()) if len(classes) == 2 else None)
     n_pairs, n_unlabeled = _sizes(entry, most_rows(y[train], prior))
     info = DatasetInfo(
         pairs=n_pairs,
         unlabeled=n_unlabeled,
+        source_rows=len(points),
+        used_rows=2 * n_pairs + n_unlabeled + len(test),
         n_classes=len(classes),
         prior=prior,
         share=prior,

@@ -49,6 +49,7 @@ def run(params: Params, tracker: Tracker, dataset: str) -> None:
             warn_data(f"No accuracy will be estimated on {dataset}. {split.info.withheld}")
         stage.log_metrics({name: len(rows) for name, rows in split.draws[0].sets.items()})
         stage.log_metrics({"test_rows": len(split.truth["X_test"])})
+        stage.log_metrics(split.info.model_dump(include={"source_rows", "used_rows"}))
         if split.info.share is None:
             stage.log_metrics({"classes": split.info.n_classes})
         else:

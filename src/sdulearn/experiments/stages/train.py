@@ -1,10 +1,12 @@
 """Fit the best settings on each seed's pairs, and save and log the models."""
 
 import math
+import warnings
 from typing import Any
 
-from sdulearn.core.errors import RefusalError
+from sdulearn.core.errors import RefusalError, WithheldEstimateWarning
 from sdulearn.core.progress import progress
+from sdulearn.evaluation.reasons import Reason
 from sdulearn.expansions.capabilities import (
     EstimatesAccuracy,
     HasClassShare,
@@ -27,6 +29,15 @@ from sdulearn.experiments.tracking.tracker import Tracker, log_no_run
 from sdulearn.experiments.trained import save_trained
 from sdulearn.models.spaces import Setting
 
+# Every other reason doubts how the pairs were drawn or answered.
+_LACK_OF_EVIDENCE = (
+    Reason.NOTHING_HELD_OUT,
+    Reason.TOO_FEW,
+    Reason.TOO_FEW_FOR_MANY_CLASSES,
+    Reason.TOO_MANY_MISSES,
+)
+FALSE_ALARM = "Its tests of the pairs gave a false alarm, as they do for a few random draws in 100."
+
 
 def run(params: Params, tracker: Tracker, dataset: str, method: str) -> None:
     job = Job(params, dataset, method)
@@ -43,7 +54,10 @@ def run(params: Params, tracker: Tracker, dataset: str, method: str) -> None:
         try:
             job.check_runnable()
             seeds = progress(range(params.seeds), "seeds")
-            trained = [_train_seed(job, best, seed, stage) for seed in seeds]
+            with warnings.catch_warnings():
+                if job.info.labelled:  # The test labels will give the accuracy.
+                    warnings.simplefilter("ignore", WithheldEstimateWarning)
+                trained = [_train_seed(job, best, seed, stage) for seed in seeds]
         except RefusalError as refusal:
             stage.refuse(refusal)
             _write_refusal(job, str(refusal))
@@ -75,7 +89,7 @@ def _train_seed(job: Job, best: dict[str, Setting], seed: int, stage: Run) -> Tr
         save_trained(model, job.dataset, job.files.model(seed), is_named=not job.needs_naming)
 
         run.log_metrics(figures_of(metrics))
-        withheld = model.withheld_reason_ if isinstance(model, WithholdsEstimates) else None
+        withheld = _why_withheld(model, job)
         if withheld is not None:
             run.tag("withheld", withheld)
         run.log_curve("loss", enumerate(curve))
@@ -85,6 +99,16 @@ def _train_seed(job: Job, best: dict[str, Setting], seed: int, stage: Run) -> Tr
     return TrainedSeed(
         metrics=metrics, loss=curve, run=run.id, device=run.hardware.name, withheld=withheld
     )
+
+
+def _why_withheld(model: Any, job: Job) -> str | None:
+    """Pairs that were drawn from labels are known to be random, whatever a model makes of them."""
+    if not isinstance(model, WithholdsEstimates):
+        return None
+    code = getattr(model, "withheld_code_", None)
+    if job.info.labelled and code is not None and code not in _LACK_OF_EVIDENCE:
+        return FALSE_ALARM
+    return model.withheld_reason_
 
 
 def _fit_metrics(model: Any, cost: dict[str, float]) -> FitMetrics:

@@ -14,11 +14,13 @@ from pydantic import JsonValue
 
 from sdulearn.core.errors import InputError, setting
 from sdulearn.persistence.classes import present_path
+from sdulearn.persistence.tensors import SAFE_TORCH_TYPES, teach_skops
 
 # skops is imported late throughout, because it imports all of scikit-learn.
 
 # Plain data that skops does not vouch for. An SVM keeps its sparse support vectors in these.
-_SAFE_TYPES = {"scipy.sparse._csr.csr_array", "scipy.sparse._csr.csr_matrix"}
+_SPARSE_TYPES = {"scipy.sparse._csr.csr_array", "scipy.sparse._csr.csr_matrix"}
+_SAFE_TYPES = _SPARSE_TYPES | SAFE_TORCH_TYPES
 
 
 def to_json(value: Any) -> JsonValue:
@@ -59,19 +61,35 @@ def from_json(value: Any) -> Any:
 
 def pack(value: Any, what: str) -> NDArray[np.uint8]:
     """The bytes of `value`, which is known to load again. An error calls it `what`."""
+    try:
+        return np.frombuffer(_checked_bytes(value), np.uint8)
+    except Exception as error:  # The user's own __getstate__ and __setstate__ may raise anything.
+        name = _unstorable_attribute(value)
+        cause = f"its attribute {name}: {error}" if name else error
+        raise InputError(
+            f"{what} cannot be stored without pickle ({cause}). It may hold arrays, tensors, torch "
+            "modules and scikit-learn's objects, and classes and functions from the top level of "
+            "a module, but no lambda. Delete what only the fit needs."
+        ) from error
+
+
+def _checked_bytes(value: Any) -> bytes:
     import skops.io
 
-    try:
-        content = skops.io.dumps(value)
-        # skops writes a lambda or a local class without complaint, and then cannot read it.
-        skops.io.loads(content, trusted=skops.io.get_untrusted_types(data=content))
-    except Exception as error:  # The user's own __getstate__ and __setstate__ may raise anything.
-        raise InputError(
-            f"{what} cannot be stored without pickle ({error}). Give it only attributes that "
-            "skops can store, and classes and functions that can be imported, or pickle the model "
-            "yourself."
-        ) from error
-    return np.frombuffer(content, np.uint8)
+    teach_skops()
+    content = skops.io.dumps(value)
+    # skops writes a lambda or a local class without complaint, and then cannot read it.
+    skops.io.loads(content, trusted=skops.io.get_untrusted_types(data=content))
+    return content
+
+
+def _unstorable_attribute(value: Any) -> str | None:
+    for name, attribute in getattr(value, "__dict__", {}).items():
+        try:
+            _checked_bytes(attribute)
+        except Exception:
+            return name
+    return None
 
 
 def untrusted_types_in(packed: NDArray[np.uint8]) -> list[str]:

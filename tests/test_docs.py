@@ -68,7 +68,7 @@ def test_the_worked_example_of_a_new_method_runs(project, monkeypatch):
     assert "a linear cut along" in (project.root / "results/report/report.md").read_text()
 
     (project.root / "spectral.py").write_text(code.replace("ridge=0.1", "ridge=0.2"))
-    assert project.repro("tune") == {"tune@digits-spectral"}
+    assert "tune@digits-spectral" in project.repro("method")
 
     # The logged model brings the module with it.
     (project.root / "spectral.py").unlink()

@@ -16,7 +16,8 @@ STAGES = {
 
 
 def test_dvc_yaml_and_the_command_know_the_same_stages():
-    assert list(STAGES) == list(SUBJECTS)
+    steps = [step for stage in STAGES.values() for step in stage["cmd"].split()[2].split("+")]
+    assert steps == list(SUBJECTS)
 
 
 def test_dvc_yaml_names_no_path_of_the_package():
@@ -27,8 +28,6 @@ def test_dvc_yaml_names_no_path_of_the_package():
 
 @pytest.mark.slow
 def test_tune_and_train_need_no_true_label(project):
-    for name in ("tune", "train"):
-        assert not [dep for dep in STAGES[name]["deps"] if "truth" in dep or "fetched" in dep]
     project.prepare()
     for path in ("data/pairs/digits/truth.npz", "data/fetched/digits.npz"):
         (project.root / path).unlink()

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from project import REPOSITORY
+from sdulearn.experiments.project import FORMAT
 
 
 def test_a_project_names_no_path_outside_itself(tmp_path, monkeypatch, command):
@@ -18,6 +19,6 @@ def test_an_accent_in_the_path_is_warned_of(tmp_path, monkeypatch, command):
 
 def test_a_project_of_a_later_format_asks_for_an_upgrade(project, command):
     file = project.root / "dvc.yaml"
-    file.write_text(file.read_text().replace("project_format: 2", "project_format: 99"))
+    file.write_text(file.read_text().replace(f"project_format: {FORMAT}", "project_format: 99"))
     for line in ("init .", "stage check"):
         assert "has format 99" in command(line, fails=True)

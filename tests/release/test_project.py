@@ -17,6 +17,7 @@ import sdulearn
 from project import REPOSITORY, Project
 from sdulearn import cli
 from sdulearn.experiments.params import load_params
+from sdulearn.experiments.project import project_format
 from sdulearn.experiments.stages.check import check_params
 from sdulearn.experiments.tracking.store import open_experiment
 
@@ -115,13 +116,14 @@ def test_its_registered_model_predicts_what_it_did_and_gets_a_next_version(relea
     assert np.mean(second.prediction == first.prediction) > 0.95
 
 
-@of_format(1)
+@of_format(1, 2)
 def test_a_stage_asks_for_init_which_keeps_the_old_dvc_yaml(released, command):
     old = Path("dvc.yaml").read_bytes()
+    backup = Path(f"dvc.yaml.format-{project_format(Path())}")
     assert "sdulearn init ." in command("stage check", fails=True)
-    assert "dvc.yaml.format-1" in command("init .")
+    assert backup.name in command("init .")
     assert "Upgraded" not in command("init .")
-    assert Path("dvc.yaml.format-1").read_bytes() == old
+    assert backup.read_bytes() == old
     assert Path("dvc.yaml").read_bytes() == (REPOSITORY / "dvc.yaml").read_bytes()
     assert not Path("src").exists()
 

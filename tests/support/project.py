@@ -183,11 +183,19 @@ class Project:
         return self.run("git", "rev-parse", "HEAD").strip()
 
     def dvc(self, *arguments, fails=False):
-        """Run DVC and its stages in this process. Returns those that ran, but check and track."""
-        ran = set()
+        """Run DVC and its stages in this process.
+
+        Returns the steps that ran, but check and track. `started` then names the stages.
+        """
+        ran, run_steps = set(), stages._run_steps
+        self.started = set()
+
+        def noting(params, steps, subject):
+            ran.update(f"{step}@{'-'.join(subject)}".rstrip("@") for step in steps)
+            run_steps(params, steps, subject)
 
         def run_stage(_shell, command, *, cwd, env, **_):
-            ran.add(env["DVC_STAGE"])
+            self.started.add(env["DVC_STAGE"])
             with pytest.MonkeyPatch.context() as patch:
                 patch.chdir(cwd)
                 for name, value in env.items():
@@ -201,6 +209,7 @@ class Project:
             for name, value in self._variables.items():
                 patch.setenv(name, value)
             patch.setattr("dvc.stage.run._run", run_stage)
+            patch.setattr(stages, "_run_steps", noting)
             assert bool(dvc.cli.main(list(map(str, arguments)))) == fails
         return ran - {"check", "track"}
 
@@ -224,8 +233,8 @@ class Project:
             stages.run_stage(name, list(subject))
 
     def prepare(self):
-        for stage in ("fetch", "encode", "pairs"):
-            self.stage(stage, _read_yaml(self.root / "params.yaml")["run"]["datasets"][0])
+        for step in ("fetch", "encode", "pairs"):
+            self.stage(step, _read_yaml(self.root / "params.yaml")["run"]["datasets"][0])
 
     def run_stages(self, *, draw_charts=False):
         """All that DVC would run after `check`. Charts are blank, unless they are asked for."""

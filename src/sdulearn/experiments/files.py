@@ -20,7 +20,6 @@ from sdulearn.core.records import Record
 from sdulearn.models.method import Method
 from sdulearn.models.spaces import Setting
 
-SOURCES_FOLDER = Path("data/sources")
 PLAN = Path("data/plan")
 RESULTS = Path("results")
 REPORT = RESULTS / "report"
@@ -38,6 +37,11 @@ def project_root() -> Path:
 def stage_label(stage: str, *subject: str) -> str:
     """One name for a stage and the data set and method that it runs on: `train.digits.pair`."""
     return ".".join([stage, *subject])
+
+
+def plan_file(label: str) -> Path:
+    """A step's settings and a digest of its code, as the check stage found them."""
+    return PLAN / f"{label}.json"
 
 
 def journal_file(label: str) -> Path:
@@ -70,14 +74,15 @@ class DatasetFiles:
         self.rows = self.folder / "rows.npy"
         """The scaled training rows."""
         self.info = self.folder / "facts.json"
+        self.draws = self.folder / "draws"
         self.encoding = self.folder / "encoding.sdu"
         """For a user's table, the file of its fitted encoder."""
         self.truth = self.folder / "truth.npz"
-        """The test set and every true label. No tune or train stage may read it."""
+        """The test set and every true label. No tune or train step may read it."""
         self.replay = RESULTS / "datasets" / dataset / "replay.json"
 
     def draw(self, seed: int) -> Path:
-        return self.folder / "draws" / f"{seed}.npz"
+        return self.draws / f"{seed}.npz"
 
     def labels(self, method: str) -> Path:
         """The labels that one method is given: none, unless its row says so."""
@@ -92,11 +97,12 @@ class MethodFiles:
         self.train = self.folder / "train.json"
         self.attack = self.folder / "attack.json"
         self.ablate = self.folder / "ablate.json"
-        self.refusal = self.folder / "models/refused.txt"
+        self.models = self.folder / "models"
+        self.refusal = self.models / "refused.txt"
         """Stands in for the models of a method that was not run, and says why."""
 
     def model(self, seed: int) -> Path:
-        return self.folder / "models" / f"{seed}.sdu"
+        return self.models / f"{seed}.sdu"
 
 
 def existing(path: Path) -> Path:

@@ -145,13 +145,15 @@ class Job:
         return bool(self.method.search) and not self.is_skipped
 
     @property
-    def is_ablated(self) -> bool:
+    def has_ablations(self) -> bool:
+        """Whether params.yaml asks for any. The data set may not allow them."""
         datasets = self.params.ablate.datasets
-        if datasets is not None and self.dataset not in datasets:
-            return False
-        if self.is_skipped or not self.method.ablate:
-            return False
-        return not self.info.withheld and not self.has_too_many_classes
+        is_selected = datasets is None or self.dataset in datasets
+        return is_selected and bool(self.method.ablate) and not self.is_skipped
+
+    @property
+    def is_ablated(self) -> bool:
+        return self.has_ablations and not self.info.withheld and not self.has_too_many_classes
 
     @property
     def needs_naming(self) -> bool:

@@ -13,7 +13,7 @@ from sdulearn.core.atomic import atomic_path
 from sdulearn.core.errors import InputError
 from sdulearn.experiments.params import Params, load_params
 
-FORMAT = 2
+FORMAT = 3
 """Raise it when projects need a new dvc.yaml, which states it under `vars`."""
 
 _FILES = ("dvc.yaml", "params.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore")

@@ -33,10 +33,10 @@ def test_a_lock_that_is_cut_anywhere_keeps_only_whole_entries(tmp_path):
 
 def test_each_pattern_matches_one_methods_stages_and_the_slow_come_first():
     patterns = stage_patterns(make_params(run={"datasets": ["digits"], "methods": list(METHODS)}))
-    stages = [f"train@digits-10-{method}" for method in METHODS]
+    stages = [f"method@digits-10-{method}" for method in METHODS]
     matched = [stage for pattern in patterns for stage in fnmatch.filter(stages, pattern)]
     assert sorted(matched) == sorted(stages)
-    assert matched.index("train@digits-10-at-sdu-all") < matched.index("train@digits-10-pair")
+    assert matched.index("method@digits-10-at-sdu-all") < matched.index("method@digits-10-pair")
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ from sdulearn import cli
 from sdulearn.core.errors import InputError
 from sdulearn.experiments.files import PLAN, REPORT, DatasetFiles, MethodFiles
 from sdulearn.experiments.params import load_params
-from sdulearn.experiments.stages.check import write_plan, write_sources
+from sdulearn.experiments.stages.check import check_files, write_plan
 from sdulearn.tables.embedding import cache, embed, models
 
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -46,7 +46,7 @@ def write_picture(name, colour):
 def encode_plan():
     """What DVC compares, to tell whether the stage must run."""
     params = load_params()
-    write_sources(params)
+    check_files(params)
     write_plan(params)
     return (PLAN / "encode.mine.json").read_text()
 

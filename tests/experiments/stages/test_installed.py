@@ -42,7 +42,7 @@ def test_init_gives_a_project_that_runs(tmp_path, monkeypatch):
         }
     )
     project.add_empty_stores()
-    assert project.run("dvc", "repro").count("Running stage") == 11
+    assert project.run("dvc", "repro").count("Running stage") == 6
     (result,) = project.results()
     assert result.data.metrics["clean"] == result.data.metrics["constant"]
     assert {run.info.status for run in project.runs()} == {"FINISHED"}

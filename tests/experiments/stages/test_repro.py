@@ -38,6 +38,7 @@ def finished(tmp_path_factory):
     project.set({"replay": {"answers": [20], "seeds": 1, "most_rows": 100}})
     project.first_commit = project.commit()
     assert project.repro() == EVERY_STAGE
+    assert len(project.started) == 6
     project.commit()
     return project
 
@@ -114,8 +115,14 @@ def test_the_analysis_notebook_reads_both_stores(finished):
     assert pictures_of("analysis.ipynb", finished.root / "notebooks") == 2
 
 
+def files_under(folder):
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
 def test_a_change_reruns_only_what_it_touches_and_going_back_reruns_nothing(copied):
-    n_runs = len(copied.runs())
+    folder = copied.root / "results/datasets/digits/qsg-atsdu"
+    before = files_under(folder)
     copied.set({"run.datasets": ["digits", "breast-cancer"]})
     added = {"fetch@breast-cancer", "encode@breast-cancer", "pairs@breast-cancer"}
     assert copied.repro("pairs") == added
@@ -124,9 +131,15 @@ def test_a_change_reruns_only_what_it_touches_and_going_back_reruns_nothing(copi
     copied.set({"attack.steps": 2})
     assert copied.repro() == {"attack@digits-qsg-atsdu", "report"}
     assert "breast-cancer" not in (copied.root / "results/report/report.md").read_text()
+    after = files_under(folder)
+    assert after.keys() == before.keys()
+    assert after["train.json"] == before["train.json"]
+
+    copied.set({"ablate.steps": 2})
+    assert copied.repro("method") == {"ablate@digits-qsg-atsdu"}
+    assert files_under(folder).keys() == before.keys()
 
     copied.run("git", "checkout", "params.yaml")
-    assert len(copied.runs()) > n_runs
     n_runs = len(copied.runs())
     assert copied.repro() == set()
     assert len(copied.runs()) == n_runs
@@ -134,6 +147,18 @@ def test_a_change_reruns_only_what_it_touches_and_going_back_reruns_nothing(copi
         row.data.params["experiment"]: row.data.params["attack.steps"] for row in copied.results()
     }
     assert steps == {"repro-1": "3", "repro-2": "2"}
+
+
+def test_a_method_runs_alone_and_whole_if_it_is_forced_or_the_cache_is_gone(copied):
+    whole = {f"{step}@digits-constant" for step in ON_METHOD}
+    copied.set({"run.methods": ["qsg-atsdu", "constant"]})
+    assert copied.repro("method") == {"pairs@digits", *whole}
+    assert copied.repro("--force", "--single-item", "method@digits-constant") == whole
+
+    shutil.rmtree(copied.root / ".dvc/cache")
+    copied.set({"attack.steps": 2})
+    copied.repro("check")
+    assert copied.repro("--single-item", "method@digits-constant") == whole
 
 
 def test_a_colleagues_clone_reuses_the_results_and_gets_their_runs(finished, tmp_path):

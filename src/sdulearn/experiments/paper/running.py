@@ -111,14 +111,11 @@ def run_project(folder: Path, n_jobs: int) -> int:
 
 
 def stage_patterns(params: Params) -> list[str]:
-    """Patterns of stages that need only `pairs`, and nothing of another pattern's.
-
-    DVC runs the stages that match one in the order of dvc.yaml: tune, train, attack and ablate.
-    """
+    """Patterns of stages that need only `pairs`, and nothing of another pattern's."""
     # The robust methods take longest. Starting with them lets all jobs end at about the same time.
     methods = sorted(params.run.methods, key=lambda name: not params.method(name).robust)
     experiments = [f"experiment@{name}" for name in params.paper.experiments]
-    return [*(f"*@*-{method}" for method in methods), *experiments]
+    return [*(f"method@*-{method}" for method in methods), *experiments]
 
 
 def drop_last_lock_entry(lock: Path) -> None:

@@ -1,5 +1,10 @@
-"""One module for each stage of dvc.yaml. Its `run` takes the params, a tracker and its subject."""
+"""One module for each step of the pipeline. Its `run` takes the params, a tracker and its subject.
 
+A stage of dvc.yaml runs one step, or several in one process.
+"""
+
+from collections.abc import Callable
+from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,6 +15,7 @@ from sdulearn.experiments.files import DatasetFiles, MethodFiles, read_dataset_i
 from sdulearn.experiments.job import Job
 from sdulearn.experiments.params import Params, as_key
 from sdulearn.experiments.project import enter_project
+from sdulearn.experiments.stages.reuse import Reuse, Step, steps_on_dataset, steps_on_method
 from sdulearn.experiments.tracking.databases import reporting_outages
 from sdulearn.experiments.tracking.runs import Writer
 from sdulearn.experiments.tracking.tracker import Tracker, log_no_run
@@ -31,33 +37,57 @@ SUBJECTS = {
 }
 
 
-def run_stage(name: str, subject: list[str]) -> None:
-    """`subject` is the data set and the method, for the stages that have them."""
-    if name not in SUBJECTS:
-        raise InputError(f"There is no stage {name}. {suggestion(name, SUBJECTS)}")
-    if len(subject) != len(SUBJECTS[name]):
-        usage = " ".join(["sdulearn stage", name, *map(str.upper, SUBJECTS[name])])
-        raise InputError(f"The stage {name} is run as: {usage}")
-    params = enter_project(["stage", name, *subject])
-    check_selected(params, SUBJECTS[name], subject)
+# The stages that hold several steps.
+_STEPS_OF: dict[str, Callable[..., dict[str, Step]]] = {
+    "fetch+encode+pairs": steps_on_dataset,
+    "tune+train+attack+ablate": steps_on_method,
+}
 
-    if idle := _output_if_idle(params, name, subject):
-        write_json(*idle)
-        log_no_run(name, *subject)
+
+def run_stage(name: str, subject: list[str]) -> None:
+    """`name` is a step, or several with a + between them. `subject` is what they run on."""
+    names = name.split("+")
+    for step in names:
+        _check_usage(step, subject)
+    params = enter_project(["stage", name, *subject])
+    check_selected(params, SUBJECTS[names[0]], subject)
+    if name not in _STEPS_OF:
+        _run_steps(params, names, subject)
         return
 
-    with reporting_outages(), settings_worded(as_key):
-        writer = _start_writer(name, params)
-        try:
-            import_module(f"{__name__}.{name}").run(params, Tracker(params, writer), *subject)
-        finally:
-            writer.disconnect()
+    reuse = Reuse(_STEPS_OF[name](*subject), subject)
+    if unchanged := reuse.restore():
+        print(f"Unchanged, and taken from DVC's cache: {', '.join(unchanged)}.")
+    _run_steps(params, [step for step in names if step not in unchanged], subject)
+    reuse.record()
+
+
+def _check_usage(step: str, subject: list[str]) -> None:
+    if step not in SUBJECTS:
+        raise InputError(f"There is no stage {step}. {suggestion(step, SUBJECTS)}")
+    if len(subject) != len(SUBJECTS[step]):
+        usage = " ".join(["sdulearn stage", step, *map(str.upper, SUBJECTS[step])])
+        raise InputError(f"The stage {step} is run as: {usage}")
+
+
+def _run_steps(params: Params, steps: list[str], subject: list[str]) -> None:
+    with reporting_outages(), settings_worded(as_key), ExitStack() as stack:
+        writer = None
+        for step in steps:
+            if idle := _output_if_idle(params, step, subject):
+                write_json(*idle)
+                log_no_run(step, *subject)
+                continue
+            if writer is None:
+                writer = _start_writer(step, params)
+                stack.callback(writer.disconnect)
+            import_module(f"{__name__}.{step}").run(params, Tracker(params, writer), *subject)
 
 
 def _output_if_idle(params: Params, stage: str, subject: list[str]) -> tuple[Path, Any] | None:
-    """The file and the content that a stage leaves if it has nothing to do. None if it has work.
+    """The file and the content that a step leaves if it has nothing to do. None if it has work.
 
-    This is settled here, because a stage's own module takes seconds to import.
+    This is settled here, because a step's own module takes seconds to import.
     """
     match stage, *subject:
         case "encode", dataset if not has_texts_or_pictures(params.datasets[dataset]):

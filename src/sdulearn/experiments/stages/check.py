@@ -1,8 +1,8 @@
 """Check params.yaml and the store, and write the files that tell DVC what must run again.
 
-The plan is one small file for each stage. It holds the digest of the stage's code, and the part of
-the method's row that the stage reads. dvc.yaml could name neither: the code is wherever the package
-is installed, and a method's defaults are not in params.yaml.
+The plan is one small file for each step. It holds the digest of the step's code, and just the
+settings that the step reads. dvc.yaml could name neither: the code is wherever the package is
+installed, and what a method reads depends on its row, which is not in params.yaml.
 """
 
 import shutil
@@ -25,8 +25,8 @@ from sdulearn.experiments.entries import (
     has_texts_or_pictures,
     users_file,
 )
-from sdulearn.experiments.files import PLAN, SOURCES_FOLDER, project_root, stage_label, write_json
-from sdulearn.experiments.job import DATA_SWEEPS, SOLVER_SWEEP, SOLVERS, Sample, swept_solvers
+from sdulearn.experiments.files import PLAN, plan_file, project_root, stage_label, write_json
+from sdulearn.experiments.job import DATA_SWEEPS, SOLVER_SWEEP, SOLVERS, Job, Sample, swept_solvers
 from sdulearn.experiments.params import REPLAYED_METHOD, Params, refuse_anchors
 from sdulearn.experiments.tracking.tracker import Tracker
 from sdulearn.models.method import Method
@@ -34,7 +34,7 @@ from sdulearn.models.method_table import METHODS
 from sdulearn.models.spaces import Setting
 
 Plans = Iterator[tuple[str, dict[str, Any]]]
-"""Each stage's label, and what its file holds."""
+"""Each step's label, and what its file holds."""
 
 _NEEDED_OF_AN_ESTIMATOR = ("get_params", "set_params", "fit", "predict", "decision_function")
 _FOLDERS_OF_DATA = ("data/encoded", "data/pairs", "results", "tracking", "held-out", ".dvc/cache")
@@ -43,7 +43,7 @@ _FOLDERS_OF_DATA = ("data/encoded", "data/pairs", "results", "tracking", "held-o
 def run(params: Params, tracker: Tracker) -> None:
     refuse_anchors()
     check_params(params)
-    write_sources(params)
+    check_files(params)
     close_folders(params)
     write_plan(params)
     tracker.writer.connect()
@@ -52,21 +52,17 @@ def run(params: Params, tracker: Tracker) -> None:
 def write_plan(params: Params) -> None:
     shutil.rmtree(PLAN, ignore_errors=True)
     for label, content in _plans(params):
-        write_json(PLAN / f"{label}.json", content)
+        write_json(plan_file(label), content)
 
 
 def _plans(params: Params) -> Plans:
     methods = {name: params.method(name) for name in params.run.methods}
-    labels = {name: method.labels for name, method in methods.items()}
     for dataset in params.run.datasets:
-        users_files = isinstance(params.datasets[dataset], OwnData)
-        fetch = stage_digest("fetch", users_files=users_files)
-        yield stage_label("fetch", dataset), {"code": fetch}
+        yield stage_label("fetch", dataset), _fetch_plan(params, dataset)
         yield stage_label("encode", dataset), _encode_plan(params, dataset)
-        pairs = stage_digest("pairs", users_files=users_files)
-        yield stage_label("pairs", dataset), {"code": pairs, "labels": labels}
+        yield stage_label("pairs", dataset), _pairs_plan(params, dataset)
         for name in methods:
-            yield from _method_plans(params, dataset, name)
+            yield from _method_plans(Job(params, dataset, name))
         yield stage_label("replay", dataset), _replay_plan(params, dataset)
 
     for experiment in params.paper.experiments:
@@ -77,8 +73,29 @@ def _plans(params: Params) -> Plans:
     yield "report", {"code": stage_digest("report"), "descriptions": descriptions}
 
 
+def _fetch_plan(params: Params, dataset: str) -> dict[str, Any]:
+    """It has a digest of the user's tables. The encode step's has one of the pictures."""
+    entry = params.datasets[dataset]
+    return {
+        "code": stage_digest("fetch", users_files=isinstance(entry, OwnData)),
+        "entry": entry.model_dump(exclude=entry.not_for_fetch),
+        "files": files_digest(entry),
+    }
+
+
+def _pairs_plan(params: Params, dataset: str) -> dict[str, Any]:
+    entry = params.datasets[dataset]
+    return {
+        "code": stage_digest("pairs", users_files=isinstance(entry, OwnData)),
+        "entry": entry,
+        "pairs": params.pairs,
+        "seeds": params.seeds,
+        "labels": {name: params.method(name).labels for name in params.run.methods},
+    }
+
+
 def _encode_plan(params: Params, dataset: str) -> dict[str, Any]:
-    """The stage depends on no file of the user's, so other columns and new answers leave it be."""
+    """The step depends on no file of the user's, so other columns and new answers leave it be."""
     entry = params.datasets[dataset]
     if not has_texts_or_pictures(entry):
         return {}
@@ -90,7 +107,6 @@ def _encode_plan(params: Params, dataset: str) -> dict[str, Any]:
 
 
 def _replay_plan(params: Params, dataset: str) -> dict[str, Any]:
-    """It holds the section `replay` too, since DVC refuses to name one that params.yaml lacks."""
     replay = params.replay_on(dataset)
     if replay is None:
         return {}
@@ -99,54 +115,52 @@ def _replay_plan(params: Params, dataset: str) -> dict[str, Any]:
         "code": stage_digest("replay", method),
         "settings": method.settings,
         "replay": replay.model_dump(exclude={"datasets"}),
+        "pairs": params.pairs,
+        "device": params.device,
     }
 
 
-def _method_plans(params: Params, dataset: str, name: str) -> Plans:
-    """These stages read encoded rows, so none depends on the code that reads users' files."""
-    method = params.method_on(dataset, name)
-    budget = params.budget(dataset)
-    search = {"search": method.search, **budget.search_sizes(name)}
-    solvers = [params.method_on(dataset, solver) for solver in swept_solvers(name, method)]
-    ablate = {
-        "ablate": method.ablate,
-        "solvers": [(stage_digest("ablate", solver), solver.settings) for solver in solvers],
-    }
+def _method_plans(job: Job) -> Plans:
+    """These steps read encoded rows, so none depends on the code that reads users' files."""
+    params, method = job.params, job.method
     fitted = {
         "estimator": method.estimator,
         "settings": method.fixed | method.settings,
-        "robust": method.robust,
+        "threat": params.threat if method.robust else None,
         "labels": method.labels,
-        "skipped": params.skips(dataset, name),
-        "share_of_rows": budget.share_of_rows(name),
+        "skipped": job.is_skipped,
+        "share_of_rows": job.share_of_rows,
     }
-    for stage, reads in (
-        ("tune", fitted | search),
-        ("train", fitted),
-        ("attack", {"unnamed": method.unnamed}),
-        ("ablate", fitted | ablate),
+    tune = {
+        "search": method.search,
+        "tune": job.tune.model_dump(exclude={"workers"}),
+        "wrong_answers": params.pairs.wrong_answers,
+    }
+    solvers = [params.method_on(job.dataset, name) for name in swept_solvers(job.name, method)]
+    ablate = {
+        "sweeps": method.ablate,
+        "solvers": [(stage_digest("ablate", solver), solver.settings) for solver in solvers],
+        "ablate": params.ablate.model_dump(exclude={"datasets"}),
+        "pairs": params.pairs,
+        "attacked_at": params.threat,
+    }
+    attack = {"attack": params.attack, "attacked_at": params.threat, "unnamed": method.unnamed}
+    for step, has_work, reads in (
+        ("tune", job.is_searched, fitted | tune),
+        ("train", True, fitted | {"device": params.device, "seeds": params.seeds}),
+        ("attack", True, attack),
+        ("ablate", job.has_ablations, fitted | ablate),
     ):
-        yield stage_label(stage, dataset, name), {"code": stage_digest(stage, method), **reads}
+        plan = {"code": stage_digest(step, method), **reads} if has_work else {}
+        yield stage_label(step, job.dataset, job.name), plan
 
 
-def write_sources(params: Params) -> None:
-    """Give DVC one folder for each data set, which changes when that data set's source does.
-
-    dvc.yaml cannot look a path up in params.yaml by a data set's name. So the folder holds the part
-    of the entry that says what to read, and a digest of the user's tables. The encode stage
-    depends on one of the pictures.
-    """
-    shutil.rmtree(SOURCES_FOLDER, ignore_errors=True)
+def check_files(params: Params) -> None:
     for dataset in params.run.datasets:
-        entry = params.datasets[dataset]
-        folder = SOURCES_FOLDER / dataset
-        write_json(folder / "entry.json", entry.model_dump(exclude=entry.not_for_fetch))
-        for key, name in entry.files.items():
+        for key, name in params.datasets[dataset].files.items():
             file = users_file(name)
             if not file.is_file() and not (key == "points" and file.is_dir()):
                 raise InputError(f"params.yaml: datasets.{dataset}.{key}: there is no file {file}.")
-        if entry.files:
-            write_json(folder / "digest.json", files_digest(entry))
 
 
 def close_folders(params: Params) -> None:

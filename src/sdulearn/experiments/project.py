@@ -15,6 +15,7 @@ from sdulearn.experiments.params import Params, load_params
 
 FORMAT = 3
 """Raise it when projects need a new dvc.yaml, which states it under `vars`."""
+_OLDEST_READABLE_RESULTS = 2
 
 _FILES = ("dvc.yaml", "params.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore")
 
@@ -36,9 +37,9 @@ def project_format(folder: Path) -> int | None:
     return int(stated[1]) if stated else 1  # Format 1 did not say.
 
 
-def check_project_format(folder: Path) -> None:
+def check_project_format(folder: Path, *, oldest: int = FORMAT) -> None:
     found = project_format(folder) or FORMAT
-    if found < FORMAT:
+    if found < oldest:
         raise InputError(
             "This project was made by an earlier sdulearn. Run `sdulearn init .` to upgrade it, "
             "which keeps params.yaml, the runs and the studies."
@@ -114,7 +115,7 @@ def _move_aside(path: Path, old_format: int) -> Path:
 
 def enter_project(arguments: list[str]) -> Params:
     """Get ready to work in this folder's project. `arguments` would start this command again."""
-    check_project_format(Path())
+    check_project_format(Path(), oldest=_OLDEST_READABLE_RESULTS)
     _switch_to_local_code(arguments)
     # Last on the path, so that a user's module hides no library.
     sys.path += [str(Path.cwd()), str(Path.cwd() / "src")]

@@ -124,6 +124,7 @@ def test_only_its_own_settings_change_its_plan(project):
         write_plan(load_params())
         return (PLAN / "replay.mine.json").read_text()
 
+    write_table()
     first = plan(SETTINGS)
     assert plan({"run.methods": ["kmeans"], "seeds": 5, "replay.datasets": ["mine"]}) == first
     changes = [{"replay.seeds": 2}, {"methods.pair.settings.gamma": 2.0}, {"replay.datasets": []}]

@@ -14,7 +14,7 @@ from sdulearn.experiments.entries import has_texts_or_pictures
 from sdulearn.experiments.files import DatasetFiles, MethodFiles, read_dataset_info, write_json
 from sdulearn.experiments.job import Job
 from sdulearn.experiments.params import Params, as_key
-from sdulearn.experiments.project import enter_project
+from sdulearn.experiments.project import check_project_format, enter_project
 from sdulearn.experiments.stages.reuse import Reuse, Step, steps_on_dataset, steps_on_method
 from sdulearn.experiments.tracking.databases import reporting_outages
 from sdulearn.experiments.tracking.runs import Writer
@@ -49,6 +49,7 @@ def run_stage(name: str, subject: list[str]) -> None:
     names = name.split("+")
     for step in names:
         _check_usage(step, subject)
+    check_project_format(Path())
     params = enter_project(["stage", name, *subject])
     check_selected(params, SUBJECTS[names[0]], subject)
     if name not in _STEPS_OF:

@@ -122,6 +122,13 @@ def test_a_class_that_is_no_estimator_is_named(project, path, message):
         check_params(load_params())
 
 
+def test_an_estimator_that_cannot_be_stored_is_refused_before_any_work(project):
+    entry = {"estimator": "own_networks.NetworkClassifier", "settings": {"kind": "lambda"}}
+    project.set({"methods.mine": entry, "run.methods": ["mine"]})
+    with pytest.raises(InputError, match=r"methods\.mine\.estimator: This NetworkClassifier"):
+        check_params(load_params())
+
+
 def test_an_exponent_without_a_point_is_a_number(project):
     path = project.root / "params.yaml"
     path.write_text(path.read_text().replace("epsilon: 0.3", "epsilon: 1e-05"))

@@ -83,7 +83,9 @@ def _log_means(run: Run, seeds: Sequence[AttackedSeed]) -> None:
     run.log_metrics(mean_figures([seed.metrics for seed in seeds]))
     for norm in seeds[0].other_norms:
         mean = mean_figures([seed.other_norms[norm] for seed in seeds])
-        run.log_metrics({f"{norm}_worst": mean["worst"], f"{norm}_cert": mean["certified"]})
+        run.log_metrics({f"{norm}_worst": mean["worst"]})
+        if "certified" in mean:
+            run.log_metrics({f"{norm}_cert": mean["certified"]})
 
     curve = {}
     for points in zip(*(seed.curve for seed in seeds), strict=True):

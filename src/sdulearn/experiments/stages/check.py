@@ -32,6 +32,7 @@ from sdulearn.experiments.tracking.tracker import Tracker
 from sdulearn.models.method import Method
 from sdulearn.models.method_table import METHODS
 from sdulearn.models.spaces import Setting
+from sdulearn.persistence.trial import check_storable
 
 Plans = Iterator[tuple[str, dict[str, Any]]]
 """Each step's label, and what its file holds."""
@@ -240,6 +241,9 @@ def _check_method(name: str, params: Params) -> None:
                     DATA_SWEEPS[sweep](Sample(1, 1, 0.5, 0), value)
                 elif sweep in parameters:
                     _check_settings(method, params, {sweep: value})
+    with _under(f"{key}.estimator"):
+        threat = params.threat
+        check_storable(method, epsilon=threat.epsilon, norm=threat.norm, device=params.device)
 
 
 def _parameters(method: Method) -> list[str]:

@@ -15,6 +15,7 @@ from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
+from typing import Any
 
 import sdulearn
 from sdulearn.models.method import Method
@@ -134,6 +135,10 @@ def _parse_source(source: bytes, package: str) -> _Module:
 
 class _WithoutProse(ast.NodeTransformer):
     """Drops docstrings, and what only a type checker reads. The parser has dropped comments."""
+
+    def visit(self, node: ast.AST) -> Any:
+        # An expression holds no statement, and most nodes lie within one.
+        return node if isinstance(node, ast.expr) else super().visit(node)
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
         return None if isinstance(node.value, ast.Constant) else node

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 from sdulearn.core.errors import InputError, RefusalError
-from sdulearn.expansions.capabilities import ChecksSettings
 from sdulearn.experiments.files import DatasetFiles, DatasetInfo, MethodFiles, read_dataset_info
 from sdulearn.experiments.params import Pairs, Params, Tune
 from sdulearn.models.method import Method
@@ -164,6 +163,8 @@ class Job:
         return self.info.n_classes > 2 and not self.method.takes_many_classes()
 
     def check_runnable(self) -> None:
+        from sdulearn.expansions.capabilities import ChecksSettings  # It imports torch.
+
         if self.is_skipped:
             raise RefusalError(SKIPPED)
         if self.has_too_many_classes:

@@ -19,7 +19,7 @@ from sdulearn.experiments.stages.reuse import Reuse, Step, steps_on_dataset, ste
 from sdulearn.experiments.tracking.databases import reporting_outages
 from sdulearn.experiments.tracking.runs import Writer
 from sdulearn.experiments.tracking.tracker import Tracker, log_no_run
-from sdulearn.experiments.tracking.workarounds import ChildWriter
+from sdulearn.experiments.tracking.workarounds import ChildWriter, NoWriter
 
 SUBJECTS = {
     "check": (),
@@ -106,6 +106,9 @@ def _output_if_idle(params: Params, stage: str, subject: list[str]) -> tuple[Pat
 
 
 def _start_writer(stage: str, params: Params) -> Writer:
+    if stage == "report":
+        # Opening the store takes longer than the report. The next stage logs it from its journal.
+        return NoWriter()
     if stage != "track":
         return ChildWriter(params.tracking.experiment)
     # That stage does nothing but talk to MLflow.

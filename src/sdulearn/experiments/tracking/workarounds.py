@@ -1,7 +1,10 @@
-"""The two things that MLflow's public interface lacks.
+"""The three things that MLflow's public interface lacks.
 
 MLflow stores absolute locations of artifacts, and has no call that changes them. So `relocate`
 runs SQL on its tables, whose columns a test pins.
+
+To save a model, MLflow lists the files of every installed package, only to compare the model's
+requirements with them. Ours are read from those packages, so `unchecked_requirements` skips that.
 
 Importing MLflow and opening its store take seconds, and so does importing torch. `ChildWriter`
 overlaps the two, which on small data saves a third of a stage's time.
@@ -12,7 +15,7 @@ import multiprocessing
 import os
 import signal
 import traceback
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -40,6 +43,30 @@ def relocate(database_uri: str, old: str, new: str) -> None:
             is_stale = column.startswith(old, autoescape=True)
             moved = {name: sqlalchemy.func.replace(column, old, new)}
             database.execute(sqlalchemy.table(table, column).update().where(is_stale).values(moved))
+
+
+def unchecked_requirements() -> AbstractContextManager[Any]:
+    """It saves over a second in each process. If MLflow renames the check, it does nothing."""
+    from unittest.mock import patch
+
+    return patch("mlflow.utils.environment.warn_dependency_requirement_mismatches", create=True)
+
+
+class NoWriter:
+    """A `Writer` for a run that is to reach only its journal."""
+
+    def connect(self) -> None: ...
+
+    def open(self, record: RunRecord, parent_id: str | None) -> str:
+        return record.key
+
+    def close(self, run_id: str, record: RunRecord) -> None: ...
+
+    def read(self, run_id: str) -> RunRecord | None: ...
+
+    def end_lost(self, run_id: str) -> None: ...
+
+    def disconnect(self) -> None: ...
 
 
 class ChildWriter:

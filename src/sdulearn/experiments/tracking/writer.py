@@ -36,6 +36,7 @@ from sdulearn.experiments.tracking.runs import (
     now_ms,
 )
 from sdulearn.experiments.tracking.store import Experiment, open_experiment
+from sdulearn.experiments.tracking.workarounds import unchecked_requirements
 
 # All that the loader and the estimators import. They are stated, because MLflow's inference is slow
 # and pins a build of torch that pip cannot find.
@@ -201,7 +202,7 @@ def _save_for_mlflow(model: ModelRecord, folder: str) -> None:
     """
     requirements = [*_REQUIREMENTS, *model.requirements]
     package = Path(sdulearn.__file__).resolve().parent
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), unchecked_requirements():
         # MLflow asks for an example, which would copy a row of the user's data into the store.
         warnings.filterwarnings("ignore", category=UserWarning, module="mlflow")
         mlflow.pyfunc.save_model(

@@ -56,31 +56,31 @@ def test_the_first_run_prints_what_the_manual_shows(tmp_path, monkeypatch, capsy
 def test_the_worked_example_of_a_new_method_runs(project, monkeypatch):
     (code,) = re.findall(r"```python\n(.*?)```", read(EXTENDING), re.DOTALL)
     (entry,) = re.findall(r"```yaml\n(.*?)```", read(EXTENDING), re.DOTALL)
-    (project.root / "spectral.py").write_text(code)
+    (project.root / "network.py").write_text(code)
     entry = YAML(typ="safe").load(entry)
-    project.set({"run.methods": entry["run"]["methods"], "methods": entry["methods"], "seeds": 1})
-    project.commit()
-    assert "train@digits-spectral" in project.repro()
-    (result,) = project.runs("params.stage = 'result' AND params.method = 'spectral'")
+    entry["methods"]["network"] |= {"settings": {"n_steps": 50}, "ablate": {}}
+    project.set({"run.methods": ["network"], "methods": entry["methods"], "seeds": 1})
+    project.set({"tune.trials": 2, "attack.black_box_rows": 10, "attack.black_box_queries": 80})
+    project.run_stages()
+    (result,) = project.runs("params.stage = 'result' AND params.method = 'network'")
     figures = result.data.metrics
-    assert figures["constant"] + 0.1 < figures["clean"]
-    assert figures["box"] < figures["clean"]
-    assert "a linear cut along" in (project.root / "results/report/report.md").read_text()
+    assert figures["constant"] + 0.15 < min(figures["clean"], figures["balanced"])
+    assert figures["worst"] <= figures["pgd"] < figures["clean"]
+    assert "certified" not in figures
+    assert "one hidden layer" in (project.root / "results/report/report.md").read_text()
+    assert cli.run(["register"]) == 0
 
-    (project.root / "spectral.py").write_text(code.replace("ridge=0.1", "ridge=0.2"))
-    assert "tune@digits-spectral" in project.repro("method")
-
-    # The logged model brings the module with it.
-    (project.root / "spectral.py").unlink()
-    (seed,) = project.runs("params.stage = 'train' AND params.ridge != '' AND params.seed = '0'")
+    # The registered model brings the module with it.
+    (project.root / "network.py").unlink()
     script = (
         "import mlflow, numpy;"
-        f"model = mlflow.pyfunc.load_model('runs:/{seed.info.run_id}/model');"
-        "print(model.predict(numpy.load('data/pairs/digits/rows.npy')).prediction.mean())"
+        "model = mlflow.pyfunc.load_model('models:/digits@champion');"
+        "test = numpy.load('data/pairs/digits/truth.npz');"
+        "print((model.predict(test['X_test']).prediction == test['y_test']).mean())"
     )
     monkeypatch.setenv("MLFLOW_TRACKING_URI", project.client.tracking_uri)
-    share = float(project.run(sys.executable, "-c", script).split()[-1])
-    assert share == pytest.approx(0.7, abs=0.01)
+    accuracy = float(project.run(sys.executable, "-c", script).split()[-1])
+    assert accuracy == pytest.approx(figures["clean"], abs=1e-3)
 
 
 @pytest.mark.slow

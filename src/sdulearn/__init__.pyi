@@ -6,6 +6,7 @@ from .core.errors import DataWarning as DataWarning
 from .core.errors import InputError as InputError
 from .models.pair.boosting_classifier import PairBoostingClassifier as PairBoostingClassifier
 from .models.pair.classifier import PairClassifier as PairClassifier
+from .models.pair_loss import pair_loss as pair_loss
 from .models.paper.sdu import SDUClassifier as SDUClassifier
 from .models.paper.semiboost import SemiBoostClassifier as SemiBoostClassifier
 from .models.paper.stochastic import AdversarialSDUClassifier as AdversarialSDUClassifier

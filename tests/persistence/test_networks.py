@@ -136,8 +136,9 @@ def test_what_cannot_be_stored_is_named(problem, tmp_path, part):
         ({"settings": {"kind": "pictures"}}, "network_"),
         ({"estimator": "own_networks.StillTraining"}, "eval"),
         ({"estimator": "own_networks.Forgetful"}, "network_"),
+        ({"estimator": "own_networks.Mismatched"}, "to_torch"),
     ],
-    ids=["lambda", "one choice", "other width", "dropout", "loses its network"],
+    ids=["lambda", "one choice", "other width", "dropout", "loses its network", "another network"],
 )
 def test_a_method_that_cannot_be_stored_is_found_without_data(row, cause):
     check_storable(Method(estimator=OWN, description=""))

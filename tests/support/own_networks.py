@@ -5,7 +5,7 @@ import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from torch import nn
 
-from sdulearn.models.pair_loss import pair_loss
+from sdulearn import pair_loss
 
 
 class Residual(nn.Module):
@@ -115,6 +115,11 @@ class StillTraining(NetworkClassifier):
     def fit(self, X, y=None, **sets):
         super().fit(X, **sets).network_.train()
         return self
+
+
+class Mismatched(NetworkClassifier):
+    def to_torch(self):
+        return self.network_[:-1]
 
 
 class Forgetful(NetworkClassifier):

@@ -10,13 +10,14 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
+from sdulearn.attacks.network import Network
 from sdulearn.attacks.target import Box, Margins, Target
 from sdulearn.core.arrays import ARRAY_CHECKS, Indices, Matrix, from_torch, read_rows
 from sdulearn.core.errors import InputError
 from sdulearn.core.linalg import get_norm
 from sdulearn.core.settings import COMMON_RULES, COUNT, POSITIVE, WHOLE, check_settings, number
 from sdulearn.expansions.base import Expansion, FittedFunction, LinearExpansion
-from sdulearn.expansions.capabilities import Differentiable
+from sdulearn.expansions.capabilities import Differentiable, HasNetwork
 
 Bounds = tuple[ArrayLike, ArrayLike]
 
@@ -48,7 +49,7 @@ def make_target(
 ) -> Target:
     """Check an attack's arguments, which `fgsm` describes."""
     check_arguments(epsilon=epsilon)
-    function, X = check_inputs(model, X, threshold)
+    function, X = _attacked_function(model, X, threshold)
     points = read_rows(X, slice(None), function.device)
     return Target(
         points=points,
@@ -58,6 +59,17 @@ def make_target(
         box=None if bounds is None else _check_bounds(bounds, points),
         is_free=None if fixed is None else _free_features(fixed, points),
     )
+
+
+def _attacked_function(
+    model: Any, X: ArrayLike, threshold: float
+) -> tuple[FittedFunction | Network, Matrix]:
+    """As `check_inputs`, which serves the certificates too, but also for a user's network."""
+    if isinstance(model, Differentiable) or not isinstance(model, HasNetwork):
+        return check_inputs(model, X, threshold)
+    check_is_fitted(model)
+    rows = validate_data(model, from_torch(X), reset=False, **ARRAY_CHECKS)
+    return Network.of(model, rows, check_threshold(threshold, model)), rows
 
 
 def check_inputs(model: Any, X: ArrayLike, threshold: float) -> tuple[FittedFunction, Matrix]:
@@ -117,9 +129,9 @@ def _function_of(model: Any) -> FittedFunction:
         weights = torch.tensor(np.ravel(coefficients), dtype=torch.float64)
         return LinearExpansion(weights, bias=float(np.ravel(model.intercept_)[0]))
     raise InputError(
-        f"A {type(model).__name__} has no gradient to follow. Attack an sdulearn kernel model or a "
-        "binary linear model; of a Pipeline or a TableClassifier, attack the estimator inside "
-        "with the transformed rows."
+        f"A {type(model).__name__} has no gradient to follow. Attack an sdulearn kernel model, a "
+        "binary linear model or one with to_torch(); of a Pipeline or a TableClassifier, attack "
+        "the estimator inside with the transformed rows."
     )
 
 

@@ -1,4 +1,4 @@
-"""An attack that only asks for predictions, for models that have no gradient.
+"""An attack that only asks for predictions, for models that have no gradient or may hide it.
 
 It walks along the decision boundary towards each row, steering by the answers to random probes, as
 the HopSkipJump attack does. It is weaker than a gradient attack, above all on wide data, so its
@@ -37,14 +37,26 @@ def black_box_accuracy(
     n_queries: int,
 ) -> list[float]:
     """For each budget, the clean accuracy times the survival rate of `n_rows` correct rows."""
-    predicted = model.predict(X)
-    correct = np.flatnonzero(predicted == y)
-    clean_accuracy = len(correct) / len(y)
-    if not len(correct) or len(set(predicted)) == 1:
-        return [clean_accuracy] * len(epsilons)
+    clean_accuracy = float(np.mean(model.predict(X) == y))
+    _, distances = black_box_distances(model, X, y, norm=norm, n_rows=n_rows, n_queries=n_queries)
+    return [clean_accuracy * survival_rate(distances, epsilon) for epsilon in epsilons]
 
+
+def survival_rate(distances: Floats, epsilon: float) -> float:
+    """The share of the rows whose nearest known flip is beyond the budget, or 1 of no rows."""
+    return float(np.mean(distances > epsilon)) if len(distances) else 1.0
+
+
+def black_box_distances(
+    model: Any, X: NDArray[Any], y: NDArray[Any], *, norm: str, n_rows: int, n_queries: int
+) -> tuple[Positions, Floats]:
+    """Up to `n_rows` correct rows, and the distance from each to the nearest flip that it finds."""
+    predicted = model.predict(X)
     rng = np.random.default_rng(0)
-    rows = rng.permutation(correct)[:n_rows]
+    rows = rng.permutation(np.flatnonzero(predicted == y))[:n_rows]
+    if not len(rows) or len(set(predicted)) == 1:
+        return rows, np.full(len(rows), np.inf)
+
     points = X[rows].astype(np.float64)
     starts = _nearest_of_other_class(X, predicted, rows)
 
@@ -53,8 +65,7 @@ def black_box_accuracy(
         return answers.reshape(probes.shape[:-1]) != y[rows]
 
     moved = _nearest_flips(flipped, points, starts, n_queries, rng)
-    distance = np.linalg.norm(moved - points, get_norm(norm).order, axis=1)
-    return [clean_accuracy * float(np.mean(distance > epsilon)) for epsilon in epsilons]
+    return rows, np.linalg.norm(moved - points, get_norm(norm).order, axis=1)
 
 
 def _nearest_flips(

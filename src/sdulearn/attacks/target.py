@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
+from sdulearn.attacks.network import Network
 from sdulearn.core.arrays import Floats, Indices, blocks
 from sdulearn.core.linalg import Norm
 from sdulearn.expansions.base import FittedFunction, margin_mix
@@ -57,14 +58,14 @@ def with_restarts(first: Candidate, restarts: Iterable[Callable[[Tensor], Candid
 class Margins:
     """By how much each point's class leads. Methods take those points, moved, in the same order."""
 
-    function: FittedFunction
+    function: FittedFunction | Network
     classes: Tensor
     """(n_points,): the index of the class that each point should keep."""
     rivals: Tensor
     """(n_points,): the other class that is aimed at."""
 
     @classmethod
-    def of(cls, function: FittedFunction, classes: Tensor | Indices) -> Self:
+    def of(cls, function: FittedFunction | Network, classes: Tensor | Indices) -> Self:
         """Aimed at any rival."""
         classes = torch.as_tensor(classes, device=function.device)
         return cls(function, classes, rivals=(classes + 1) % function.n_classes)

@@ -256,9 +256,14 @@ class _Evaluator(OpenedModel):
                 "not run. A model with no gradient is attacked only with labels, on a table of "
                 "numbers"
             )
-        if metrics.box is not None:
+        if metrics.box is not None and metrics.pgd is None:
             return f"{metrics.box:.1%} by a black-box attack on {self._ball.black_box_rows} rows"
-        by_attack = {"FGSM": metrics.fgsm, "PGD": metrics.pgd, "Carlini-Wagner": metrics.cw}
+        by_attack = {
+            "FGSM": metrics.fgsm,
+            "PGD": metrics.pgd,
+            "Carlini-Wagner": metrics.cw,
+            "black-box": metrics.box,
+        }
         each = [f"{name} {share:.1%}" for name, share in by_attack.items() if share is not None]
         text = f"{metrics.worst:.1%} survive all of: {', '.join(each)}"
         if len(self._ball.fixed):

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sdulearn.attacks.black_box import black_box_accuracy
+from sdulearn.attacks.black_box import black_box_accuracy, black_box_distances, survival_rate
 from sdulearn.attacks.gradient import carlini_wagner, fgsm, pgd
 from sdulearn.attacks.limits import ChangeLimits
 from sdulearn.attacks.within_limits import attack_within_limits
@@ -27,7 +27,7 @@ from sdulearn.evaluation.metrics import (
     class_indices,
 )
 from sdulearn.evaluation.scorers import LabelScorer, PairScorer, Scorer
-from sdulearn.expansions.capabilities import Differentiable
+from sdulearn.expansions.capabilities import Differentiable, HasNetwork
 
 Truth = NDArray[Any] | PairScorer
 """The rows' labels, among the model's classes, or else pairs to estimate every figure from."""
@@ -68,6 +68,10 @@ class AttackPlan:
     def budgets(self) -> list[float]:
         return sorted({0.0, self.epsilon, *self.curve})
 
+    def has_black_box_for(self, X: Matrix) -> bool:
+        """That attack moves every feature of dense rows."""
+        return "box" in self.attacks and not len(self.fixed) and not sparse.issparse(X)
+
 
 @ignoring_outside_rows()
 def evaluate_model(
@@ -85,7 +89,8 @@ def evaluate_model(
     `threshold`. Labels are compared with `classes_` as they are: see `metrics.matching_names`.
 
     A model with no gradient has no certificate either. It faces only the black-box attack, which
-    needs labels, dense rows and a ball with no fixed feature.
+    needs labels, dense rows and a ball with no fixed feature. A user's network has no certificate
+    and may hide its gradient, so it faces both kinds of attack.
     """
     scorer = (
         truth
@@ -98,16 +103,21 @@ def evaluate_model(
         robust = _measure_within_limits(model, X, scorer, plan, threshold)
         return Evaluation(metrics=Metrics(**dict(clean), **dict(robust)))
     if isinstance(plan, AttackPlan):
-        if isinstance(model, Differentiable):
-            return _evaluate_white_box(model, X, scorer, plan, threshold, clean)
-        suits_black_box = "box" in plan.attacks and not len(plan.fixed) and not sparse.issparse(X)
-        if suits_black_box and not isinstance(truth, PairScorer):
+        if isinstance(model, Differentiable | HasNetwork):
+            return _evaluate_white_box(model, X, truth, scorer, plan, threshold, clean)
+        if not isinstance(truth, PairScorer) and plan.has_black_box_for(X):
             return _evaluate_black_box(decider, X, truth, clean, plan)
     return Evaluation(metrics=Metrics(**dict(clean)))
 
 
 def _evaluate_white_box(
-    model: Any, X: Matrix, scorer: Scorer, plan: AttackPlan, threshold: float, clean: CleanMetrics
+    model: Any,
+    X: Matrix,
+    truth: Truth,
+    scorer: Scorer,
+    plan: AttackPlan,
+    threshold: float,
+    clean: CleanMetrics,
 ) -> Evaluation:
     def evaluator_in(norm: str) -> RobustnessEvaluator:
         return RobustnessEvaluator(model, X, scorer, norm, plan.max_rows, threshold=threshold)
@@ -119,6 +129,12 @@ def _evaluate_white_box(
             pgd, n_steps=10, step_size=plan.paper_step, n_restarts=0, fixed=plan.fixed
         )
     robust = evaluator.measure(attacks, plan.epsilon, further_budgets=plan.curve)
+    may_hide_gradient = not isinstance(model, Differentiable)
+    if may_hide_gradient and not isinstance(truth, PairScorer) and plan.has_black_box_for(X):
+        rate = evaluator.attack_sample_in_black_box(truth, plan)
+        worst = evaluator.at(plan.epsilon).worst
+        figures = {"box": clean.clean * rate, "box_hit": 1 - rate, "worst": worst}
+        robust = robust.model_copy(update=figures)
     return Evaluation(
         metrics=Metrics(**dict(clean), **dict(robust)),
         curve=[evaluator.at(epsilon) for epsilon in plan.budgets],
@@ -189,12 +205,15 @@ class RobustnessEvaluator:
         self._norm = norm
         self._predicted = self._decider.predict(X)
         self._indices = class_indices(self._predicted, model.classes_)
-        self._radius = self._decider.certified_radius(X, norm=norm)
+        self._radius = np.zeros(len(self._indices))
+        if isinstance(model, Differentiable):
+            self._radius = self._decider.certified_radius(X, norm=norm)
         self._correct = scorer.countable(self._indices)
         self._flipped_at = np.where(self._correct, np.inf, 0.0)
         self._attacked = self._correct.copy()
         if max_attacked and isinstance(scorer, LabelScorer):
             self._attacked[max_attacked:] = False
+        self._black_box: tuple[Positions, Floats] = (np.empty(0, np.int64), np.empty(0))
 
     def measure(
         self, attacks: Mapping[str, Attack], epsilon: float, further_budgets: Collection[float] = ()
@@ -218,9 +237,21 @@ class RobustnessEvaluator:
         hit_rate = len(flipped) / max(int(self._attacked.sum()), 1)
         return self._attacked_accuracy(survives_attack, epsilon), hit_rate
 
+    def attack_sample_in_black_box(self, y: NDArray[Any], plan: AttackPlan) -> float:
+        """The share of a sample of the correct rows that survive that attack alone."""
+        sizes = {"n_rows": plan.black_box_rows, "n_queries": plan.black_box_queries}
+        self._black_box = black_box_distances(self._decider, self._X, y, norm=self._norm, **sizes)
+        return survival_rate(self._black_box[1], plan.epsilon)
+
     def at(self, epsilon: float) -> CurvePoint:
         """The share of rows that survived every attack so far, and the share proven to."""
         worst = self._attacked_accuracy(self._flipped_at > epsilon, epsilon)
+        if not isinstance(self._model, Differentiable):
+            # The black box's sample tells what share of the other attacks' survivors it flips.
+            rows, distances = self._black_box
+            had_survived = self._attacked[rows] & (self._flipped_at[rows] > epsilon)
+            worst *= survival_rate(distances[had_survived], epsilon)
+            return CurvePoint(epsilon=epsilon, worst=worst)
         certified = self._scorer.accuracy(self._indices, self._radius >= epsilon)
         if not isinstance(self._scorer, LabelScorer):
             # Certified rows are among the survivors, but an estimate for fewer rows may be higher.

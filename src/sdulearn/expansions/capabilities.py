@@ -7,6 +7,7 @@ own estimator gains a capability by having its members.
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike, NDArray
 
 from sdulearn.expansions.base import FittedFunction
@@ -26,6 +27,15 @@ class Differentiable(Protocol):
     def predict(self, X: ArrayLike) -> NDArray[Any]: ...
 
     def _placed_expansion(self) -> FittedFunction: ...
+
+
+@runtime_checkable
+class HasNetwork(Protocol):
+    """Gives a torch module from rows to logits, whose gradient the attacks can follow."""
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]: ...
+
+    def to_torch(self) -> torch.nn.Module: ...
 
 
 @runtime_checkable

@@ -23,7 +23,7 @@ from sdulearn.evaluation.extent import ignoring_outside_rows
 from sdulearn.evaluation.metrics import class_indices, class_logits, matching_names
 from sdulearn.evaluation.risks import label_free_error
 from sdulearn.evaluation.scorers import ManyClassPairScorer, needed_rows
-from sdulearn.expansions.capabilities import Differentiable
+from sdulearn.expansions.capabilities import Differentiable, HasNetwork
 
 # Every fold of every trial is attacked, so the attack is a short one.
 _PGD_STEPS = 5
@@ -57,7 +57,7 @@ class Scoring:
         indices = class_indices(predicted, model.classes_)
         accuracy = partial(self._accuracy, pairs, indices, n_classes=len(model.classes_))
         clean = accuracy(flipped=np.zeros(len(rows), bool))
-        if self.epsilon == 0 or not isinstance(model, Differentiable):
+        if self.epsilon == 0 or not isinstance(model, Differentiable | HasNetwork):
             return FoldEstimate(clean, attacked=None)
 
         # Whatever a row's class is, it is lost if its prediction can be flipped.

@@ -29,7 +29,7 @@ def save(model: Any, path: str | PathLike[str]) -> None:
     """Write a fitted model to `path`, whole or not at all.
 
     `model` is one of sdulearn's estimators, a scikit-learn classifier of your own whose class can
-    be imported, or a `TableClassifier` around either.
+    be imported, or a `TableClassifier` around either. Yours may hold torch networks.
     """
     estimator = model
     table = None

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sdulearn.attacks.network import Network
 from sdulearn.core.errors import InputError
 from sdulearn.core.pairs import Supervision
+from sdulearn.expansions.capabilities import Differentiable, HasNetwork
 from sdulearn.models.method import Method
 from sdulearn.models.spaces import Choices, Setting
 from sdulearn.persistence.estimators import BUILT_IN
@@ -75,6 +77,8 @@ def _check_estimator(estimator: Any) -> None:
             f"{what} gives other scores once it is saved and loaded. Keep all that it learns in "
             "its attributes, and end fit with the network's eval(), which turns dropout off."
         )
+    if isinstance(loaded, HasNetwork) and not isinstance(loaded, Differentiable):
+        Network.of(loaded, X)  # The attacks would refuse a wrong one only after the tuning.
 
 
 def _made_up_problem() -> tuple[NDArray[np.float32], Supervision]:

@@ -21,6 +21,7 @@ from sdulearn.models.pair.groups.beliefs import (
     with_strays,
 )
 from sdulearn.models.pair.groups.joining import count_tries, join, net_votes, select_classes
+from sdulearn.models.pair.groups.merge_prior import merge_prior
 from sdulearn.models.pair.groups.row_map import Float32s, RowMap
 
 OPEN = -1
@@ -40,11 +41,9 @@ _EXTRA_REFUSALS = 2
 _LASTING_SIZE = 3
 # Further votes add no certainty, since people repeat their mistakes.
 _MAX_LEAD = 4
-# Before any answer, a group is part of a larger one with odds that grow with the cosine of their
-# members, at this rate. The odds that it is a class grow with its territory, and with this power of
-# the number of groups. Both are from a conditional logit of the groups of eight data sets.
-_ODDS_PER_COSINE = 8.5
-_POWER_OF_COUNT = 1.25
+# A member leaves a group that it is of with less than this chance, and joins a likely one.
+_MIN_CHANCE_TO_STAY = 0.3
+_MIN_CHANCE_TO_JOIN = 0.5
 # A group that is a class with less than this chance is a stray.
 _MIN_CHANCE_OF_CLASS = 0.3
 # The beliefs of a member's neighbours count this much beside its own.
@@ -185,6 +184,19 @@ class Grouping:
         numbers = np.append(np.where(is_dropped, OPEN, np.cumsum(~is_dropped) - 1), OPEN)
         return replace(self, group_of_part=numbers[self.group_of_part])
 
+    def relocated(self) -> Indices:
+        """The parts, after each node has left an unlikely group, or joined a likely one.
+
+        It joins only on a lead of "yes". This is a step of iterated conditional modes.
+        """
+        nodes = np.arange(len(self.parts))
+        leaves = self.is_member & (self.posteriors[nodes, self.groups] < _MIN_CHANCE_TO_STAY)
+        parts = np.where(leaves, len(nodes) + nodes, self.parts)
+        votes = self._votes_of_nodes(self.answered.votes, both_ways=True)
+        joining, groups = np.nonzero((self.posteriors > _MIN_CHANCE_TO_JOIN) & (votes > 0))
+        parts[joining] = np.flatnonzero(self.group_of_part != OPEN)[groups]
+        return np.unique(parts, return_inverse=True)[1]
+
     def likeliest_error_rate(self) -> float:
         """By the likelihood of each row's own questions, over the groups that it may be of."""
         votes = self.answered.own_votes
@@ -203,14 +215,10 @@ class Grouping:
     @cached_property
     def _chances(self) -> Floats:
         """(n_groups, n_groups + 1): that each is part of each larger one, or else a class."""
-        members = self.row_map.points[self.answered.nodes[self.is_member]]
-        centres = normalize(np.eye(self.n_groups)[self.groups[self.is_member]].T @ members)
-        of_parts = _ODDS_PER_COSINE * centres @ centres.T + self._log_odds(self.votes_between)
-        ranks = np.lexsort((self.sizes, self.territories)).argsort()
-        of_parts[ranks[:, None] >= ranks] = -np.inf
-        extents = self.territories + 1
-        of_class = np.log(extents / extents.mean() * self.n_groups**_POWER_OF_COUNT)
-        return softmax(np.column_stack([of_parts, of_class]), axis=1)
+        members, groups = self.answered.nodes[self.is_member], self.groups[self.is_member]
+        log_odds = merge_prior(self.row_map, members, groups, self.beliefs.argmax(axis=1))
+        log_odds[:, :-1] += self._log_odds(self.votes_between)
+        return softmax(log_odds, axis=1)
 
     @cached_property
     def _regression(self) -> Float32s:
@@ -242,11 +250,14 @@ def find_groups(
     if (np.equal(*parts[pairs].T) == (votes > 0)).all():
         return _grouping(row_map, answered, parts, _ERROR_RATES[0], allowed)
 
-    # Some answers are wrong, so it takes two to join groups, or one and their nearness.
-    parts = join(n_asked, pairs, votes, lead=1.5)
+    # Some answers are wrong, so it takes two to join groups, or one and their nearness. The nearest
+    # pairs go first: each class then gathers before the wrong "yes" that would tie it to another.
+    nearest_first = np.argsort(-row_map.points[answered.nodes[pairs]].prod(axis=1).sum(axis=1))
+    parts = join(n_asked, pairs[nearest_first], votes[nearest_first], lead=1.5)
     first = _grouping(row_map, answered, parts, _FIRST_GUESS_OF_ERRORS, allowed)
     error_rate = max(_BELIEVED_SHARE_OF_ERRORS * first.likeliest_error_rate(), _ERROR_RATES[0])
-    parts = _merged(replace(first, error_rate=error_rate), chance_to_merge)
+    parts = replace(first, error_rate=error_rate).relocated()
+    parts = _merged(_grouping(row_map, answered, parts, error_rate, allowed), chance_to_merge)
     return _grouping(row_map, answered, parts, error_rate, allowed)
 
 

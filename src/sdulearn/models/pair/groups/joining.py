@@ -21,8 +21,8 @@ _MAX_REFUSALS_TO_FOUND = 2
 def join(n_rows: int, pairs: Indices, votes: Floats, *, lead: float) -> Indices:
     """(n_rows,): each row's part. Two parts join where "yes" leads in all the `votes` between them.
 
-    It must do so by `lead`, unless one is a single row. The pairs are taken in their order, so a
-    part is what it was when they were asked, and a later wrong "yes" does not join two of them.
+    It must do so by `lead`, unless one is a single row. The pairs are taken in their order, so the
+    surest go first: a later wrong "yes" does not join two parts that have grown.
     """
     parent = list(range(n_rows))
     sizes = [1] * n_rows

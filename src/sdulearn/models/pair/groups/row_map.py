@@ -55,12 +55,19 @@ class RowMap:
     """(n_nodes,): positions in X, in order."""
     points: Float32s
     """(n_nodes, n_coordinates): unit vectors, close for nodes that a chain of neighbours joins."""
+    n_components: int
+    """How many of the coordinates are kernel components. The rest are spectral."""
     graph: sparse.csr_array
     """(n_nodes, n_nodes): multiplying by it averages over each node's neighbours."""
     cells: Positions
     """(n_nodes,): a fine k-means clustering, with no empty cell."""
     medoids: Positions
     """(n_cells,): the most typical node of each."""
+
+    @property
+    def components(self) -> Float32s:
+        """They tell how far apart two clusters are, which spectral coordinates do not."""
+        return self.points[:, : self.n_components]
 
     @property
     def is_medoid(self) -> NDArray[np.bool_]:
@@ -106,7 +113,14 @@ def _make_map(data: TrainingData, rows: Positions, rng: np.random.Generator) -> 
         spectral -= spectral.mean(axis=0)
         points = normalize(torch.cat([smoothed, torch.from_numpy(spectral).float()], dim=1))
     cells, medoids = _cells_and_medoids(points, rng)
-    return RowMap(rows=rows, points=points.numpy(), graph=graph, cells=cells, medoids=medoids)
+    return RowMap(
+        rows=rows,
+        points=points.numpy(),
+        n_components=components.shape[1],
+        graph=graph,
+        cells=cells,
+        medoids=medoids,
+    )
 
 
 def _kernel_components(data: TrainingData, rows: Positions, rng: np.random.Generator) -> Tensor:

@@ -73,12 +73,11 @@ methods:
     ablate:
       pairs: [0.15, 0.4, 1.0]
   qsg-atsdu:
-    settings: {loss: logistic, n_steps: 100, n_passes: 3, average: 0.3, n_components: 32}
+    settings: {loss: logistic, n_steps: 100, n_passes: 3, n_components: 32}
     search:
       gamma: {low: 0.001, high: 1.0, log: true}
       alpha: {low: 1.0e-6, high: 0.01, log: true}
       du_weight: {low: 0.0, high: 1.0}
-      learning_rate: {low: 1.0, high: 30.0, log: true}
     ablate:
       pairs: [0.15, 0.4, 1.0]
       ratio: ["1:5", "1:2", "1:1", "2:1", "5:1"]

@@ -41,7 +41,7 @@ def test_a_section_replaces_the_methods_own_and_the_others_stay(project):
     project.set({"methods.sgd-sdu": {"settings": {"gamma": 0.5}}, "methods.nsu": {"search": {}}})
     params = load_params()
     assert params.method("sgd-sdu").settings == {"gamma": 0.5}
-    assert params.method("sgd-sdu").search.keys() == {"alpha", "du_weight", "learning_rate"}
+    assert params.method("sgd-sdu").search.keys() == {"alpha", "du_weight"}
     assert params.method("nsu").search == {}
     assert params.method("nsu").build().risk == "nsu"
 

@@ -42,7 +42,7 @@ def test_it_tunes_qsg_without_labels_whatever_the_scale_of_the_rows(problem):
     accuracy = search.score(X_test, problem.y_test)
     assert accuracy > 0.93
     assert search.accuracy_interval_[0] - 0.02 < accuracy < search.accuracy_interval_[1] + 0.02
-    assert search.best_params_.keys() == {"gamma", "alpha", "du_weight", "learning_rate"}
+    assert search.best_params_.keys() == {"gamma", "alpha", "du_weight"}
     assert search.best_params_.items() <= search.best_estimator_.get_params().items()
     assert search.best_score_ == search.study_.best_value
     assert search.certified_radius(X_test).max() > 10

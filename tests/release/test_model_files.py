@@ -107,3 +107,10 @@ def test_estimates_that_a_release_did_not_make_are_unknown():
     assert np.isnan([*robust.recall_, *robust.precision_, *robust.noise_rates_]).all()
     assert robust.withheld_reason_ is None
     assert not robust.is_outside_data(np.full((1, 3), 1e6)).any()
+
+
+@pytest.mark.parametrize("name", ["waves", "kernel-sgd", "adversarial"])
+def test_a_stored_descent_says_that_it_took_plain_steps(name):
+    settings = sdulearn.load(MODELS / f"1-{name}.sdu").get_params()
+    assert not settings["precondition"]
+    assert not settings.get("reuse_features")

@@ -20,6 +20,7 @@ from sdulearn.experiments.params import load_params
 from sdulearn.experiments.project import project_format
 from sdulearn.experiments.stages.check import check_params
 from sdulearn.experiments.tracking.store import open_experiment
+from sdulearn.models.method_table import PLAIN_STEPS
 
 RESULTS = "results/datasets/mine/qsg-atsdu"
 
@@ -60,6 +61,8 @@ def test_a_new_run_keeps_the_runs_the_study_and_the_figures(released):
 
     assert cli.run(["init", "."]) == 0
     assert Path("params.yaml").read_bytes() == params
+    # The releases took the paper's plain steps, so only those can repeat their figures.
+    released.set({f"methods.qsg-atsdu.settings.{key}": value for key, value in PLAIN_STEPS.items()})
     assert "train@mine-qsg-atsdu" in released.repro()
 
     today = {run.info.run_id: run.data.metrics for run in released.runs()}

@@ -75,18 +75,6 @@ def sum_waves(points: Tensor, frequencies: Tensor, weights: Tensor) -> Tensor:
     return sums
 
 
-def sum_waves_by_group(
-    points: Tensor, frequencies: Tensor, weights: Tensor, group_size: int
-) -> Tensor:
-    """`sum_waves` over each run of `group_size` frequencies, as (n_points, n_groups)."""
-    amplitudes, shifts = polar_form(weights)
-    sums = points.new_empty(len(points), len(frequencies) // group_size)
-    for block, phases in _phases_by_block(points, frequencies, shifts):
-        waves = phases.cos_().mul_(amplitudes)
-        sums[block] = waves.unflatten(1, (-1, group_size)).sum(dim=2)
-    return sums
-
-
 def waves_gradient(points: Tensor, frequencies: Tensor, weights: Tensor) -> Tensor:
     """The gradient of `sum_waves` at each point, as (n_points, n_features)."""
     amplitudes, shifts = polar_form(weights)

@@ -258,7 +258,8 @@ def _default_space(estimator: Any, median_squared_distance: float) -> SearchSpac
     params = estimator.get_params()
     related = [row for row in METHODS.values() if isinstance(estimator, row.estimator_class())]
     same = [row for row in related if all(params[k] == v for k, v in row.fixed.items())]
-    candidates = same or related
+    # Of the rows that match, the one that fixes most describes the estimator best.
+    candidates = sorted(same, key=lambda row: -len(row.fixed)) or related
     if not candidates or not candidates[0].search:
         raise InputError(
             f"There is no built-in search for a {type(estimator).__name__}, which may tune itself. "

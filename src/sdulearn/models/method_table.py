@@ -10,18 +10,19 @@ _DU_WEIGHT = Range(low=0.0, high=1.0)
 _SHARES_OF_PAIRS: list[Setting] = [0.15, 0.4, 1.0]
 
 # The methods that descend the SDU risk in mini-batches. T = 100 steps is the paper's.
-_DESCENT_SETTINGS: dict[str, Setting] = {
-    "loss": "logistic",
-    "n_steps": 100,
-    "n_passes": 3,
-    "average": 0.3,
-}
+_DESCENT_SETTINGS: dict[str, Setting] = {"loss": "logistic", "n_steps": 100, "n_passes": 3}
 _DESCENT_SEARCH: SearchSpace = {
     "gamma": _GAMMA,
     "alpha": Range(low=1e-6, high=0.01, log=True),
     "du_weight": _DU_WEIGHT,
-    "learning_rate": Range(low=1.0, high=30.0, log=True),
 }
+
+PLAIN_STEPS: dict[str, Setting] = {
+    "schedule": "constant",
+    "precondition": False,
+    "reuse_features": False,
+}
+"""The settings under which `QSGClassifier` takes the steps of the paper's Algorithm 1."""
 
 _QSG = Method(
     estimator="sdulearn.QSGClassifier",
@@ -162,8 +163,15 @@ METHODS = {
         description="the objective of QSG-ATSDU, solved to its minimum on all the rows at once",
         fixed={"risk": "sdu", "loss": "logistic"},
         settings={"tol": 1e-6},
-        search={name: _DESCENT_SEARCH[name] for name in ("gamma", "alpha", "du_weight")},
+        search=_DESCENT_SEARCH,
         cheaper={"n_components": 200},
         robust=True,
+    ),
+    "qsg-plain": replace(
+        _QSG,
+        description="QSG-ATSDU with the paper's plain steps, whose size is searched",
+        fixed=PLAIN_STEPS,
+        settings=_QSG.settings | {"average": 0.3},
+        search=_DESCENT_SEARCH | {"learning_rate": Range(low=1.0, high=30.0, log=True)},
     ),
 }

@@ -101,6 +101,7 @@ def _from_2_to_3(description: dict[str, Any], arrays: Arrays) -> tuple[dict[str,
         description = description | {"fitted": description["fitted"] | {"coverage_radius_": None}}
     if "trees" in arrays:
         description = description | {"numbers": {"factor": 1.0}}
+    description = _with_steps_of_3(description)
     table = description["table"]
     if table is None:
         return description, arrays
@@ -110,6 +111,18 @@ def _from_2_to_3(description: dict[str, Any], arrays: Arrays) -> tuple[dict[str,
     }
     encoder = table["encoder"] | {"phrases": {}, "spellings": {}, "embedded": embedded}
     return description | {"table": table | {"encoder": encoder}}, arrays
+
+
+def _with_steps_of_3(description: dict[str, Any]) -> dict[str, Any]:
+    """The descents gain better steps, which a model that was fitted without them turns off."""
+    new_params = {
+        "QSGClassifier": {"precondition": False, "reuse_features": False},
+        "AdversarialSDUClassifier": {"precondition": False, "reuse_features": False},
+        "KernelSGDClassifier": {"precondition": False},
+    }
+    if description["estimator"] not in new_params:
+        return description
+    return description | {"params": description["params"] | new_params[description["estimator"]]}
 
 
 MIGRATIONS: dict[int, Migration] = {1: _from_1_to_2, 2: _from_2_to_3}

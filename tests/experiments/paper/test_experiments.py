@@ -13,7 +13,7 @@ from sdulearn.models.paper.objectives import feature_space_radius
 
 def test_batched_fits_give_the_estimators_scores(problem):
     model = QSGClassifier(
-        gamma=0.2, epsilon=0.3, prior=0.7, n_steps=20, average=0.3, random_state=3
+        gamma=0.2, epsilon=0.3, prior=0.7, n_steps=20, random_state=3, **grid._STEPS
     )
     variants = [Variant(1e-3, 0.2), Variant(0.1, 0.9)]
     scores = scores_of_variants(model, variants, problem.X, problem.supervision)

@@ -28,6 +28,7 @@ def test_the_page_sets_our_figures_beside_the_papers():
         make_result("qsg-margin", dataset="mnist", best={"margin_share": 0.4}),
         make_result("qsg-atsdu", attacked_seed(0.9, 0.8), dataset="mnist", ablate=ablate),
         make_result("qsg-printed", attacked_seed(0.95, 0.7), dataset="mnist"),
+        make_result("qsg-plain", attacked_seed(0.88, 0.77), dataset="mnist"),
         make_result("at-sdu-d", dataset="mnist"),
         refused_result("nsu", "It needs 9 GB.", dataset="mnist"),
     ]
@@ -42,6 +43,7 @@ def test_the_page_sets_our_figures_beside_the_papers():
     assert page.count("Acoustic") == 1
     assert "| 1.0 | 1.0 *(6.6)* |" in page
     assert "| MNIST | +5.0 | +5.0 | -10.0 | -10.0 |" in page
+    assert "| MNIST | -2.0 | -2.0 | -3.0 | -3.0 |" in page
     assert "slope is -0.25" in page
     assert "+2.0 points" in page
     images = re.findall(r"!\[.*\]\((.*)\)", page)

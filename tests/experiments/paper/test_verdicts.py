@@ -74,6 +74,8 @@ CASES = [
     ("at fault", Outcome.OBJECTIVE, [qsg(clean=0.9), on_mnist("exact-atsdu", clean=0.909)]),
     ("at fault", Outcome.BOTH, [qsg(clean=0.9), on_mnist("exact-atsdu", clean=0.911)]),
     ("at fault", Outcome.SOLVER, [qsg(clean=0.9), on_mnist("exact-atsdu", clean=0.931)]),
+    ("plain steps", Outcome.REACHED, [qsg(clean=0.9), on_mnist("qsg-plain", clean=0.931)]),
+    ("plain steps", Outcome.NOT_REACHED, [qsg(clean=0.99), on_mnist("qsg-plain", clean=0.93)]),
     ("picks the margin", Outcome.REACHED, [qsg(), on_mnist("qsg-margin", clean=0.931)]),
     ("picks the margin", Outcome.NOT_REACHED, [qsg(), on_mnist("qsg-margin", clean=0.93)]),
 ]

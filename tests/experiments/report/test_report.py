@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 
 # These differ from another method only in a setting.
-VARIANTS = {"at-sdu-s", "at-sdu-d", "at-sdu-u", "qsg-printed", "qsg-margin"}
+VARIANTS = {"at-sdu-s", "at-sdu-d", "at-sdu-u", "qsg-printed", "qsg-margin", "qsg-plain"}
 
 
 def test_every_kind_of_method_reaches_the_report_with_its_marks(project):

@@ -143,6 +143,7 @@ def test_whole_numbers_and_choices_can_be_searched(project):
 
 def test_when_every_trial_fails_their_own_error_is_reported(project):
     project.set({"methods.qsg-atsdu.search.learning_rate": {"low": 1e30, "high": 1e31}})
+    project.set({"methods.qsg-atsdu.settings.precondition": False})  # It would damp the steps.
     with pytest.raises(InputError, match=r"Every trial .* failed.*Training diverged"):
         tuned(project)
     assert len(project.runs("attributes.status = 'FAILED'")) == 1 + load_params().tune.trials

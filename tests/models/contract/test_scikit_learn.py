@@ -57,7 +57,7 @@ def expected_failures(estimator):
     }
     if isinstance(estimator, Pair | Trees):
         failures["check_classifiers_one_label"] = "the refusal speaks of pairs, and not of classes"
-    if isinstance(estimator, SDU):
+    if isinstance(estimator, SDU | QSG):
         failures["check_classifiers_one_label"] = "labels only name the classes"
     if isinstance(estimator, Trees):
         failures["check_non_transformer_estimators_n_iter"] = "the pilot's trees may need no more"

@@ -14,7 +14,13 @@ from sdulearn.evaluation.risks import (
     flatten,
     paper_risk,
 )
-from sdulearn.models.paper.descent import DescentProblem, Steps, draw_batches, shrink_and_norm
+from sdulearn.models.paper.descent import (
+    DescentProblem,
+    Gradient,
+    Steps,
+    draw_batches,
+    shrink_and_norm,
+)
 from sdulearn.models.paper.doubly_stochastic import Adversary, descend_with_random_features
 from sdulearn.models.paper.kernel_sgd import descend_with_exact_kernel
 from sdulearn.models.paper.objectives import LOSSES, RobustRisk
@@ -60,7 +66,8 @@ def test_both_solvers_match_gradient_descent_written_out(as_printed, averaged):
     exact = descend_with_exact_kernel(descent_problem, steps)
     rng = np.random.default_rng(0)
     approximate = descend_with_random_features(descent_problem, steps, block_size=4000, rng=rng)
-    for descent, tolerance in ((exact, 1e-5), (approximate, 0.04)):
+    reusing = descend_with_random_features(descent_problem, steps, 4000, rng, reuse=True)
+    for descent, tolerance in ((exact, 1e-5), (approximate, 0.04), (reusing, 0.04)):
         scores = descent.expansion.value(torch.from_numpy(problem.X[rows])).numpy()
         np.testing.assert_allclose(scores, np.mean(iterates[-averaged:], axis=0), atol=tolerance)
         norm = np.sqrt(coefficients @ kernel @ coefficients)
@@ -68,15 +75,41 @@ def test_both_solvers_match_gradient_descent_written_out(as_printed, averaged):
         np.testing.assert_allclose(descent.history, curve, atol=tolerance / 4)
 
 
-def test_running_scores_give_the_model_that_summing_every_wave_gives(monkeypatch):
-    problem = make_problem(300, 300, width=5)
-    model = QSGClassifier(prior=0.7, epsilon=0.1, n_steps=40, n_components=16, random_state=0)
-    running = model.fit(problem.X, **problem.supervision.sets).decision_function(problem.X)
+@pytest.mark.parametrize("variance", [0.01, 0.9])
+def test_a_preconditioned_step_is_the_gradient_times_a_matrix(variance):
+    rng = np.random.default_rng(0)
+    f, d, unit = rng.standard_normal((3, 5))
+    unit /= np.linalg.norm(unit)
+    mean, pull, norm = np.sqrt(1 - variance) * unit, 0.002, np.linalg.norm(f)
+    # Halfway through the steps: half of the rate over the variance, and half of Newton's step.
+    size = 1 / (variance / 10 + pull)
+    size_on_mean = min(size, 2 / (1 - variance))
+    matrix = size * np.eye(5) + (size_on_mean - size) * np.outer(unit, unit)
+    expected = f - matrix @ (d + pull * f)
 
-    monkeypatch.setattr("sdulearn.models.paper.doubly_stochastic._MAX_ROWS", 0)
-    summed = model.fit(problem.X, **problem.supervision.sets).decision_function(problem.X)
-    assert not np.array_equal(running, summed)
-    np.testing.assert_allclose(running, summed, atol=1e-4)
+    basis = np.stack([d, mean])
+    gradient = Gradient(*map(torch.tensor, (pull * norm, basis @ f, basis @ basis.T)))
+    step = Steps(10, 20.0, decays=True, preconditioned=True).take(5, torch.tensor(norm), gradient)
+    np.testing.assert_allclose(step.shrink.item() * f + step.factors.numpy() @ basis, expected)
+    assert step.norm == pytest.approx(np.linalg.norm(expected))
+
+
+@pytest.mark.parametrize("reuse", [False, True])
+@pytest.mark.parametrize("keeps_waves", [False, True])
+def test_saving_memory_changes_neither_the_model_nor_its_curve(
+    problem, monkeypatch, reuse, keeps_waves
+):
+    model = QSGClassifier(
+        prior=0.7, epsilon=0.1, n_steps=8, n_passes=8, reuse_features=reuse, random_state=0
+    )
+    scores, curve = problem.fit(model).decision_function(problem.X), model.loss_curve_
+
+    monkeypatch.setattr("sdulearn.core.arrays._CPU_BLOCK", 1)
+    if not keeps_waves:
+        monkeypatch.setattr("sdulearn.models.paper.doubly_stochastic._MAX_KEPT_NUMBERS", 0)
+    monkeypatch.setattr("sdulearn.models.paper.doubly_stochastic._MAX_PENDING_STEPS", 3)
+    np.testing.assert_allclose(problem.fit(model).decision_function(problem.X), scores, atol=1e-3)
+    np.testing.assert_allclose(model.loss_curve_, curve, atol=1e-4)
 
 
 def test_a_step_that_overshoots_stops_at_zero_and_does_not_reverse_the_model():

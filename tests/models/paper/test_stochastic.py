@@ -1,28 +1,69 @@
 """QSGClassifier, KernelSGDClassifier and AdversarialSDUClassifier."""
 
+import pickle
+
 import numpy as np
 import pytest
 
 from problems import make_problem
-from sdulearn import AdversarialSDUClassifier, KernelSGDClassifier, QSGClassifier
+from sdulearn import AdversarialSDUClassifier, KernelSGDClassifier, QSGClassifier, SDUClassifier
 from sdulearn.attacks import pgd
 from sdulearn.evaluation.risks import flatten, paper_risk
+from sdulearn.models.method_table import PLAIN_STEPS
 from sdulearn.models.paper.objectives import DECREASING
 
 
-def test_qsg_approaches_kernel_sgd_as_its_features_grow(problem):
-    def error(n_components, seed):
-        settings = {"n_steps": 20, "epsilon": 0.3, "prior": 0.7, "random_state": seed}
-        models = (
-            KernelSGDClassifier(**settings),
-            QSGClassifier(**settings, n_components=n_components),
-        )
-        exact, scores = (problem.fit(model).decision_function(problem.X) for model in models)
-        return np.linalg.norm(scores - exact) / np.linalg.norm(exact)
+def distance(problem, model, reference):
+    """Between the scores of a model that is yet to be fitted and those of a fitted one."""
+    scores, wanted = (m.decision_function(problem.X) for m in (problem.fit(model), reference))
+    return np.linalg.norm(scores - wanted) / np.linalg.norm(wanted)
 
-    errors = [np.mean([error(count, seed) for seed in range(4)]) for count in (4, 64, 1024)]
-    assert errors[0] > 2 * errors[1] > 4 * errors[2]
-    assert errors[2] < 0.04
+
+def test_qsg_approaches_kernel_sgd_as_its_features_grow_and_sooner_if_it_reuses_them():
+    problem = make_problem(width=20)
+    settings = {"n_steps": 20, "learning_rate": 4.0, "epsilon": 0.3, "prior": 0.7}
+    exact = [problem.fit(KernelSGDClassifier(**settings, random_state=seed)) for seed in range(3)]
+
+    def error(**features):
+        models = [QSGClassifier(**settings, **features, random_state=seed) for seed in range(3)]
+        return np.mean([distance(problem, *pair) for pair in zip(models, exact, strict=True)])
+
+    few, some, many = (error(n_components=count) for count in (2, 32, 256))
+    assert few > 2 * some > 4 * many
+    assert many < 0.06
+    assert some < error(n_components=32, reuse_features=False)
+
+
+@pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
+@pytest.mark.parametrize("kind", [QSGClassifier, KernelSGDClassifier])
+def test_under_a_wide_kernel_only_preconditioned_steps_reach_the_minimum(problem, kind):
+    shared = {"gamma": 0.001, "alpha": 1e-4, "epsilon": 0.3, "prior": 0.7, "random_state": 0}
+    minimum = problem.fit(SDUClassifier(**shared, loss="logistic", n_components=50, tol=1e-9))
+    model = kind(**shared, n_steps=50)
+    assert distance(problem, model, minimum) < 0.1
+    for size in (2.0, 8.0, 30.0):
+        model.set_params(precondition=False, learning_rate=size)
+        assert distance(problem, model, minimum) > 0.4
+
+
+@pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
+def test_where_the_minimum_is_zero_the_steps_end_near_it_and_not_in_noise(problem):
+    shared = {"gamma": 0.1, "epsilon": 3.0, "prior": 0.7, "random_state": 0}
+    minimum = problem.fit(SDUClassifier(**shared, loss="logistic", n_components=50))
+    assert minimum.function_norm_ == 0
+    model = problem.fit(QSGClassifier(**shared, n_components=4))
+    assert 0 < model.function_norm_ < 0.02
+    assert problem.accuracy(model) >= problem.accuracy(minimum)
+
+
+@pytest.mark.parametrize("kind", [QSGClassifier, KernelSGDClassifier, AdversarialSDUClassifier])
+def test_a_model_that_was_pickled_without_the_settings_of_the_steps_has_plain_ones(kind):
+    model = kind(schedule="constant")
+    assert pickle.loads(pickle.dumps(model)).get_params() == model.get_params()
+    expected = {name: PLAIN_STEPS.get(name, value) for name, value in model.get_params().items()}
+    for name in ("precondition", "reuse_features"):
+        vars(model).pop(name, None)
+    assert pickle.loads(pickle.dumps(model)).get_params() == expected
 
 
 @pytest.mark.filterwarnings("ignore:.*learned nothing")  # At this size, one class is safest.
@@ -77,8 +118,8 @@ def test_training_against_epsilon_raises_accuracy_under_attack():
 
 def test_the_theorems_schedule_divides_the_step(problem):
     models = [
-        QSGClassifier(n_steps=16, random_state=0, **settings)
-        for settings in ({"learning_rate": 8.0, "schedule": "theorem"}, {"learning_rate": 1.0})
+        QSGClassifier(n_steps=16, random_state=0, schedule=schedule, learning_rate=size)
+        for schedule, size in (("theorem", 8.0), ("constant", 1.0))
     ]
     np.testing.assert_array_equal(*(problem.fit(m).decision_function(problem.X) for m in models))
 
@@ -100,7 +141,7 @@ def test_balanced_classes_get_a_warning_and_a_finite_model():
 
 def test_divergence_is_an_error(problem):
     with pytest.raises(ValueError, match=r"diverged at learning_rate=1e\+30"):
-        problem.fit(QSGClassifier(learning_rate=1e30, random_state=0))
+        problem.fit(QSGClassifier(learning_rate=1e30, random_state=0, **PLAIN_STEPS))
 
 
 def test_no_share_of_the_margin_is_clean_training_and_half_lies_between(problem):

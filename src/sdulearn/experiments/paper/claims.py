@@ -1,4 +1,4 @@
-"""The paper's claims and two questions of our own: the rule for each, and its verdict."""
+"""The paper's claims and three questions of our own: the rule for each, and its verdict."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from sdulearn.experiments.paper.printed import (
     ATTACKS,
     BASELINES,
     EXACT,
+    PLAIN,
     PROTOCOL,
     QSG,
     SYMBOLS,
@@ -270,6 +271,18 @@ def _what_is_at_fault(results: ResultsByMethod) -> Finding | None:
     )
 
 
+def _plain_steps_reach_printed(results: ResultsByMethod) -> Finding | None:
+    printed = _printed_for_qsg(results)
+    if printed is None or PLAIN not in results:
+        return None
+    clean = _mean_percent(results[PLAIN], "clean")
+    return Finding(
+        Outcome.REACHED if clean >= printed["clean"] - TIE_POINTS else Outcome.NOT_REACHED,
+        f"they get {clean:.1f}%{_constant_remark(results[PLAIN])} where the paper prints "
+        f"{printed['clean']:g}%, and ours get {_mean_percent(results[QSG], 'clean'):.1f}%",
+    )
+
+
 def _smaller_margin_reaches_printed(results: ResultsByMethod) -> Finding | None:
     printed = _printed_for_qsg(results)
     if printed is None or TUNED_MARGIN not in results:
@@ -340,6 +353,11 @@ QUESTIONS = [
         f"accurate than QSG-ATSDU. Otherwise the solver, if that minimum comes within {TIE_POINTS} "
         "point of the printed accuracy, and both if it does not.",
         _what_is_at_fault,
+    ),
+    Claim(
+        "Does it have the printed clean accuracy with the paper's plain steps?",
+        f"`{PLAIN}` is at most {TIE_POINTS} point below the paper's figure.",
+        _plain_steps_reach_printed,
     ),
     Claim(
         "Does it have the printed clean accuracy if the search picks the margin?",

@@ -27,8 +27,8 @@ STEPS = (25, 100, 400, 1600)
 
 # Each iterate costs a fit, so a few evenly spaced ones stand in for all T.
 _N_ITERATES = 5
-# The theorem is about plain iterates, so this leaves out the table's settings, which average them.
-_DESCENT = replace(METHODS["sgd-sdu"], settings={})
+# The theorem is about plain steps of one size.
+_DESCENT = replace(METHODS["sgd-sdu"], settings={"schedule": "constant", "precondition": False})
 
 
 def measure_convergence(params: Params, split: SplitDataset) -> Convergence:

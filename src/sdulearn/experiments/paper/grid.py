@@ -30,6 +30,7 @@ from sdulearn.experiments.params import Params
 from sdulearn.experiments.results import GridComparison, SearchOutcome, mean_figures
 from sdulearn.model_selection.sampler import make_pruner
 from sdulearn.model_selection.search import Search, quiet_optuna
+from sdulearn.models.method_table import PLAIN_STEPS
 from sdulearn.models.paper.descent import Steps, draw_batches, shrink_and_norm
 from sdulearn.models.paper.objectives import LOSSES, RobustRisk, feature_space_radius
 from sdulearn.models.spaces import Range, SearchSpace
@@ -45,8 +46,8 @@ _N_FOLDS = 5
 _SHARE_OF_FITS = 1 / 50
 # A fit is random, so the chosen settings are tested by the mean of several.
 _N_FINAL_FITS = 5
-# The paper's grid has no step size. Both searches get the middle of the method table's range.
-_LEARNING_RATE = 5.0
+# The paper's grid has no step size. Both searches get its plain steps, at a middling size.
+_STEPS = PLAIN_STEPS | {"learning_rate": 5.0, "average": 0.3}
 
 # At this weight the risk uses all three sets, so its batches serve every other weight.
 _MIXED_DU_WEIGHT = 0.5
@@ -103,7 +104,7 @@ class _TuningProblem:
 
     def _build(self, settings: Mapping[str, float], seed: int) -> Any:
         return self._params.method(QSG).build(
-            {"learning_rate": _LEARNING_RATE, **settings},
+            {**_STEPS, **settings},
             prior=self._params.pairs.prior,
             epsilon=self._params.threat.epsilon,
             norm=self._params.threat.norm,
@@ -161,7 +162,7 @@ def _search_optuna(problem: _TuningProblem, max_fits: float) -> SearchOutcome:
 def scores_of_variants(
     model: Any, variants: Sequence[Variant], X: NDArray[Any], supervision: Supervision
 ) -> NDArray[np.float32]:
-    """The (n_variants, n_rows) scores of `X` that the QSGClassifier `model` would give.
+    """The (n_variants, n_rows) scores of `X` from a QSGClassifier `model` with plain steps.
 
     Row i is what `decision_function` returns after a fit with the settings of `variants[i]`. At
     a du_weight of 0 or 1 the risk is the same but the batches are not, as the estimator leaves the

@@ -83,9 +83,9 @@ ADVERSARIAL = ("at-sdu-all", "at-sdu-s", "at-sdu-d", "at-sdu-u")
 QSG = "qsg-atsdu"
 """The paper's own method."""
 
+PLAIN = "qsg-plain"
 TUNED_MARGIN = "qsg-margin"
 EXACT = "exact-atsdu"
-AS_PRINTED = "qsg-printed"
 
 SYMBOLS = {"epsilon": "ε", "gamma": "σ", "alpha": "λ", "du_weight": "γ", "ratio": "n_SD : n_U"}
 """The paper's symbol for each thing that it ablates."""

@@ -2,8 +2,8 @@
 
 full:
   run.datasets: [mnist, a9a, cifar10, covertype, acoustic, combined]
-  run.methods: [su-sl, sdu-dh, nsu, sgd-sdu, qsg-atsdu, qsg-margin, exact-atsdu, qsg-printed,
-                at-sdu-all, at-sdu-s, at-sdu-d, at-sdu-u, sconf, noisy-sd, semiboost,
+  run.methods: [su-sl, sdu-dh, nsu, sgd-sdu, qsg-atsdu, qsg-plain, qsg-margin, exact-atsdu,
+                qsg-printed, at-sdu-all, at-sdu-s, at-sdu-d, at-sdu-u, sconf, noisy-sd, semiboost,
                 pair, pair-robust, supervised, constant]
   seeds: 10
   attack.paper_step: 0.016

@@ -10,7 +10,6 @@ from sdulearn.experiments.paper.claims import (
 )
 from sdulearn.experiments.paper.printed import (
     ADVERSARIAL,
-    AS_PRINTED,
     PRINTED_SECONDS,
     PROTOCOL,
     QSG,
@@ -109,15 +108,14 @@ def adversarial_table(ran: dict[str, ResultsByMethod]) -> Markdown | None:
     return table(header, rows, n_text_columns=2)
 
 
-def objective_table(ran: dict[str, ResultsByMethod]) -> Markdown | None:
-    """The printed objective's lead over the corrected one, or None if no data set has both."""
+def lead_table(ran: dict[str, ResultsByMethod], variant: str) -> Markdown | None:
+    """A variant's lead over QSG-ATSDU, or None if no data set has both."""
     names = ["clean", "balanced", "worst", "certified"]
     rows = []
     for dataset, results in ran.items():
-        if results.keys() >= {QSG, AS_PRINTED}:
-            as_printed = results[AS_PRINTED]
-            corrected = results[QSG]
-            gaps = [fmean(as_printed.metric(n)) - fmean(corrected.metric(n)) for n in names]
+        if results.keys() >= {QSG, variant}:
+            changed, qsg = results[variant], results[QSG]
+            gaps = [fmean(changed.metric(name)) - fmean(qsg.metric(name)) for name in names]
             rows.append([title(dataset), *(f"{100 * gap:+.1f}" for gap in gaps)])
     if not rows:
         return None

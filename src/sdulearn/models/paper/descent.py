@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -21,6 +22,13 @@ _MIN_BATCH_ROWS = 256
 # the smallest batches. On half as many, the sample's own noise bends the curve.
 _MAX_FIXED_ROWS = 1024
 
+# The second derivative of the logistic loss is at most this.
+_LOSS_CURVATURE = 0.25
+# Below this variance, float32 cannot tell the features from their mean well enough.
+_MIN_VARIANCE = 1e-4
+# Where f = 0 is the minimum, damped steps would shrink f until it underflows. They stop about here.
+_MIN_NORM = 0.01
+
 
 @dataclass(frozen=True)
 class DescentProblem:
@@ -37,14 +45,57 @@ class DescentProblem:
     gamma: float
 
 
+class Gradient(NamedTuple):
+    """All that a step needs to know of a batch's gradient, which is d + by_norm·f/‖f‖.
+
+    With cᵢ the derivative by the score f(xᵢ), d is Σᵢ cᵢ·k(xᵢ, ·). The batch's mean embedding μ is
+    the mean of the k(xᵢ, ·).
+    """
+
+    by_norm: Tensor
+    """The objective's derivative by ‖f‖."""
+    overlaps: Tensor
+    """⟨f, d⟩ and ⟨f, μ⟩."""
+    gram: Tensor
+    """The (2, 2) inner products among d and μ."""
+
+
+class Step(NamedTuple):
+    """f ← shrink·f + factors[0]·d + factors[1]·μ, after which ‖f‖ is `norm`."""
+
+    shrink: Tensor
+    factors: Tensor
+    norm: Tensor
+
+
 @dataclass(frozen=True)
 class Steps:
-    """A schedule of `count` steps of one `size`, with tail averaging."""
+    """A schedule of `count` steps, with tail averaging. By default they are the paper's."""
 
     count: int
     size: float
     averaged: int = 1
     """The result is the mean of this many last iterates, which all lie on the same basis."""
+    decays: bool = False
+    """Whether the size falls linearly towards 0."""
+    preconditioned: bool = False
+
+    def take(self, step: int, norm: Tensor, gradient: Gradient) -> Step:
+        """The step with this number, which counts from 0, from a function with this `norm`."""
+        decay = 1 - step / self.count if self.decays else 1.0
+        if self.preconditioned:
+            size, along_mean = _precondition(self.size, decay, norm, gradient)
+        else:
+            size, along_mean = norm.new_full((), decay * self.size), torch.zeros_like(norm)
+        direction = torch.stack([torch.ones_like(along_mean), -along_mean])
+        shrink, norm = shrink_and_norm(
+            norm,
+            size,
+            gradient.by_norm,
+            overlap=direction @ gradient.overlaps,
+            length=(direction @ gradient.gram @ direction).clamp_min(0).sqrt(),
+        )
+        return Step(shrink, -size * direction, norm)
 
     def share(self, step: int) -> float:
         """The weight in the result of the iterate after `step`, which counts from 0."""
@@ -70,8 +121,33 @@ class Descent:
     """The mean of that over the averaged iterates, which bounds the result's norm from above."""
 
 
+def _precondition(
+    learning_rate: float, decay: float, norm: Tensor, gradient: Gradient
+) -> tuple[Tensor, Tensor]:
+    """The size of a step on standardised features, and the multiple of μ to take from its gradient.
+
+    Under a wide kernel all features lie close to their mean μ. The curvature along μ then limits
+    a plain step to a size at which no other direction moves. Here μ gets at most Newton's step,
+    and the other directions get `learning_rate` over the features' variance, 1 − ‖μ‖².
+    """
+    d_overlap, mean_square = gradient.gram[1]
+    size = decay * learning_rate / (1 - mean_square).clamp_min(_MIN_VARIANCE)
+    # The pull towards f = 0 is taken implicitly, as in a proximal step, so it cannot overshoot.
+    pull = gradient.by_norm / norm.clamp_min(_MIN_NORM)
+    size = 1 / (1 / size + pull.clamp_min(0))
+
+    kept_share = (decay / (_LOSS_CURVATURE * mean_square * size)).clamp_max(1)
+    projection = (d_overlap + pull * gradient.overlaps[1]) / mean_square
+    return size, (1 - kept_share) * projection
+
+
+def batch_coefficients(grad_scores: Tensor, n_rows: int) -> Tensor:
+    """The coefficients of d and of μ on some of a batch's `n_rows` rows, as (2, n_given)."""
+    return torch.stack([grad_scores, torch.full_like(grad_scores, 1 / n_rows)])
+
+
 def shrink_and_norm(
-    norm: Tensor, step_size: float, grad_norm: Tensor, overlap: Tensor, length: Tensor
+    norm: Tensor, step_size: float | Tensor, grad_norm: Tensor, overlap: Tensor, length: Tensor
 ) -> tuple[Tensor, Tensor]:
     """The factor `shrink` of the gradient step f ← shrink·f − step_size·d, and the new ‖f‖.
 

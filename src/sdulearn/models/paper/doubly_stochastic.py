@@ -1,41 +1,39 @@
 """The paper's Algorithms 1 and 2: gradient descent with new random features at every step."""
 
-import math
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sdulearn.core.arrays import Positions, to_device
+from sdulearn.core.arrays import Positions, blocks, to_device
 from sdulearn.core.devices import check_memory
-from sdulearn.core.kernels import (
-    draw_frequencies,
-    fourier_features,
-    sum_waves,
-    sum_waves_by_group,
-    waves_gradient,
-)
+from sdulearn.core.kernels import draw_frequencies, waves_gradient
 from sdulearn.core.linalg import Norm
 from sdulearn.evaluation.risks import Risk, flatten
 from sdulearn.expansions.fourier import FourierExpansion
 from sdulearn.models.paper.descent import (
     Descent,
     DescentProblem,
+    Gradient,
     LearningCurve,
     Steps,
-    shrink_and_norm,
+    batch_coefficients,
 )
+from sdulearn.models.paper.objectives import RobustRisk
 
 # The steps add up to this many times epsilon: enough to cross the ball, with some to spare.
 _PATH_LENGTH = 2.5
 
-# Running scores are kept for up to sixteen of the smallest batches, and pay from the 32nd step on.
-_MAX_ROWS = 4096
-# Their rows are held dense. This many numbers take 64 MiB.
-_MAX_NUMBERS = 1 << 24
+# The learning curve evaluates this many steps' additions in one pass over its rows.
+_MAX_PENDING_STEPS = 128
+# A small problem's rows and their waves are kept. This many numbers take 64 MiB.
+_MAX_KEPT_NUMBERS = 1 << 24
+
+Waves = Iterator[tuple[slice, Tensor, Tensor]]
+"""Each block of points with its cos ω·x and sin ω·x, which are valid until the next is taken."""
 
 
 @dataclass(frozen=True)
@@ -92,17 +90,22 @@ def descend_with_random_features(
     steps: Steps,
     block_size: int,
     rng: np.random.Generator,
+    *,
+    reuse: bool = False,
     adversary: Adversary | None = None,
 ) -> Descent:
     """Doubly stochastic gradients: each step samples both the rows and the Fourier features.
 
     A step shrinks the weights of the old blocks of features, and adds `block_size` frequencies.
-    An `adversary` attacks each batch before its step.
+    It estimates the gradient on that block or, with `reuse`, on all the blocks so far, whose
+    waves the batch's scores need anyway. An `adversary` attacks each batch before its step.
     """
     data = problem.data
     n_frequencies = block_size * steps.count
+    # The frequencies in float32, and to predict in float64; two weights for each pending step.
+    bytes_per_frequency = (4 + 8) * data.n_features + 8 * min(steps.count, _MAX_PENDING_STEPS)
     check_memory(
-        (4 + 8) * n_frequencies * data.n_features,  # In float32, and to predict in float64.
+        n_frequencies * bytes_per_frequency,
         data.device,
         job=f"A model of {n_frequencies:,} frequencies on {data.n_features:,} features",
         way_out="Lower n_steps or n_components.",
@@ -114,74 +117,140 @@ def descend_with_random_features(
     averaged_weights = torch.zeros_like(weights)
     norm = frequencies.new_zeros(())
     curve = LearningCurve(problem, steps)
-    first_weights = torch.empty_like(weights)  # Those of each block before any shrinking.
-    # An adversary moves the points, so their scores cannot be kept from step to step.
-    running = _RunningScores(problem) if adversary is None and _is_small(problem) else None
+    additions = _Additions(curve.points, frequencies, steps.count)
+    # An adversary moves the points, so their waves cannot be kept from step to step.
+    is_small = len(problem.rows) * (2 * n_frequencies + data.n_features) <= _MAX_KEPT_NUMBERS
+    kept = _KeptWaves(problem, frequencies) if is_small and adversary is None else None
 
     for step, batch in enumerate(problem.batches):
         old = slice(0, step * block_size)
         new = slice(old.stop, old.stop + block_size)
+        drawn = slice(0, new.stop)
+        free = drawn if reuse else new
+        frequencies[new] = draw_frequencies(block_size, data.n_features, problem.gamma, rng)
 
         rows, batch_weights = flatten(batch)
-        points = data[rows]
-        risk_weights = torch.from_numpy(batch_weights).to(points)
-        if adversary is not None:
-            grad_f = partial(waves_gradient, frequencies=frequencies[old], weights=weights[old])
-            points, risk_weights = adversary.perturb(batch, points, risk_weights, grad_f)
-        if running is None:
-            scores = sum_waves(points, frequencies[old], weights[old])
+        risk_weights = torch.from_numpy(batch_weights).to(weights)
+        if kept is not None:
+            waves = kept.by_block(rows, new)
         else:
-            scores = running.at(rows)
-        _, grad_scores, grad_norm = problem.objective.evaluate(scores, risk_weights, norm)
-
-        frequencies[new] = draw_frequencies(block_size, data.n_features, problem.gamma, rng)
-        features = fourier_features(points, frequencies[new])
-        gradient = torch.tensordot(grad_scores, features, dims=1)
-        shrink, norm = shrink_and_norm(
-            norm,
-            steps.size,
-            grad_norm,
-            overlap=grad_scores @ scores,
-            length=gradient.norm(),
+            points = data[rows]
+            if adversary is not None:
+                grad_f = partial(waves_gradient, frequencies=frequencies[old], weights=weights[old])
+                points, risk_weights = adversary.perturb(batch, points, risk_weights, grad_f)
+            waves = _waves_by_block(points, frequencies[drawn])
+        gradient, directions = _gradient(
+            problem.objective, waves, risk_weights, weights[drawn], norm, free
         )
-        weights[old] *= shrink
-        # The weights are those of bare waves, which lack the features' factor 1/√block_size.
-        weights[new] = gradient * (-steps.size / math.sqrt(block_size))
-        averaged_weights.add_(weights, alpha=steps.share(step))
+        shrink, factors, norm = steps.take(step, norm, gradient)
 
-        if running is not None:
-            running.update(shrink, frequencies[new], weights[new])
+        addition = torch.tensordot(factors, directions, dims=1)
+        weights[old] *= shrink
+        weights[free] += addition
+        averaged_weights.add_(weights, alpha=steps.share(step))
         curve.record(shrink, norm)
-        first_weights[new] = weights[new]
+        additions.record(free, addition)
 
     expansion = FourierExpansion(
         weights=averaged_weights.double(), bias=0.0, origin=data.origin, frequencies=frequencies
     )
-    additions = sum_waves_by_group(curve.points, frequencies, first_weights, block_size).T
-    return Descent(expansion, curve.objectives(additions), float(norm), curve.averaged_norm())
+    history = curve.objectives(additions.values())
+    return Descent(expansion, history, float(norm), curve.averaged_norm())
 
 
-def _is_small(problem: DescentProblem) -> bool:
-    n_rows = len(problem.rows)
-    return n_rows <= _MAX_ROWS and n_rows * problem.data.n_features <= _MAX_NUMBERS
+def _gradient(
+    objective: RobustRisk,
+    waves: Waves,
+    risk_weights: Tensor,
+    weights: Tensor,
+    norm: Tensor,
+    free: slice,
+) -> tuple[Gradient, Tensor]:
+    """A batch's gradient, and the (2, n_free, 2) weights of its d and μ on the `free` frequencies.
 
-
-class _RunningScores:
-    """f at each row of a small problem, from f = 0 on.
-
-    Summing every earlier step's waves at each batch takes time quadratic in the number of steps.
-    Where the batches meet the same few rows again and again, updating those takes linear time.
+    A row's part in d depends on no other row's score, so one pass over the waves gives both.
     """
+    risk = replace(objective, alpha=0.0)  # The penalty counts once, and not for each block.
+    by_norm = objective.alpha * norm
+    overlaps = weights.new_zeros(2)
+    n_free = free.stop - free.start
+    cosine_sums, sine_sums = weights.new_zeros(2, 2, n_free)
+    cosine_weights, sine_weights = weights.T.contiguous()
+    for block, cosines, sines in waves:
+        scores = torch.addmv(cosines @ cosine_weights, sines, sine_weights)
+        _, grad_scores, grad_norm = risk.evaluate(scores, risk_weights[block], norm)
+        coefficients = batch_coefficients(grad_scores, len(risk_weights))
+        by_norm += grad_norm
+        overlaps.addmv_(coefficients, scores)
+        cosine_sums.addmm_(coefficients, cosines[:, free])
+        sine_sums.addmm_(coefficients, sines[:, free])
 
-    def __init__(self, problem: DescentProblem) -> None:
+    # The kernel is the mean over the frequencies of cos·cos′ + sin·sin′.
+    sums = torch.stack([cosine_sums, sine_sums], dim=2)
+    directions = sums / n_free
+    gram = directions.flatten(1) @ sums.flatten(1).T
+    return Gradient(by_norm, overlaps, gram), directions
+
+
+def _waves_by_block(points: Tensor, frequencies: Tensor) -> Waves:
+    phases, sines = points.new_empty(0), points.new_empty(0)
+    for block in blocks(len(points), 2 * len(frequencies), points.device):
+        shape = (block.stop - block.start, len(frequencies))
+        torch.mm(points[block], frequencies.T, out=phases.resize_(shape))
+        torch.sin(phases, out=sines.resize_(shape))
+        yield block, phases.cos_(), sines
+
+
+class _KeptWaves:
+    """The waves at every row of a small problem, whose batches meet each row again and again."""
+
+    def __init__(self, problem: DescentProblem, frequencies: Tensor) -> None:
         self._rows = np.unique(problem.rows)
         self._points = problem.data[self._rows]
-        self._scores = torch.zeros_like(self._points[:, 0])
+        self._frequencies = frequencies
+        self._cosines, self._sines = frequencies.new_empty(2, len(self._rows), len(frequencies))
 
-    def at(self, rows: Positions) -> Tensor:
-        positions = np.searchsorted(self._rows, rows)
-        return self._scores[to_device(positions, self._scores.device)]
+    def by_block(self, rows: Positions, new: slice) -> Waves:
+        """Keep the waves of the `new` frequencies too, and give all so far at these rows."""
+        phases = self._points @ self._frequencies[new].T
+        self._cosines[:, new] = phases.cos()
+        self._sines[:, new] = phases.sin()
 
-    def update(self, shrink: Tensor, frequencies: Tensor, weights: Tensor) -> None:
-        """Follow the step f ← shrink·f + the waves of these frequencies and weights."""
-        self._scores = shrink * self._scores + sum_waves(self._points, frequencies, weights)
+        positions = to_device(np.searchsorted(self._rows, rows), phases.device)
+        cosines, sines = self._cosines[:, : new.stop], self._sines[:, : new.stop]
+        for block in blocks(len(rows), 2 * new.stop, phases.device):
+            taken = positions[block]
+            yield block, cosines.index_select(0, taken), sines.index_select(0, taken)
+
+
+class _Additions:
+    """What each step adds to f, at the learning curve's points."""
+
+    def __init__(self, points: Tensor, frequencies: Tensor, n_steps: int) -> None:
+        self._points = points
+        self._frequencies = frequencies
+        self._pending = points.new_zeros(2, min(n_steps, _MAX_PENDING_STEPS), len(frequencies))
+        self._n_pending = 0
+        self._n_drawn = 0
+        self._values: list[Tensor] = []
+
+    def record(self, changed: slice, addition: Tensor) -> None:
+        """Note a step's (n_changed, 2) addition to the weights. No later frequency is drawn yet."""
+        if self._n_pending == self._pending.shape[1]:
+            self._evaluate_pending()
+        self._pending[:, self._n_pending, changed] = addition.T
+        self._n_pending += 1
+        self._n_drawn = changed.stop
+
+    def values(self) -> Tensor:
+        """(n_steps, n_points), after the last step."""
+        self._evaluate_pending()
+        return torch.cat(self._values)
+
+    def _evaluate_pending(self) -> None:
+        on_cosines, on_sines = self._pending[:, : self._n_pending, : self._n_drawn]
+        waves = _waves_by_block(self._points, self._frequencies[: self._n_drawn])
+        parts = [on_cosines @ cosines.T + on_sines @ sines.T for _, cosines, sines in waves]
+        self._values.append(torch.cat(parts, dim=1))
+        self._pending.zero_()
+        self._n_pending = 0

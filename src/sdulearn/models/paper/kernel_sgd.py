@@ -16,9 +16,10 @@ from sdulearn.expansions.rbf import RBFExpansion
 from sdulearn.models.paper.descent import (
     Descent,
     DescentProblem,
+    Gradient,
     LearningCurve,
     Steps,
-    shrink_and_norm,
+    batch_coefficients,
 )
 
 _NOT_A_CENTRE = -1
@@ -39,18 +40,14 @@ def descend_with_exact_kernel(problem: DescentProblem, steps: Steps) -> Descent:
         rows, batch_weights = flatten(batch)
         points = data[rows]
         risk_weights = torch.from_numpy(batch_weights).to(points)
-        scores = _kernel_matvec(points, centres.points, weights[: centres.count], gamma)
+        scores = _kernel_product(points, centres.points, weights[: centres.count], gamma)
         _, grad_scores, grad_norm = problem.objective.evaluate(scores, risk_weights, norm)
 
-        squared_length = grad_scores @ _kernel_matvec(points, points, grad_scores, gamma)
-        shrink, norm = shrink_and_norm(
-            norm,
-            steps.size,
-            grad_norm,
-            overlap=grad_scores @ scores,
-            length=squared_length.clamp_min(0).sqrt(),
-        )
-        update = _Update(indices=centres.include(rows), weights=-steps.size * grad_scores)
+        coefficients = batch_coefficients(grad_scores, len(rows))
+        gram = coefficients @ _kernel_product(points, points, coefficients.T, gamma)
+        gradient = Gradient(grad_norm, overlaps=coefficients @ scores, gram=gram)
+        shrink, factors, norm = steps.take(step, norm, gradient)
+        update = _Update(indices=centres.include(rows), weights=factors @ coefficients)
         weights.mul_(shrink)
         weights.index_put_((update.indices,), update.weights, accumulate=True)
         averaged_weights.add_(weights, alpha=steps.share(step))
@@ -127,9 +124,9 @@ def _values_of(updates: list[_Update], points: Tensor, centres: Tensor, gamma: f
     return values
 
 
-def _kernel_matvec(points: Tensor, centres: Tensor, weights: Tensor, gamma: float) -> Tensor:
-    """Σⱼ weightⱼ·k(centreⱼ, x) at each point x, a block of centres at a time."""
-    total = points.new_zeros(len(points))
+def _kernel_product(points: Tensor, centres: Tensor, weights: Tensor, gamma: float) -> Tensor:
+    """Σⱼ weightⱼ·k(centreⱼ, x) at each point x, for a vector of weights or for each column."""
+    total = points.new_zeros(len(points), *weights.shape[1:])
     for block in blocks(len(centres), len(points), points.device):
-        total.addmv_(rbf_kernel(points, centres[block], gamma), weights[block])
+        total += rbf_kernel(points, centres[block], gamma) @ weights[block]
     return total

@@ -35,6 +35,8 @@ _THEOREM_POWER = 0.75
 
 _SETS = ("similar", "dissimilar", "unlabeled")
 
+_FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+
 
 class StochasticClassifier(ExpansionClassifier):
     """Descends the robust SDU risk in mini-batches. A subclass supplies `_descend`."""
@@ -45,7 +47,9 @@ class StochasticClassifier(ExpansionClassifier):
         "learning_rate": POSITIVE,
         "loss": one_of(DECREASING),
         "objective": one_of(("corrected", "printed")),
-        "schedule": one_of(("constant", "theorem")),
+        "schedule": one_of(("linear", "constant", "theorem")),
+        "precondition": _FLAG,
+        "reuse_features": _FLAG,
         "n_steps": COUNT,
         "n_components": COUNT,
         "n_passes": POSITIVE,
@@ -60,10 +64,18 @@ class StochasticClassifier(ExpansionClassifier):
     loss: str
     objective: str
     schedule: str
+    precondition: bool
     n_steps: int
     n_passes: float
     average: float
     verbose: bool
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A model that pickle or skops stored without these settings took the paper's steps."""
+        plain = dict.fromkeys(
+            {"precondition", "reuse_features"} & {*self._get_param_names()}, False
+        )
+        super().__setstate__(plain | state)
 
     @abstractmethod
     def _descend(self, problem: DescentProblem, steps: Steps, rng: np.random.Generator) -> Descent:
@@ -111,7 +123,13 @@ class StochasticClassifier(ExpansionClassifier):
         if self.schedule == "theorem":
             size = size / self.n_steps**_THEOREM_POWER
         n_averaged = max(1, round(self.average * self.n_steps))
-        return Steps(count=self.n_steps, size=size, averaged=n_averaged)
+        return Steps(
+            count=self.n_steps,
+            size=size,
+            averaged=n_averaged,
+            decays=self.schedule == "linear",
+            preconditioned=self.precondition,
+        )
 
     def _objective(self, data: TrainingData) -> RobustRisk:
         """The "corrected" or the "printed" risk, for the ℓ₂ ball around the threat's ball."""
@@ -131,17 +149,21 @@ class QSGClassifier(StochasticClassifier):
     weights of the SDU risk and r = ε′‖f‖ bounds what a change of size `epsilon` does to f. Each
     step draws a batch of rows and a new block of random Fourier features.
 
+    The default steps end much nearer to the minimum than the paper's. For the paper's, set
+    `schedule="constant", precondition=False, reuse_features=False, learning_rate=2`.
+
     Parameters
     ----------
     gamma : float, optional
         The kernel is exp(−gamma‖x − x′‖²). By default, 1 over the median squared distance.
     alpha : float
-        Strength of the penalty.
+        Strength of the penalty. On few pairs a small one overfits the signed weights.
     du_weight : float
         Share of the DU risk; the SD risk has the rest. If a set is empty, the one risk that
         does without it is used.
     learning_rate : float
-        The step size, or its numerator under `schedule="theorem"`.
+        The first step's size, or its numerator under `schedule="theorem"`. With `precondition`,
+        one value suits every `gamma`.
     epsilon : float
         Size of the changes to withstand, in the units of `X`. 0 trains on the clean risk.
     norm : {"l2", "linf", "l1"}
@@ -155,12 +177,18 @@ class QSGClassifier(StochasticClassifier):
         The loss ℓ.
     objective : {"corrected", "printed"}
         "printed" is the paper's Eq. (9), which takes the best case for the negative class.
-    schedule : {"constant", "theorem"}
-        "theorem" divides the step size by n_steps^¾, as the paper's Theorem 3 does.
+    schedule : {"linear", "constant", "theorem"}
+        "linear" lowers the step size evenly towards 0. "theorem" divides a constant one by
+        n_steps^¾, as the paper's Theorem 3 does.
+    precondition : bool
+        Step as if the kernel's features were centred and had unit variance. Without it, a wide
+        kernel needs many more steps.
     n_steps : int
         The number of gradient steps, which is the paper's T.
     n_components : int
         Frequencies drawn at each step. The model holds n_steps × n_components of them.
+    reuse_features : bool
+        Estimate each gradient on all the frequencies so far, and not on the new ones alone.
     n_passes : float
         Passes over the rows in all, which sets the size of a batch. It is never below 256 rows.
     average : float
@@ -194,18 +222,20 @@ class QSGClassifier(StochasticClassifier):
         self,
         *,
         gamma: float | None = None,
-        alpha: float = 1e-3,
+        alpha: float = 0.004,
         du_weight: float = 0.5,
-        learning_rate: float = 2.0,
+        learning_rate: float = 20.0,
         epsilon: float = 0.0,
         norm: str = "l2",
         margin_share: float = 1.0,
         prior: float | None = None,
         loss: str = "logistic",
         objective: str = "corrected",
-        schedule: str = "constant",
+        schedule: str = "linear",
+        precondition: bool = True,
         n_steps: int = 100,
         n_components: int = 32,
+        reuse_features: bool = True,
         n_passes: float = 1.0,
         average: float = 0.0,
         random_state: Any = None,
@@ -223,8 +253,10 @@ class QSGClassifier(StochasticClassifier):
         self.loss = loss
         self.objective = objective
         self.schedule = schedule
+        self.precondition = precondition
         self.n_steps = n_steps
         self.n_components = n_components
+        self.reuse_features = reuse_features
         self.n_passes = n_passes
         self.average = average
         self.random_state = random_state
@@ -232,7 +264,9 @@ class QSGClassifier(StochasticClassifier):
         self.verbose = verbose
 
     def _descend(self, problem: DescentProblem, steps: Steps, rng: np.random.Generator) -> Descent:
-        return descend_with_random_features(problem, steps, self.n_components, rng)
+        return descend_with_random_features(
+            problem, steps, self.n_components, rng, reuse=self.reuse_features
+        )
 
     def _objective(self, data: TrainingData) -> RobustRisk:
         risk = super()._objective(data)
@@ -249,7 +283,7 @@ class KernelSGDClassifier(StochasticClassifier):
     ----------
     gamma, alpha, du_weight, learning_rate, epsilon, norm, prior, loss, objective, schedule
         As in `QSGClassifier`.
-    n_steps, n_passes, average, random_state, device, verbose
+    precondition, n_steps, n_passes, average, random_state, device, verbose
         As in `QSGClassifier`.
 
     Attributes
@@ -264,15 +298,16 @@ class KernelSGDClassifier(StochasticClassifier):
         self,
         *,
         gamma: float | None = None,
-        alpha: float = 1e-3,
+        alpha: float = 0.004,
         du_weight: float = 0.5,
-        learning_rate: float = 2.0,
+        learning_rate: float = 20.0,
         epsilon: float = 0.0,
         norm: str = "l2",
         prior: float | None = None,
         loss: str = "logistic",
         objective: str = "corrected",
-        schedule: str = "constant",
+        schedule: str = "linear",
+        precondition: bool = True,
         n_steps: int = 100,
         n_passes: float = 1.0,
         average: float = 0.0,
@@ -290,6 +325,7 @@ class KernelSGDClassifier(StochasticClassifier):
         self.loss = loss
         self.objective = objective
         self.schedule = schedule
+        self.precondition = precondition
         self.n_steps = n_steps
         self.n_passes = n_passes
         self.average = average
@@ -316,9 +352,9 @@ class AdversarialSDUClassifier(StochasticClassifier):
     epsilon : float
         The attack's budget in `norm`, in the units of `X`. The default is the paper's, for
         features in [0, 1].
-    gamma, alpha, du_weight, learning_rate, norm, prior, loss, schedule
+    gamma, alpha, du_weight, learning_rate, norm, prior, loss, schedule, precondition
         As in `QSGClassifier`.
-    n_steps, n_components, n_passes, average, random_state, device, verbose
+    n_steps, n_components, reuse_features, n_passes, average, random_state, device, verbose
         As in `QSGClassifier`.
 
     Attributes
@@ -341,16 +377,18 @@ class AdversarialSDUClassifier(StochasticClassifier):
         perturb: str = "all",
         attack_steps: int = 10,
         gamma: float | None = None,
-        alpha: float = 1e-3,
+        alpha: float = 0.004,
         du_weight: float = 0.5,
-        learning_rate: float = 2.0,
+        learning_rate: float = 20.0,
         epsilon: float = 0.3,
         norm: str = "l2",
         prior: float | None = None,
         loss: str = "logistic",
-        schedule: str = "constant",
+        schedule: str = "linear",
+        precondition: bool = True,
         n_steps: int = 100,
         n_components: int = 32,
+        reuse_features: bool = True,
         n_passes: float = 1.0,
         average: float = 0.0,
         random_state: Any = None,
@@ -368,8 +406,10 @@ class AdversarialSDUClassifier(StochasticClassifier):
         self.prior = prior
         self.loss = loss
         self.schedule = schedule
+        self.precondition = precondition
         self.n_steps = n_steps
         self.n_components = n_components
+        self.reuse_features = reuse_features
         self.n_passes = n_passes
         self.average = average
         self.random_state = random_state
@@ -385,7 +425,9 @@ class AdversarialSDUClassifier(StochasticClassifier):
                 norm=get_norm(self.norm),
                 n_steps=self.attack_steps,
             )
-        return descend_with_random_features(problem, steps, self.n_components, rng, adversary)
+        return descend_with_random_features(
+            problem, steps, self.n_components, rng, reuse=self.reuse_features, adversary=adversary
+        )
 
     def _objective(self, data: TrainingData) -> RobustRisk:
         """The risk with uncut margins, because the adversary moves the points themselves."""

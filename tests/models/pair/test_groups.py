@@ -1,17 +1,23 @@
 """Groups of rows that answers have joined, against plain graph algorithms and known classes."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+from scipy.special import softmax
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from sdulearn import PairClassifier, suggest_pairs
 from sdulearn.asking.replay import simulate_answers
+from sdulearn.models.pair.groups.grouping import Answered, find_groups
 from sdulearn.models.pair.groups.joining import join, select_classes
+from sdulearn.models.pair.groups.merge_prior import merge_prior
+from sdulearn.models.pair.groups.row_map import map_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
 
@@ -38,6 +44,35 @@ def test_a_row_that_every_class_has_refused_is_a_class_among_many_open_ones():
     needed = np.r_[0, 0, np.full(10, 5)]
     is_class = select_classes(sparse.csr_array(differs), needed, np.arange(12), range(2, 99))
     assert np.flatnonzero(is_class).tolist() == [0, 1, 2]
+
+
+@pytest.fixture(scope="module")
+def blobs():
+    """The map of six classes, in which the rows from 40 * k on are of class k."""
+    X, y = make_blobs([40] * 6, centers=8 * np.eye(6), shuffle=False, random_state=0)
+    return map_rows(X, np.arange(len(X))), y
+
+
+def test_a_class_is_not_lost_to_a_wrong_yes_about_its_first_row(blobs):
+    row_map, y = blobs
+    firsts = range(0, 240, 40)
+    inside = [(first + step, first) for step in range(1, 5) for first in firsts]
+    between = [pair for pair in combinations(firsts, 2) if pair != (0, 40)]
+    # The first of each kind is wrong.
+    similar, dissimilar = [(40, 0), *inside, (82, 81), (83, 81)], [(82, 83), *between]
+    votes = np.repeat([1.0, -1.0], [len(similar), len(dissimilar)])
+    answered = Answered.of(np.array(similar + dissimilar), votes)
+    grouping = find_groups(row_map, answered, range(2, 99), chance_to_merge=0.9)
+    assert adjusted_rand_score(y, grouping.beliefs.argmax(axis=1)) == 1
+
+
+def test_a_small_territory_is_likely_a_part_and_a_large_far_one_may_be(blobs):
+    row_map, y = blobs
+    believed = np.where(np.arange(240) < 6, 6, y)
+    members = np.array([10, 40, 80, 120, 160, 200, 0])
+    chances = softmax(merge_prior(row_map, members, believed[members], believed), axis=1)
+    assert chances[6, 0] > 0.9
+    assert 0.001 < chances[1, 2] < 0.5
 
 
 @pytest.mark.slow

@@ -20,6 +20,8 @@ _PER_Z_OF_NEARNESS = 1.35
 _PER_Z_OF_SIZE = 3.1
 _PER_LOG_COUNT = 2.75
 _INTERCEPT = -3.7
+# The fit saw hardly fewer groups. Carried further, it would merge two classes on one wrong "yes".
+_MIN_COUNT = 10
 # Added to the standard deviations, so that slight differences give no large z-scores.
 _MIN_SD_OF_NEARNESS = 0.01
 _MIN_SD_OF_SIZE = 0.1
@@ -50,7 +52,8 @@ def merge_prior(row_map: RowMap, members: Positions, groups: Indices, believed: 
 
     extents = territories.clip(min=1) / territories.mean()
     z_scores = (extents - 1) / (extents.std() + _MIN_SD_OF_SIZE)
-    of_class = _PER_Z_OF_SIZE * z_scores + _PER_LOG_COUNT * np.log(n_groups) + _INTERCEPT
+    log_count = np.log(max(n_groups, _MIN_COUNT))
+    of_class = _PER_Z_OF_SIZE * z_scores + _PER_LOG_COUNT * log_count + _INTERCEPT
     of_class += 2 * np.log(extents / _EXTENT_OF_ODD_ROWS).clip(max=0)
 
     of_parts = np.logaddexp(of_parts, of_class[:, None] + np.log(_ODDS_OF_MODE / n_groups))

@@ -5,13 +5,11 @@ from functools import cache
 
 import numpy as np
 
-from sdulearn.asking.asked import WORD_OF_MEANING, Answer, AskedPairs, Question
+from sdulearn.asking.asked import WORD_OF_MEANING, Answer, AskedPairs, Question, votes_of
 from sdulearn.asking.pairs_file import NewLine, PairsFile
 from sdulearn.core.errors import InputError
 from sdulearn.tables.ids import NOT_FOUND, RowFinder
 from sdulearn.tables.pair_columns import CHECKS, Meaning, Origin, Vocabulary, origin_of
-
-_VOTE = {"same": 1, "different": -1, "not sure": 0}
 
 
 class AnswerLog:
@@ -53,7 +51,7 @@ class AnswerLog:
             changes |= {self._places[index]: answer for index in own}
             earlier = self._earlier.votes[_votes_on(question, self._earlier)]
             ids = self._ids[question.a], self._ids[question.b]
-            further = _to_outvote(int(earlier.sum()) + len(own) * _VOTE[answer], answer)
+            further = _to_outvote(int(earlier.sum()) + len(own) * int(votes_of(answer)), answer)
             if not len(own) and not len(earlier):
                 further = [answer]
             additions += [NewLine(ids, word, question.origin) for word in further]
@@ -79,4 +77,4 @@ def _to_outvote(total: int, answer: Answer) -> list[Answer]:
     """The further votes that give a pair this answer. A tie says nothing."""
     if answer == "not sure":
         return ["different" if total > 0 else "same"] * abs(total)
-    return [answer] * (1 - _VOTE[answer] * total)
+    return [answer] * (1 - int(votes_of(answer)) * total)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, Self, get_args
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sdulearn.core.arrays import Floats, Mask, Positions
 from sdulearn.tables.answers import Answers
@@ -22,6 +22,12 @@ WORD_OF_MEANING = {
     Meaning.UNSURE: "not sure",
     Meaning.EMPTY: UNANSWERED,
 }
+
+
+def votes_of(answers: ArrayLike) -> Floats:
+    """+1 for "same", −1 for "different", and otherwise 0."""
+    words = np.asarray(answers)
+    return (words == "same").astype(float) - (words == "different")
 
 
 @dataclass(frozen=True)
@@ -81,8 +87,8 @@ class AskedPairs:
 
     @property
     def votes(self) -> Floats:
-        """(n_pairs,): +1 for "same", −1 for "different", and otherwise 0."""
-        return (self.answers == "same").astype(float) - (self.answers == "different")
+        """(n_pairs,)."""
+        return votes_of(self.answers)
 
     @property
     def is_check(self) -> Mask:

@@ -3,21 +3,21 @@
 import secrets
 import threading
 from collections.abc import Sequence
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 from sdulearn.asking import corrections
-from sdulearn.asking.advice import TOO_EARLY, advise
 from sdulearn.asking.answer_log import AnswerLog
 from sdulearn.asking.asked import ANSWERS, Answer, AskedPairs, Question
 from sdulearn.asking.background import BackgroundJob
 from sdulearn.asking.checker import Checker
 from sdulearn.asking.group_names import GroupNames, check_name, names_beside
-from sdulearn.asking.groups import Group, Groups, find_groups_in, telling_columns
+from sdulearn.asking.groups import Group, Groups
 from sdulearn.asking.journal import Journal
 from sdulearn.asking.measuring import Measuring
 from sdulearn.asking.pairs_file import PairsFile, PairsLayout, is_begun
 from sdulearn.asking.pool import Pool
 from sdulearn.asking.question_queue import QuestionQueue
+from sdulearn.asking.regrouper import Regrouper
 from sdulearn.asking.screens import Screen, screen_for
 from sdulearn.asking.views import View, Viewer
 from sdulearn.core.errors import InputError
@@ -25,9 +25,6 @@ from sdulearn.tables.labels import label_key
 from sdulearn.tables.pair_columns import CHECKS, Origin
 
 Step = Literal["answer", "measure"]
-
-# The advice takes a second look at the answers, so it is renewed only after this many.
-_ANSWERS_PER_ADVICE = 10
 
 
 class Fitter(Protocol):
@@ -60,33 +57,25 @@ class AnnotationSession:
         self._viewer = Viewer(pool.items)
         self._queue = QuestionQueue(pool.choose, self._lay_out)
         self._measuring: Measuring | None = None
-        self._groups: Groups | None = None
-        self._basis_of_groups: Any = None
-        self._numbers: dict[int, int] = {}
-        """That of each member's group."""
-        self._next_number = 1
-        self._advice = TOO_EARLY
-        self._n_answers_at_advice = 0
+        self._regrouper = Regrouper(pool, self._log, self._names, self._viewer)
         self._turn = secrets.token_hex()
         self._last_action = ""
         self._summary: str | None = None
-        # The first is held for a change to the files, and the second while groups are found.
+        # It is held for a change to the files.
         self._changing = threading.RLock()
-        self._grouping = threading.RLock()
         self._choosing = BackgroundJob(self._renew_questions)
-        self._learning = BackgroundJob(self._learn)
 
     def start(self) -> None:
         self._choosing.start()
-        self._learning.start()
+        self._regrouper.job.start()
 
     def stop(self) -> None:
         self._choosing.stop()
-        self._learning.stop()
+        self._regrouper.job.stop()
 
     def state(self) -> View:
         with self._changing:
-            asked, names, groups = self._log.asked, self._names.by_row, self._groups
+            asked, names, groups = self._log.asked, self._names.by_row, self._regrouper.groups
             measuring = self._current_measuring()
             last = self._journal.last
             can_undo = last is not None or self._log.has_own_answer
@@ -96,21 +85,21 @@ class AnnotationSession:
                 "last_action": self._last_action,
                 "undo": (last.description if last else "the last answer") if can_undo else None,
                 "answer": self._questions_view(self._queue),
-                "advice": vars(self._advice),
+                "advice": vars(self._regrouper.advice),
                 "n_groups": len(groups.each) if groups else 0,
                 "n_named": sum(bool(one.name(names)) for one in groups.each) if groups else 0,
                 "measure": measuring
                 and self._questions_view(measuring.queue) | measuring.view(asked, groups, names),
-                "failure": self._choosing.failure or self._learning.failure,
+                "failure": self._choosing.failure or self._regrouper.job.failure,
                 "summary": self._summary,
             }
 
     def groups(self) -> list[View]:
-        groups, names = self._current_groups(), self._names.by_row
+        groups, names = self._regrouper.current(), self._names.by_row
         return [self._viewer.card(one, groups, names) for one in groups.each] if groups else []
 
     def group(self, number: int) -> View:
-        groups = self._shown_groups()
+        groups = self._regrouper.shown()
         return self._viewer.group(groups.numbered(number), groups, self._names.by_row)
 
     def answers(self, search: str, page: int) -> View:
@@ -163,7 +152,7 @@ class AnnotationSession:
     def name(self, number: int, name: str) -> None:
         """Two groups with one name are one, so the name of another merges them."""
         with self._changing:
-            groups, names = self._shown_groups(), self._names.by_row
+            groups, names = self._regrouper.shown(), self._names.by_row
             group, name = groups.numbered(number), check_name(name)
             for other in groups.each:
                 if name and other is not group and label_key(other.name(names)) == label_key(name):
@@ -178,12 +167,12 @@ class AnnotationSession:
             self._have_changed(f"Saved: {description}.", regroups=False)
 
     def merge(self, number: int, into: int) -> None:
-        self.move(self._shown_groups().numbered(number).members, into)
+        self.move(self._regrouper.shown().numbered(number).members, into)
 
     def move(self, rows: Sequence[int], into: int | None) -> None:
         """Into the group of that number, or else into a new one."""
         with self._changing:
-            groups, names = self._shown_groups(), self._names.by_row
+            groups, names = self._regrouper.shown(), self._names.by_row
             target = None if into is None else groups.numbered(into)
             correction = corrections.move(
                 self._log.asked, groups, rows, target, self._pool.n_classes
@@ -191,17 +180,15 @@ class AnnotationSession:
             whole = next((one for one in groups.each if set(one.members) == set(rows)), None)
             moved = whole.title(names) if whole else f"{len(rows)} item{'s' * (len(rows) > 1)}"
             description = f"{moved} went into {target.title(names) if target else 'a new group'}"
-            with self._grouping, self._journal.step(description):
+            with self._regrouper.moving(rows), self._journal.step(description):
                 self._keep_names(groups, rows, target)
                 self._log.record(correction)
-                # So the rows that stay keep their group's number, however few they are.
-                self._numbers = {row: one for row, one in self._numbers.items() if row not in rows}
             self._start_anew()
             self._have_changed(f"Saved: {description}.")
 
     def dissolve(self, number: int) -> None:
         with self._changing:
-            groups = self._shown_groups()
+            groups = self._regrouper.shown()
             group = groups.numbered(number)
             correction = corrections.dissolve(self._log.asked, groups, group, self._pool.n_classes)
             description = f"{group.title(self._names.by_row)} was dissolved"
@@ -213,9 +200,9 @@ class AnnotationSession:
 
     def measure(self) -> None:
         """Fit the model and freeze it. The answers of an earlier check count where they hold."""
-        self._current_groups()
-        with self._choosing.paused(), self._learning.paused():
-            basis = self._basis()
+        self._regrouper.current()
+        with self._choosing.paused(), self._regrouper.job.paused():
+            basis = self._regrouper.basis()
             self._check_can_fit()
             measuring = Measuring(self._fitter.checker(), basis, self._lay_out)
             measuring.queue.renew(lambda: self._log.asked)
@@ -226,7 +213,7 @@ class AnnotationSession:
     def finish(self) -> None:
         self._check_can_fit()
         # Python's warnings are shared by all threads, and the summary must get this fit's own.
-        with self._choosing.paused(), self._learning.paused():
+        with self._choosing.paused(), self._regrouper.job.paused():
             self._summary = self._fitter.write()
 
     def _check_can_fit(self) -> None:
@@ -261,38 +248,17 @@ class AnnotationSession:
         self._turn = secrets.token_hex()
         if regroups:
             self._choosing.wake()
-            self._learning.wake()
-
-    def _basis(self) -> Any:
-        """All that a fit reads."""
-        teaching = self._log.asked.teaching
-        return teaching.pairs.tobytes(), teaching.votes.tobytes(), self._names.by_row
+            self._regrouper.job.wake()
 
     def _current_measuring(self) -> Measuring | None:
-        is_current = self._measuring is not None and self._measuring.basis == self._basis()
-        return self._measuring if is_current else None
-
-    def _current_groups(self) -> Groups | None:
-        with self._grouping:
-            if (basis := self._basis()) != self._basis_of_groups:
-                groups = find_groups_in(self._pool, self._log.asked, self._names.by_row)
-                if groups is not None:
-                    groups = groups.numbered_as(self._numbers, self._next_number)
-                    self._numbers = {row: one.number for row, one in groups.of_member.items()}
-                    self._next_number = max(self._next_number, groups.each[-1].number + 1)
-                    self._viewer.columns = telling_columns(self._pool, groups)
-                self._groups, self._basis_of_groups = groups, basis
-            return self._groups
-
-    def _shown_groups(self) -> Groups:
-        """Those that the user has before them."""
-        if self._groups is None:
-            raise InputError("There are no groups yet. Answer more first.")
-        return self._groups
+        measuring = self._measuring
+        return measuring if measuring and measuring.basis == self._regrouper.basis() else None
 
     def _lay_out(self, question: Question) -> Screen:
         names, may_pick = self._names.by_row, self._viewer.may_pick
-        return screen_for(question, self._log.asked, self._groups, names, may_pick=may_pick)
+        return screen_for(
+            question, self._log.asked, self._regrouper.groups, names, may_pick=may_pick
+        )
 
     def _questions_view(self, queue: QuestionQueue) -> View:
         screen = queue.screen
@@ -307,17 +273,6 @@ class AnnotationSession:
         measuring = self._current_measuring()
         for queue in [measuring.queue, self._queue] if measuring else [self._queue]:
             queue.renew(lambda: self._log.asked)
-
-    def _learn(self) -> None:
-        asked = self._log.asked
-        groups = self._current_groups()
-        n_new = len(asked.teaching) - self._n_answers_at_advice
-        # "You can stop" stands while answers are only added.
-        if n_new <= -_ANSWERS_PER_ADVICE or (
-            n_new >= _ANSWERS_PER_ADVICE and not self._advice.has_enough
-        ):
-            self._advice = advise(self._pool, asked, groups)
-            self._n_answers_at_advice = len(asked.teaching)
 
 
 def _open_log(pool: Pool) -> AnswerLog:

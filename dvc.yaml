@@ -93,8 +93,6 @@ stages:
   report:
     desc: Write the tables and figures.
     cmd: sdulearn stage report
-    params:
-      - params.yaml:
     deps:
       - data/plan/report.json
       - results/datasets

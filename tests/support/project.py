@@ -29,6 +29,8 @@ import numpy as np
 import optuna
 import pytest
 import requests
+from dvc.repo import Repo
+from dvc.repo.experiments.queue import tasks
 from dvc.stage.exceptions import StageCmdFailedError
 from mlflow import MlflowClient
 from ruamel.yaml import YAML
@@ -49,6 +51,7 @@ TINY = {
     "tune.trials": 3,
     "tune.folds": 2,
     "attack.steps": 3,
+    "attack.restarts": 0,
     "attack.curve": [0.6],
     "ablate.seeds": 1,
     "replay": None,
@@ -81,6 +84,11 @@ def _as_yaml(params_json):
 
 def _read_yaml(path):
     return deepcopy(_parsed(path.read_bytes()))
+
+
+def _draw_blank_charts(patch):
+    blank = np.zeros((1, 1, 4), np.uint8)
+    patch.setattr("sdulearn.experiments.report.charts._pixels", lambda _: blank)
 
 
 @contextmanager
@@ -130,6 +138,13 @@ class Project:
                 section = section.setdefault(parent, {})
             section[last] = value
         file.write_bytes(_as_yaml(json.dumps(params)))
+
+    def drop_other_datasets(self):
+        """DVC copies params.yaml into dvc.lock, which it parses and writes after every stage."""
+        params = _read_yaml(self.root / "params.yaml")
+        self.set(
+            {"datasets": {name: params["datasets"][name] for name in params["run"]["datasets"]}}
+        )
 
     @property
     def _variables(self):
@@ -210,11 +225,30 @@ class Project:
                 patch.setenv(name, value)
             patch.setattr("dvc.stage.run._run", run_stage)
             patch.setattr(stages, "_run_steps", noting)
+            _draw_blank_charts(patch)
             assert bool(dvc.cli.main(list(map(str, arguments)))) == fails
         return ran - {"check", "track"}
 
     def repro(self, *arguments):
         return self.dvc("repro", *arguments)
+
+    def run_queue(self):
+        """What `dvc exp run --run-all` has its worker do, in this process. Returns the steps."""
+        ran = set()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(self.root)
+            for name, value in self._variables.items():
+                patch.setenv(name, value)
+            with Repo(str(self.root)) as repo:
+                queue = repo.experiments.celery_queue
+                entries = list(queue.iter_queued())
+            for entry in entries:
+                executor = tasks.setup_exp(entry.asdict())
+                file = queue.get_infofile_path(entry.stash_rev)
+                ran |= self.dvc("exp", "exec-run", "--infofile", file)
+                tasks.collect_exp({}, entry.asdict())
+                tasks.cleanup_exp(executor, file)
+        return ran
 
     def add_empty_stores(self):
         """Creating their tables takes longer than most stages."""
@@ -248,8 +282,7 @@ class Project:
             self.stage("experiment", experiment)
         with pytest.MonkeyPatch.context() as patch:
             if not draw_charts:
-                blank = np.zeros((1, 1, 4), np.uint8)
-                patch.setattr("sdulearn.experiments.report.charts._pixels", lambda _: blank)
+                _draw_blank_charts(patch)
             self.stage("report")
         self.stage("track")
 

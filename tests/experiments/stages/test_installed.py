@@ -41,6 +41,7 @@ def test_init_gives_a_project_that_runs(tmp_path, monkeypatch):
             "seeds": 1,
         }
     )
+    project.drop_other_datasets()
     project.add_empty_stores()
     assert project.run("dvc", "repro").count("Running stage") == 6
     (result,) = project.results()

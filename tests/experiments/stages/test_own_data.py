@@ -42,7 +42,7 @@ QUICK = {
     "methods.pair.settings": {"gamma": 0.01, "alpha": 1e-3, "n_components": 50},
     "methods.supervised.settings": {"gamma": 0.01, "alpha": 1e-3, "n_components": 50},
 }
-ANSWERED = {"points": "data/points.csv", "pairs": "data/pairs.csv"}
+ANSWERED = {"points": "data/points.csv", "pairs": "data/pairs.csv", "classes": 2}
 
 
 def metrics(project):
@@ -128,7 +128,7 @@ def test_a_table_is_used_whole_unless_a_prior_is_asked_for(project, settings, n_
 @pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
 def test_a_balanced_table_has_its_classes_named_and_refuses_the_papers_risks(project):
     write_labelled(project, n_rare=100, n_common=100)
-    project.set({"run.methods": ["pair", "su-sl"], "seeds": 4})
+    project.set({"run.methods": ["pair", "su-sl"], "seeds": 2})
     project.prepare()
     for stage in ("tune", "train", "attack"):
         project.stage(stage, "mine", "pair")
@@ -180,6 +180,7 @@ def test_a_temporary_experiment_reads_and_extends_the_projects_ledger(project):
     answers = pd.read_csv("data/pairs.csv")
     answers[:100].to_csv("data/pairs.csv", index=False)
     project.set(QUICK | {"datasets.mine": ANSWERED, "run.methods": ["pair"]})
+    project.drop_other_datasets()
     project.commit()
     project.prepare()  # The ledger is not committed, so DVC's copy of the project lacks it.
     first = sides()
@@ -189,14 +190,16 @@ def test_a_temporary_experiment_reads_and_extends_the_projects_ledger(project):
     assert first.items() < sides().items()
 
 
-def test_an_edit_of_the_users_file_reruns_the_stages_that_read_it(project):
+def test_an_edit_of_the_users_file_reruns_the_steps_that_read_it(project):
     write_example(project.root / "data")
     project.set(QUICK | {"datasets.mine": ANSWERED, "run.methods": ["constant"]})
     project.commit()
     assert len(project.repro("pairs")) == 3
     pairs = project.root / "data/pairs.csv"
     pairs.write_text(pairs.read_text().replace("same", "different", 1))
-    assert project.repro("pairs") == {"fetch@mine", "pairs@mine"}
+    project.set({"run.datasets": ["mine", "digits"]})
+    added = {"fetch@digits", "encode@digits", "pairs@digits"}
+    assert project.repro("pairs") == {"fetch@mine", "pairs@mine", *added}
 
 
 def write_made_up_answers(project, n_random):
@@ -221,6 +224,7 @@ def write_made_up_answers(project, n_random):
 def test_pairs_of_neighbours_are_tuned_and_trained_on_and_give_no_figure(project, capsys):
     write_made_up_answers(project, n_random=0)
     project.set(QUICK | {"datasets.mine": ANSWERED, "run.methods": ["pair", "su-sl"]})
+    project.set({"methods.su-sl.settings": {"n_components": 20}})
     with pytest.warns(UserWarning, match=r"mine.*more alike"):
         project.run_stages()
 

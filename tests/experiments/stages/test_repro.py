@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
+import dvc.api
 import numpy as np
 import pytest
 import requests
@@ -36,6 +37,10 @@ def finished(tmp_path_factory):
     """A project as `sdulearn init` makes it, after its first run."""
     project = Project.create(tmp_path_factory.mktemp("pipeline") / "project")
     project.set({"replay": {"answers": [20], "seeds": 1, "most_rows": 100}})
+    project.set({"methods.pair.settings": {"gamma": 0.01, "alpha": 1e-3, "n_components": 30}})
+    project.drop_other_datasets()
+    project.run("git", "init", "--quiet")
+    project.dvc("remote", "add", "--default", "team", project.root.parent / "storage")
     project.first_commit = project.commit()
     assert project.repro() == EVERY_STAGE
     assert len(project.started) == 6
@@ -99,8 +104,7 @@ def test_a_logged_model_of_features_takes_both_floats_and_no_nan(finished):
 
 
 def test_dvc_shows_metrics_and_plots(finished, tmp_path):
-    shown = json.loads(finished.run("dvc", "metrics", "show", "--json"))
-    figures = shown[""]["data"]["results/metrics.json"]["data"]["digits"]["qsg-atsdu"]
+    figures = dvc.api.metrics_show(repo=str(finished.root))["digits"]["qsg-atsdu"]
     (result,) = finished.results()
     assert figures == pytest.approx({name: result.data.metrics[name] for name in figures}, abs=1e-4)
     assert figures.keys() == {"clean", "balanced", "constant", "worst", "certified"}
@@ -123,21 +127,11 @@ def files_under(folder):
 def test_a_change_reruns_only_what_it_touches_and_going_back_reruns_nothing(copied):
     folder = copied.root / "results/datasets/digits/qsg-atsdu"
     before = files_under(folder)
-    copied.set({"run.datasets": ["digits", "breast-cancer"]})
-    added = {"fetch@breast-cancer", "encode@breast-cancer", "pairs@breast-cancer"}
-    assert copied.repro("pairs") == added
-
-    copied.run("git", "checkout", "params.yaml")
     copied.set({"attack.steps": 2})
     assert copied.repro() == {"attack@digits-qsg-atsdu", "report"}
-    assert "breast-cancer" not in (copied.root / "results/report/report.md").read_text()
     after = files_under(folder)
     assert after.keys() == before.keys()
     assert after["train.json"] == before["train.json"]
-
-    copied.set({"ablate.steps": 2})
-    assert copied.repro("method") == {"ablate@digits-qsg-atsdu"}
-    assert files_under(folder).keys() == before.keys()
 
     copied.run("git", "checkout", "params.yaml")
     n_runs = len(copied.runs())
@@ -150,25 +144,57 @@ def test_a_change_reruns_only_what_it_touches_and_going_back_reruns_nothing(copi
 
 
 def test_a_method_runs_alone_and_whole_if_it_is_forced_or_the_cache_is_gone(copied):
-    whole = {f"{step}@digits-constant" for step in ON_METHOD}
+    stage, whole = "method@digits-constant", {f"{step}@digits-constant" for step in ON_METHOD}
+    folder = copied.root / "results/datasets/digits/constant"
     copied.set({"run.methods": ["qsg-atsdu", "constant"]})
     assert copied.repro("method") == {"pairs@digits", *whole}
-    assert copied.repro("--force", "--single-item", "method@digits-constant") == whole
+
+    before = files_under(folder)
+    copied.set({"methods.constant.ablate": {"pairs": [0.5]}, "tune.workers": 2})
+    assert copied.repro("method") == {"ablate@digits-constant"}
+    assert copied.started == {"check", stage}
+    assert before.items() - files_under(folder).items() == {("ablate.json", b"[]\n")}
+    assert copied.repro("--force", "--single-item", stage) == whole
 
     shutil.rmtree(copied.root / ".dvc/cache")
     copied.set({"attack.steps": 2})
-    copied.repro("check")
-    assert copied.repro("--single-item", "method@digits-constant") == whole
+    assert copied.repro("--single-item", "check", stage) == whole
 
 
-def test_a_colleagues_clone_reuses_the_results_and_gets_their_runs(finished, tmp_path):
-    finished.run("git", "clone", "--quiet", ".", tmp_path / "clone")
+def test_a_queued_sweep_of_the_attack_fits_nothing_and_gives_a_result_for_each_value(copied):
+    copied.dvc("exp", "run", "--queue", "--name", "steps", "-S", "attack.steps=2,3")
+    assert copied.run_queue() == {"attack@digits-qsg-atsdu", "report"}
+    rows = {row.data.params["experiment"]: row.data for row in copied.results()}
+    steps = {name: row.params["attack.steps"] for name, row in rows.items()}
+    assert steps == {"repro-1": "3", "steps-1": "2", "steps-2": "3"}
+    assert len({row.tags["train_run"] for row in rows.values()}) == 1
+
+
+def test_a_colleague_pulls_the_results_and_an_experiment_and_gets_their_runs(
+    two_experiments, tmp_path
+):
+    """As in docs/pipeline.md."""
+    mine = two_experiments.copy(tmp_path / "mine")
+    mine.run("git", "clone", "--quiet", "--bare", ".", tmp_path / "origin")
+    mine.run("git", "remote", "add", "origin", tmp_path / "origin")
+    mine.dvc("push")
+    mine.dvc("exp", "push", "origin", "noisy")
+
+    mine.run("git", "clone", "--quiet", tmp_path / "origin", tmp_path / "clone")
     clone = Project(tmp_path / "clone")
-    clone.dvc("remote", "add", "--local", "--default", "team", finished.root / ".dvc/cache")
-    clone.dvc("pull", "--allow-missing")
+    clone.dvc("pull")
     assert clone.repro() == set()
-    assert len(clone.runs()) == len(finished.runs())
-    assert clone.results()[0].data.metrics == finished.results()[0].data.metrics
+    clone.dvc("exp", "pull", "origin", "noisy")
+    clone.dvc("exp", "apply", "noisy")
+    assert clone.repro() == set()
+
+    def figures(project):
+        rows = [row.data for row in project.results()]
+        return {row.params["pairs.wrong_answers"]: row.metrics for row in rows}
+
+    assert figures(clone) == figures(mine)
+    assert len(clone.runs()) == len(mine.runs())
+    assert "noisy" in (clone.root / "results/report/report.md").read_text()
 
 
 def test_a_checkout_runs_its_own_code_and_not_the_installed_one(project):
@@ -179,7 +205,7 @@ def test_a_checkout_runs_its_own_code_and_not_the_installed_one(project):
     assert str(project.root) in project.run("sdulearn", "stage", "encode", "digits")
 
 
-def test_an_experiment_logs_to_the_projects_stores_and_can_be_applied(two_experiments, tmp_path):
+def test_an_experiment_logs_to_the_projects_stores(two_experiments):
     rows = {row.data.params["experiment"]: row.data for row in two_experiments.results()}
     assert {name: row.params["pairs.wrong_answers"] for name, row in rows.items()} == {
         "repro-1": "0.0",
@@ -188,12 +214,6 @@ def test_an_experiment_logs_to_the_projects_stores_and_can_be_applied(two_experi
     assert len(two_experiments.studies()) == 2
     here = two_experiments.root.as_uri() + "/tracking"
     assert all(run.info.artifact_uri.startswith(here) for run in two_experiments.runs())
-
-    applied = two_experiments.copy(tmp_path / "applied")
-    applied.dvc("exp", "apply", "noisy")
-    assert applied.repro() == set()
-    assert len(applied.results()) == 2
-    assert "noisy" in (applied.root / "results/report/report.md").read_text()
 
 
 def test_a_mistyped_key_stops_everything_before_any_work(project, capsys):

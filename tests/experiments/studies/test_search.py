@@ -9,8 +9,10 @@ import pytest
 from optuna.distributions import FloatDistribution
 from optuna.trial import TrialState
 
+from forked import forked
 from project import Project, wait_for
 from sdulearn.core.errors import InputError
+from sdulearn.experiments.files import MethodFiles
 from sdulearn.experiments.params import load_params
 from sdulearn.experiments.studies import open_study
 from sdulearn.model_selection.search import Search
@@ -18,6 +20,7 @@ from sdulearn.models.spaces import Range
 
 pytestmark = pytest.mark.slow
 SPACE = {"x": Range(low=0.0, high=1.0)}
+QUICK = {"run.methods": ["su-sl"], "methods.su-sl.settings": {"n_components": 20}}
 ENDED = [TrialState.COMPLETE, TrialState.PRUNED]
 
 
@@ -26,9 +29,11 @@ def search(study, objective, n_trials):
 
 
 def tuned(project):
-    project.prepare()
-    project.stage("tune", "digits", "qsg-atsdu")
-    return json.loads((project.root / "results/datasets/digits/qsg-atsdu/best.json").read_text())
+    method = load_params().run.methods[0]
+    if not (project.root / "data/pairs").exists():
+        project.prepare()
+    project.stage("tune", "digits", method)
+    return json.loads(MethodFiles("digits", method).best.read_text())
 
 
 def trial_is_running(project, number):
@@ -40,15 +45,15 @@ def trial_is_running(project, number):
 def test_a_killed_search_resumes_as_if_unbroken_and_prunes_poor_trials(
     project, tmp_path, monkeypatch
 ):
-    settings = {"tune.trials": 15, "methods.qsg-atsdu.settings.n_steps": 10}
+    settings = QUICK | {"tune.trials": 15}
     project.set(settings)
     project.prepare()
-    command = ["sdulearn", "stage", "tune", "digits", "qsg-atsdu"]
     for kill, trial in ((signal.SIGTERM, 2), (signal.SIGKILL, 6)):
-        with project.start(*command, start_new_session=True) as process:
+        with forked(project, "stage", "tune", "digits", "su-sl") as process:
             wait_for(partial(trial_is_running, project, trial))
-            os.killpg(process.pid, kill)
-            assert "Traceback" not in process.communicate()[0]
+            os.kill(process.pid, kill)
+            process.join()
+        assert "Traceback" not in project.logs()
         assert bool(project.runs("attributes.status = 'RUNNING'")) == (kill == signal.SIGKILL)
 
     best = tuned(project)
@@ -58,7 +63,7 @@ def test_a_killed_search_resumes_as_if_unbroken_and_prunes_poor_trials(
     assert not study.get_trials(states=[TrialState.RUNNING])
 
     # The journal has the trials of all three starts.
-    journal = json.loads((project.root / "results/runs/tune.digits.qsg-atsdu.json").read_text())
+    journal = json.loads((project.root / "results/runs/tune.digits.su-sl.json").read_text())
     assert len(journal["children"]) == 15
 
     unbroken = Project.create(tmp_path / "unbroken")
@@ -74,10 +79,10 @@ def test_a_killed_search_resumes_as_if_unbroken_and_prunes_poor_trials(
 
 
 def test_more_trials_extend_a_study_and_any_other_change_starts_one(project):
-    tuned(project)
-    project.set({"tune.trials": 4})
-    tuned(project)
-    assert [len(study.trials) for study in project.studies()] == [4]
+    for n_trials in (1, 2):
+        project.set({"tune.trials": n_trials})
+        tuned(project)
+        assert [len(study.trials) for study in project.studies()] == [n_trials]
     changes = {
         "pairs.seed": 1,
         "tune.seed": 1,
@@ -87,13 +92,14 @@ def test_more_trials_extend_a_study_and_any_other_change_starts_one(project):
     }
     for count, (key, value) in enumerate(changes.items(), start=2):
         project.set({key: value, "tune.trials": 1})
+        if key.startswith("pairs"):
+            project.prepare()
         tuned(project)
         assert len(project.studies()) == count
 
 
 def test_with_fewer_trials_the_studys_best_is_still_the_trained_one(project):
-    # With fewer steps every trial is the constant answer, and the first one wins.
-    project.set({"tune.trials": 8, "methods.qsg-atsdu.settings.n_steps": 100})
+    project.set(QUICK | {"tune.trials": 8})
     best_of_eight = tuned(project)
     (longer,) = project.studies()
     n_trials = longer.best_trial.number

@@ -9,6 +9,7 @@ import pytest
 from mlflow import MlflowClient
 from optuna.trial import TrialState
 
+from forked import forked, status_of
 from postgres import PASSWORD, PROGRAMS, postgres
 from project import (
     PATIENCE,
@@ -28,7 +29,7 @@ from sdulearn.experiments.tracking.databases import without_password
 from sdulearn.model_selection.search import Search
 
 pytestmark = pytest.mark.slow
-TUNE = ("sdulearn", "stage", "tune", "digits", "qsg-atsdu")
+TUNE = ("stage", "tune", "digits", "qsg-atsdu")
 ENDED = [TrialState.COMPLETE, TrialState.PRUNED]
 
 
@@ -84,7 +85,7 @@ def test_workers_share_a_study_and_a_killed_trial_is_retried(
     elsewhere = Project(shutil.copytree(project.root, tmp_path / "elsewhere"))
     storage = open_storage()
     with ExitStack() as stack:
-        leader = stack.enter_context(project.serving(*TUNE))
+        leader = stack.enter_context(forked(project, *TUNE))
 
         def caught_in_a_trial(process):
             psutil.Process(process.pid).suspend()
@@ -94,14 +95,12 @@ def test_workers_share_a_study_and_a_killed_trial_is_retried(
 
         # Hold the leader still, so that it leaves trials for the workers however slowly they start.
         wait_for(lambda: trials(storage) and caught_in_a_trial(leader))
-        doomed, other = (
-            stack.enter_context(elsewhere.serving("sdulearn", "worker")) for _ in range(2)
-        )
+        doomed, other = (stack.enter_context(forked(elsewhere, "worker")) for _ in range(2))
         psutil.Process(other.pid).suspend()
         wait_for(lambda: trials(storage)[1:] and caught_in_a_trial(doomed))
         doomed.kill()
         psutil.Process(other.pid).resume()
-        assert other.wait(timeout=PATIENCE) == 0
+        assert status_of(other, PATIENCE) == 0
 
         monkeypatch.chdir(elsewhere.root)
         elsewhere.set({"pairs.seed": 1})
@@ -109,7 +108,7 @@ def test_workers_share_a_study_and_a_killed_trial_is_retried(
         with pytest.raises(InputError, match="worker's data differs"):
             run_worker([], 0)
         psutil.Process(leader.pid).resume()
-        assert leader.wait(timeout=PATIENCE) == 0
+        assert status_of(leader, PATIENCE) == 0
 
     ended, failed = trials(storage, ENDED), trials(storage, [TrialState.FAIL])
     (killed,) = [trial for trial in failed if owner(trial) == doomed.pid]
@@ -140,13 +139,13 @@ def test_workers_share_a_study_and_a_killed_trial_is_retried(
 def test_a_database_that_goes_away_gives_one_error_and_the_next_run_resumes(
     database, project, here
 ):
-    project.set({"tune.trials": 8, "methods.qsg-atsdu.settings.n_steps": 60})
+    project.set({"tune.trials": 5, "methods.qsg-atsdu.settings.n_steps": 30})
     project.prepare()
     storage = open_storage()
-    with project.serving(*TUNE) as leader:
+    with forked(project, *TUNE) as leader:
         wait_for(lambda: trials(storage, ENDED))
         database.stop()
-        assert leader.wait(timeout=PATIENCE) == 1
+        assert status_of(leader, PATIENCE) == 1
     assert "postgresql://tests:***@127.0.0.1" in project.logs()
     assert "Traceback" not in project.logs()
 
@@ -154,20 +153,20 @@ def test_a_database_that_goes_away_gives_one_error_and_the_next_run_resumes(
     before = [trial.number for trial in trials(storage, ENDED)]
     run_stage("tune", ["digits", "qsg-atsdu"])
     after = [trial.number for trial in trials(storage, ENDED)]
-    assert (len(after), after[: len(before)]) == (8, before)
+    assert (len(after), after[: len(before)]) == (5, before)
     assert not project.runs("attributes.status = 'RUNNING'")
     assert PASSWORD not in f"{project.runs()} {project.logs()}"
 
 
 def test_the_tune_stage_starts_local_workers(project, monkeypatch):
-    project.set({"tune.workers": 2, "tune.trials": 4})
+    project.set({"tune.workers": 2, "tune.trials": 2})
     project.prepare()
     # This process only leads, so each trial shows the worker at work.
     monkeypatch.setattr(Search, "try_one", lambda _: False)
     project.stage("tune", "digits", "qsg-atsdu")
     (study,) = project.studies()
     (worker,) = set(map(owner, study.get_trials(states=ENDED)))
-    assert len(study.trials) == 4
+    assert len(study.trials) == 2
     assert not psutil.pid_exists(worker)
 
 

@@ -25,9 +25,16 @@ from sdulearn.experiments.entries import (
     has_texts_or_pictures,
     users_file,
 )
-from sdulearn.experiments.files import PLAN, plan_file, project_root, stage_label, write_json
+from sdulearn.experiments.files import (
+    PLAN,
+    content_digest,
+    plan_file,
+    project_root,
+    stage_label,
+    write_json,
+)
 from sdulearn.experiments.job import DATA_SWEEPS, SOLVER_SWEEP, SOLVERS, Job, Sample, swept_solvers
-from sdulearn.experiments.params import REPLAYED_METHOD, Params, refuse_anchors
+from sdulearn.experiments.params import REPLAYED_METHOD, Params, read_yaml, refuse_anchors
 from sdulearn.experiments.tracking.tracker import Tracker
 from sdulearn.models.method import Method
 from sdulearn.models.method_table import METHODS
@@ -71,7 +78,9 @@ def _plans(params: Params) -> Plans:
         code = stage_digest("experiment", qsg)
         yield stage_label("experiment", experiment), {"code": code, "settings": qsg.settings}
     descriptions = {name: method.description for name, method in methods.items()}
-    yield "report", {"code": stage_digest("report"), "descriptions": descriptions}
+    settings = content_digest(read_yaml(Path("params.yaml")))
+    code = stage_digest("report")
+    yield "report", {"code": code, "descriptions": descriptions, "params.yaml": settings}
 
 
 def _fetch_plan(params: Params, dataset: str) -> dict[str, Any]:

@@ -117,9 +117,14 @@ def _fit_metrics(model: Any, cost: dict[str, float]) -> FitMetrics:
         fit_s=cost["wall_s"],
         fit_gpu_s=cost.get("gpu_s"),
         prior=model.prior_ if isinstance(model, HasClassShare) else None,
-        gamma=model.gamma_ if isinstance(model, HasKernelWidth) else None,
-        alpha=model.alpha_ if isinstance(model, HasPenalty) else None,
+        gamma=_unless_nan(model.gamma_) if isinstance(model, HasKernelWidth) else None,
+        alpha=_unless_nan(model.alpha_) if isinstance(model, HasPenalty) else None,
         est_clean=model.accuracy_ if estimates else None,
         est_low=model.accuracy_interval_[0] if estimates else None,
         est_high=model.accuracy_interval_[1] if estimates else None,
     )
+
+
+def _unless_nan(setting: float | None) -> float | None:
+    """A model of prototypes has no kernel, and so no width or penalty."""
+    return None if setting is None or math.isnan(setting) else setting

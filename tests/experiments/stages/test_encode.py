@@ -11,8 +11,9 @@ from PIL import Image
 import sdulearn
 from sdulearn import cli
 from sdulearn.core.errors import InputError
-from sdulearn.experiments.files import PLAN, REPORT, DatasetFiles, MethodFiles
+from sdulearn.experiments.files import PLAN, REPORT, DatasetFiles, MethodFiles, read_json
 from sdulearn.experiments.params import load_params
+from sdulearn.experiments.results import ReplayResults
 from sdulearn.experiments.stages.check import check_files, write_plan
 from sdulearn.tables.embedding import cache, embed, models
 
@@ -60,7 +61,8 @@ def forbid(*arguments, **keywords):
 def test_texts_are_encoded_once_and_the_registered_model_reads_new_ones(project, monkeypatch):
     write_texts()
     entry = {"table": "texts.csv", "label": "topic", "text": ["message"]}
-    project.set(SETTINGS | {"datasets.mine": entry})
+    replay = {"answers": [20], "seeds": 1, "most_rows": 100}
+    project.set(SETTINGS | {"datasets.mine": entry, "replay": replay})
     project.stage("fetch", "mine")
     project.stage("encode", "mine")
 
@@ -87,6 +89,8 @@ def test_texts_are_encoded_once_and_the_registered_model_reads_new_ones(project,
     report = (REPORT / "report.md").read_text()
     assert TEXT_MODEL in report
     assert "embedding alone" in report
+    (seed,) = read_json(DatasetFiles("mine").replay, ReplayResults).seeds
+    assert min(seed.chosen[20].balanced, seed.labels[20].balanced) > 0.9
     (pairs,) = project.runs("params.stage = 'pairs'")
     encoded = project.client.get_run(pairs.data.tags["encode_run"]).data
     assert (encoded.params["text_model"], encoded.metrics["items"]) == (TEXT_MODEL, 80)

@@ -111,6 +111,16 @@ def test_test_labels_name_no_class(prepared):
     assert replayed().seeds[0].chosen[80].clean < 0.05
 
 
+def test_the_labels_have_a_curve_while_some_classes_have_none(project):
+    kinds = np.arange(360) % 12
+    X = np.eye(12)[kinds] + np.random.default_rng(0).normal(0, 0.05, (360, 12))
+    pd.DataFrame(X).add_prefix("x").assign(kind=kinds).to_csv("table.csv", index=False)
+    project.set(SETTINGS | {"datasets.mine.classes": 12, "replay.answers": [6]})
+    project.prepare()
+    project.stage("replay", "mine")
+    assert 2 / 12 <= replayed().seeds[0].labels[6].balanced <= 6 / 12
+
+
 def test_more_answers_than_there_are_pairs_are_refused(prepared):
     prepared.set({"replay.most_rows": 10})
     with pytest.warns(UserWarning, match="45 pairs"):

@@ -45,6 +45,10 @@ class ClassCountWarning(DataWarning):
     """The number of classes may be wrong."""
 
 
+class UnnamedClassesWarning(DataWarning):
+    """Two classes are too even for their sizes to tell which is which."""
+
+
 class WithheldEstimateWarning(DataWarning):
     """The accuracy is not estimated, for the model's `withheld_reason_`."""
 

@@ -125,7 +125,6 @@ def test_a_table_is_used_whole_unless_a_prior_is_asked_for(project, settings, n_
     assert info.prior == pytest.approx(drawn.mean())
 
 
-@pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
 def test_a_balanced_table_has_its_classes_named_and_refuses_the_papers_risks(project):
     write_labelled(project, n_rare=100, n_common=100)
     project.set({"run.methods": ["pair", "su-sl"], "seeds": 2})

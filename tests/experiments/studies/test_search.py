@@ -4,6 +4,7 @@ import signal
 import sqlite3
 from contextlib import closing
 from functools import partial
+from itertools import count
 
 import pytest
 from optuna.distributions import FloatDistribution
@@ -16,6 +17,7 @@ from sdulearn.experiments.files import MethodFiles
 from sdulearn.experiments.params import load_params
 from sdulearn.experiments.studies import open_study
 from sdulearn.model_selection.search import Search
+from sdulearn.model_selection.validation import TrialResult
 from sdulearn.models.spaces import Range
 
 pytestmark = pytest.mark.slow
@@ -90,28 +92,27 @@ def test_more_trials_extend_a_study_and_any_other_change_starts_one(project):
         "methods.qsg-atsdu.search.gamma.high": 0.25,
         "methods.qsg-atsdu.settings.n_steps": 3,
     }
-    for count, (key, value) in enumerate(changes.items(), start=2):
+    for n_studies, (key, value) in enumerate(changes.items(), start=2):
         project.set({key: value, "tune.trials": 1})
         if key.startswith("pairs"):
             project.prepare()
         tuned(project)
-        assert len(project.studies()) == count
+        assert len(project.studies()) == n_studies
 
 
-def test_with_fewer_trials_the_studys_best_is_still_the_trained_one(project):
-    project.set(QUICK | {"tune.trials": 8})
-    best_of_eight = tuned(project)
-    (longer,) = project.studies()
-    n_trials = longer.best_trial.number
-    assert n_trials > 0
-    project.set({"tune.trials": n_trials})
-    best_of_fewer = tuned(project)
+def test_with_fewer_trials_the_studys_best_is_still_the_trained_one(project, monkeypatch):
+    rising = count()
+    monkeypatch.setattr(TrialResult, "for_optuna", lambda _: next(rising))
+    project.set(QUICK | {"tune.trials": 3})
+    best_of_three = tuned(project)
+    project.set({"tune.trials": 2})
+    best_of_two = tuned(project)
 
     longer, shorter = project.studies()
-    assert (longer.user_attrs["trials"], longer.best_params) == (8, best_of_eight)
-    assert (len(shorter.trials), shorter.best_params) == (n_trials, best_of_fewer)
-    assert best_of_fewer != best_of_eight
-    assert len(project.runs("attributes.run_name LIKE 'trial %'")) == 8  # None ran twice.
+    assert (longer.user_attrs["trials"], longer.best_params) == (3, best_of_three)
+    assert (len(shorter.trials), shorter.best_params) == (2, best_of_two)
+    assert best_of_two != best_of_three
+    assert len(project.runs("attributes.run_name LIKE 'trial %'")) == 3  # None ran twice.
 
 
 def test_a_study_says_what_it_searched_and_names_its_objective(project):

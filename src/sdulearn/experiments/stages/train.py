@@ -4,7 +4,7 @@ import math
 import warnings
 from typing import Any
 
-from sdulearn.core.errors import RefusalError, WithheldEstimateWarning
+from sdulearn.core.errors import RefusalError, UnnamedClassesWarning, WithheldEstimateWarning
 from sdulearn.core.progress import progress
 from sdulearn.evaluation.reasons import Reason
 from sdulearn.expansions.capabilities import (
@@ -57,6 +57,8 @@ def run(params: Params, tracker: Tracker, dataset: str, method: str) -> None:
             with warnings.catch_warnings():
                 if job.info.labelled:  # The test labels will give the accuracy.
                     warnings.simplefilter("ignore", WithheldEstimateWarning)
+                if job.needs_naming:
+                    warnings.simplefilter("ignore", UnnamedClassesWarning)
                 trained = [_train_seed(job, best, seed, stage) for seed in seeds]
         except RefusalError as refusal:
             stage.refuse(refusal)

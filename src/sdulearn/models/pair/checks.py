@@ -10,6 +10,7 @@ from sdulearn.core.errors import (
     ClassCountWarning,
     InputError,
     LabelConflictWarning,
+    UnnamedClassesWarning,
     setting,
     warn_data,
 )
@@ -134,7 +135,8 @@ def warn_if_naming_is_arbitrary(share: float, *, prior: float | None, n_rows: in
     if prior == 0.5 or abs(share - 0.5) < margin:
         warn_data(
             "The classes are of about equal size, so which one is called 1 is arbitrary. "
-            f"Give a few known labels in {setting('y')} to name them."
+            f"Give a few known labels in {setting('y')} to name them.",
+            UnnamedClassesWarning,
         )
 
 

@@ -55,7 +55,8 @@ class TrainingData:
         """The same data with `scales`, of shape (n_features,), in place of the present ones."""
         data = copy.copy(self)
         data.scales = scales
-        vars(data).pop("distances", None)  # They were cached for the old scales.
+        for name in ("distances", "median_squared_distance"):
+            vars(data).pop(name, None)  # It was cached for the old scales.
         return data
 
     @cached_property
@@ -64,7 +65,7 @@ class TrainingData:
         distances = torch.pdist(self._sample * self.scales).square()
         return distances[distances > 0]
 
-    @property
+    @cached_property
     def median_squared_distance(self) -> float:
         """The median squared distance between different rows."""
         return float(self.distances.median()) if len(self.distances) else 1.0

@@ -37,7 +37,7 @@ from sdulearn.expansions.base import Expansion, ExpansionModule, FittedFunction
 from sdulearn.expansions.capabilities import HasThreat
 
 # A gamma is hopeless if the kernel is below e^(−30) even among the closest 1% of the pairs of rows.
-_CLOSE_QUANTILE = 0.01
+_CLOSE_SHARE = 0.01
 _MAX_EXPONENT = 30
 # A class that is predicted for 2% of the rows all but surely shows among this many.
 _N_CHECKED_ROWS = 256
@@ -342,7 +342,7 @@ def resolve_gamma(gamma: float | None, data: TrainingData) -> float:
     """The given `gamma`, with a warning if it is hopeless, or else the median heuristic's."""
     if gamma is None:
         return 1 / data.median_squared_distance
-    if gamma * float(data.distances.quantile(_CLOSE_QUANTILE)) > _MAX_EXPONENT:
+    if (gamma * data.distances <= _MAX_EXPONENT).float().mean() < _CLOSE_SHARE:
         warn_data(
             f"With gamma={gamma:g} the kernel underflows between nearly all rows, so the model "
             f"cannot generalise. Scale the features, or use a gamma near "

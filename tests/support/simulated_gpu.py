@@ -13,6 +13,7 @@ stage in the test's process.
 import time
 import weakref
 from contextlib import contextmanager
+from functools import partial
 from types import SimpleNamespace
 from unittest import mock
 
@@ -27,11 +28,14 @@ from sdulearn.experiments.tracking.meter import hardware
 DEVICE = torch.device("cuda", 0)
 NAME = "Simulated GPU"
 
+_ASK_FOR_SHAPE = {"__len__", "dim", "numel", "size"}
 _NEED_HOST_MEMORY = {"numpy", "__array__"}
 _INDEXING = {"__getitem__", "__setitem__", "index_put", "index_put_"}
 _MAY_MIX = {"copy_", "expand_as", "view_as"}
 _MATRIX_PRODUCTS = {"mm", "bmm", "matmul", "__matmul__", "addmm", "addmm_"}
 _IN_PLACE_OPERATORS = {"__iadd__", "__isub__", "__imul__", "__itruediv__", "__ior__", "__iand__"}
+_SEQUENCES = (list, tuple)
+_CONTAINERS = (*_SEQUENCES, dict)
 # TF32 keeps 10 of float32's 23 bits after the point.
 _TF32_BITS = 11
 
@@ -53,15 +57,17 @@ class SimulatedGPU(TorchFunctionMode):
         self.uploaded_bytes = 0
         self.eigenproblem_shapes = []
         self._storages = {}
+        self._watchers = {}
 
-    def holds(self, tensor):
+    def _holds(self, tensor):
         """Whether the tensor, or the one that it is a view of, is on the GPU."""
-        with torch._C.DisableTorchFunction():
-            return tensor.layout == torch.strided and id(tensor.untyped_storage()) in self._storages
+        return tensor.layout == torch.strided and id(tensor.untyped_storage()) in self._storages
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
-        kwargs = dict(kwargs or {})
+        kwargs = kwargs or {}
         name = function.__name__
+        if name in _ASK_FOR_SHAPE:
+            return function(*args, **kwargs)
         if name == "__get__":
             return self._attribute(function, args[0])
         if name in ("to", "cpu", "cuda"):
@@ -70,24 +76,25 @@ class SimulatedGPU(TorchFunctionMode):
             return False  # So `Module.to` makes new parameters, whose storages can be followed.
         if kwargs.get("device") is not None and str(kwargs["device"]) != "meta":
             return self._create(function, args, kwargs)
-        if not any(map(self.holds, _tensors_in([args, kwargs]))):
+        are_held = set(map(self._holds, _tensors_in((*args, *kwargs.values()))))
+        if True not in are_held:
             return function(*args, **kwargs)
-        return self._compute(function, args, kwargs)
+        return self._compute(function, args, kwargs, is_mixed=False in are_held)
 
     def _attribute(self, getter, tensor):
         value = getter(tensor)
-        if not self.holds(tensor):
+        if not self._holds(tensor):
             return value
         on_gpu = {"device": DEVICE, "is_cuda": True, "is_cpu": False}
         return self._adopt(on_gpu.get(getter.__self__.__name__, value))
 
     def _transfer(self, name, tensor, args, kwargs):
-        from_gpu = self.holds(tensor)
+        from_gpu = self._holds(tensor)
         to_gpu = {"cuda": True, "cpu": False, "to": from_gpu}[name]
         dtype = tensor.dtype
         for argument in [*args, *kwargs.values()]:
             if isinstance(argument, Tensor):
-                to_gpu = self.holds(argument)
+                to_gpu = self._holds(argument)
                 dtype = argument.dtype
             elif isinstance(argument, torch.dtype):
                 dtype = argument
@@ -105,7 +112,7 @@ class SimulatedGPU(TorchFunctionMode):
             result = result.clone()
         return self._adopt(result) if to_gpu else result
 
-    def _compute(self, function, args, kwargs):
+    def _compute(self, function, args, kwargs, *, is_mixed):
         name = function.__name__
         if not self.has_kernels:
             raise RuntimeError("CUDA error: no kernel image is available for execution")
@@ -113,7 +120,8 @@ class SimulatedGPU(TorchFunctionMode):
             raise TypeError("can't convert cuda:0 device type tensor to numpy.")
         if name in ("backward", "grad"):
             return self._differentiate(function, args, kwargs)
-        self._refuse_mixing(name, args, kwargs)
+        if is_mixed:
+            self._refuse_mixing(name, args, kwargs)
         self.n_operations += 1
         if name == "linalg_eigvalsh":
             self.eigenproblem_shapes.append(tuple(args[0].shape))
@@ -141,7 +149,7 @@ class SimulatedGPU(TorchFunctionMode):
         operands = _tensors_in([args, kwargs])
         if name in _INDEXING:
             indices = _tensors_in(args[1])
-            if not self.holds(args[0]) and any(map(self.holds, indices)):
+            if not self._holds(args[0]) and any(map(self._holds, indices)):
                 raise RuntimeError("indices should be on the cpu, as the indexed tensor is")
             if not indices:  # Assigning to a slice is a copy, which may cross.
                 return
@@ -152,26 +160,26 @@ class SimulatedGPU(TorchFunctionMode):
             written.append(args[0])
         # A host tensor without dimensions counts as a plain number, unless it is joined.
         read = [tensor for tensor in operands if tensor.dim() > 0 or name in ("cat", "stack")]
-        if not all(map(self.holds, written + read)):
+        if not all(map(self._holds, written + read)):
             raise RuntimeError(f"Expected all tensors to be on the same device, in {name}")
 
     def _adopt(self, result):
         """Put the tensors of a result on the GPU, and count their memory until they are freed."""
-        with torch._C.DisableTorchFunction():
-            storages = [tensor.untyped_storage() for tensor in _tensors_in(result)]
-        for storage in storages:
-            key = id(storage)
+        for tensor in _tensors_in(result):
+            storage = tensor.untyped_storage()
+            key, size = id(storage), storage.nbytes()
             if key not in self._storages:
-                weakref.finalize(storage, self._free, key)
-            self.allocated += storage.nbytes() - self._storages.get(key, 0)  # It may be resized.
-            self._storages[key] = storage.nbytes()
+                self._watchers[key] = weakref.ref(storage, partial(self._free, key))
+            self.allocated += size - self._storages.get(key, 0)  # It may be resized.
+            self._storages[key] = size
         if self.allocated > self.capacity:
             raise torch.OutOfMemoryError("CUDA out of memory.")
         self.peak = max(self.peak, self.allocated)
         self.reserved = max(self.reserved, self.allocated)
         return result
 
-    def _free(self, key):
+    def _free(self, key, _watcher):
+        del self._watchers[key]
         self.allocated -= self._storages.pop(key)
 
     def _cuda_functions(self):
@@ -242,9 +250,13 @@ def _tensors_in(value):
         return [value]
     if isinstance(value, dict):
         value = list(value.values())
-    if isinstance(value, list | tuple):
-        return [tensor for item in value for tensor in _tensors_in(item)]
-    return []
+    tensors = []
+    for item in value if isinstance(value, _SEQUENCES) else ():
+        if isinstance(item, Tensor):
+            tensors.append(item)
+        elif isinstance(item, _CONTAINERS):
+            tensors += _tensors_in(item)
+    return tensors
 
 
 def _as_tf32(left, right):

@@ -25,7 +25,13 @@ for name in (
 
 gc.set_threshold(100_000)  # As in `cli.main`: the libraries make a million lasting objects.
 
-pytest_plugins = ["browser_fixtures", "page_fixtures", "project_fixtures", "table_fixtures"]
+pytest_plugins = [
+    "browser_fixtures",
+    "fit_fixtures",
+    "page_fixtures",
+    "project_fixtures",
+    "table_fixtures",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

@@ -30,10 +30,17 @@ from sdulearn.models.method_table import METHODS
 from sdulearn.models.pair import engine
 from simulated_gpu import DEVICE, simulated_gpu
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("short_search")]
 
 MIB = 1 << 20
-QUICK = {"n_components": 24, "n_steps": 8, "attack_steps": 2, "gamma": 0.1, "alpha": 0.01}
+QUICK = {
+    "alpha": 0.01,
+    "attack_steps": 2,
+    "gamma": 0.1,
+    "n_components": 24,
+    "n_steps": 8,
+    "tol": 0.05,
+}
 ON_A_DEVICE = [name for name, method in METHODS.items() if "device" in method.build().get_params()]
 
 
@@ -83,7 +90,7 @@ def test_a_gpu_fit_agrees_with_the_cpu_and_loads_there(gpu, small, tmp_path, nam
 
 
 def test_the_search_for_gamma_and_alpha_runs_on_sparse_rows(gpu, small):
-    model = PairClassifier(n_components=24, random_state=0, device="cuda")
+    model = PairClassifier(n_classes=2, n_components=24, random_state=0, device="cuda")
     small.fit(model, X=sparse.csr_array(small.X))
     assert small.accuracy(model) > 0.9
 
@@ -102,7 +109,7 @@ def test_pairs_of_neighbours_are_fitted_on_the_device(gpu):
 @pytest.mark.parametrize("attack", [fgsm, pgd, carlini_wagner])
 @pytest.mark.parametrize("name", ["pair", "qsg-atsdu"])
 def test_attacks_agree_with_the_cpu(gpu, small, name, attack):
-    model = fit(name, small, "cuda")
+    model = fit(name, small, "cpu").set_params(device="cuda")
     X, y = small.X_test, small.y_test
     on_gpu = model.score(attack(model, X, y, epsilon=1.0, bounds=(-9, 9)), y)
     model.set_params(device="cpu")
@@ -124,7 +131,8 @@ def test_evaluation_at_a_threshold_agrees_with_the_cpu(gpu, small, name, threat)
     def with_category(X):
         return np.column_stack([X, X[:, 3] > 0, X[:, 3] <= 0])
 
-    model = fit(name, replace(small, X=with_category(small.X)), "cuda")
+    model = fit(name, replace(small, X=with_category(small.X)), "cpu")
+    model.set_params(device="cuda")
     arguments = (with_category(small.X_test), small.y_test, threat)
     on_gpu = evaluate_model(model, *arguments, threshold=0.2).metrics
     on_cpu = evaluate_model(model.set_params(device="cpu"), *arguments, threshold=0.2).metrics
@@ -310,7 +318,7 @@ def test_many_classes_are_fitted_attacked_and_certified_as_on_the_cpu(gpu, name)
     pairs = np.arange(200).reshape(-1, 2)
     is_same = np.equal(*y[pairs].T)
     method = METHODS[name]
-    quick = accepted_by(method.build(), QUICK | {"n_components": 12, "tol": 0.05})
+    quick = accepted_by(method.build(), QUICK | {"n_components": 12})
     model = method.build(quick, n_classes=3, epsilon=0.5, device="cuda")
     model.fit(X, y if method.labels else None, similar=pairs[is_same], dissimilar=pairs[~is_same])
     assert model._expansion.device.type == "cuda"

@@ -5,11 +5,12 @@ import re
 import runpy
 import sys
 
+import nbformat
 import pytest
 from docstring_parser import DocstringStyle, parse
+from matplotlib import pyplot
 from ruamel.yaml import YAML
 
-from notebook_runs import pictures_of
 from project import REPOSITORY
 from sdulearn import cli
 from sdulearn.core.records import Section
@@ -30,6 +31,7 @@ def read(page):
     "page", [p for p in PAGES if "```python" in read(p) and p != EXTENDING], ids=lambda p: p.name
 )
 @pytest.mark.slow
+@pytest.mark.usefixtures("short_search")
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -84,8 +86,19 @@ def test_the_worked_example_of_a_new_method_runs(project, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_tour_notebook_runs(tmp_path):
-    assert pictures_of("tour.ipynb", tmp_path) == 3
+@pytest.mark.usefixtures("short_search")
+@pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
+def test_the_tour_notebook_runs():
+    """In this process, since a kernel of its own would take as long to start."""
+    pyplot.switch_backend("agg")
+    pyplot.close("all")
+    cells = nbformat.read(REPOSITORY / "notebooks/tour.ipynb", as_version=4).cells
+    exec("\n".join(cell.source for cell in cells if cell.cell_type == "code"), {})
+    figures = [pyplot.figure(number) for number in pyplot.get_fignums()]
+    pyplot.close("all")
+    for figure in figures:
+        figure.draw_without_rendering()
+    assert len(figures) == 3
 
 
 def anchors(page):

@@ -37,26 +37,38 @@ def test_tune_and_train_need_no_true_label(project):
 
 
 @pytest.mark.parametrize(
-    ("code", "unwanted"),
+    "steps",
     [
-        ("from sdulearn import *", {"lightgbm", "mlflow", "optuna"}),
-        ("import sdulearn.cli", {"torch", "numpy"}),
-        (
-            "import sdulearn.model_selection, sdulearn.cli.fit",
-            {"mlflow", "ruamel.yaml", "sdulearn.experiments"},
-        ),
-        (
-            "import sdulearn.experiments.stages",
-            {"mlflow", "optuna", "pandas", "sqlalchemy", "torch"},
-        ),
+        {
+            "import sdulearn.cli": {"numpy", "torch"},
+            "import sdulearn.experiments.stages": {
+                "mlflow",
+                "optuna",
+                "pandas",
+                "sqlalchemy",
+                "torch",
+            },
+        },
+        {
+            "from sdulearn import *": {"lightgbm", "mlflow", "optuna"},
+            "import sdulearn.model_selection, sdulearn.cli.fit": {
+                "mlflow",
+                "ruamel.yaml",
+                "sdulearn.experiments",
+            },
+        },
     ],
+    ids=["commands", "library"],
 )
 @pytest.mark.slow
-def test_imports_stay_light(code, unwanted):
-    script = f"{code}; import sys; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "sdulearn" in loaded
-    assert not unwanted.intersection(loaded)
+def test_imports_stay_light(steps):
+    """The steps share a process, which ends without unloading what they have imported."""
+    lines = [f"{code}; print(*sys.modules, flush=True)" for code in steps]
+    script = "; ".join(["import gc, os, sys; gc.disable()", *lines, "os._exit(0)"])
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    for unwanted, loaded in zip(steps.values(), printed.splitlines(), strict=True):
+        assert "sdulearn" in loaded.split()
+        assert not unwanted.intersection(loaded.split())
 
 
 def test_telemetry_is_off_unless_the_user_has_chosen():

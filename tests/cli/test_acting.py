@@ -12,10 +12,10 @@ import sdulearn
 from sdulearn.evaluation import evaluate
 from table_fixtures import figure
 
-FIT = "fit points.csv --pairs pairs.csv -o model.sdu"
+FIT = "fit points.csv --pairs pairs.csv -o model.sdu --classes 2"
 PREDICT = "predict model.sdu points.csv -o out.csv"
 EVALUATE = "evaluate model.sdu points.csv"
-QUICK = sdulearn.PairClassifier(gamma=0.2, alpha=1e-2, random_state=0)
+QUICK = sdulearn.PairClassifier(n_classes=2, gamma=0.2, alpha=1e-2, random_state=0)
 
 
 def confusion_in(text):
@@ -191,6 +191,6 @@ def test_a_flip_spells_a_category_as_the_table_does(tables, command):
     tables.points.assign(sex=np.where(tables.truth, "F", "M"))[["id", "sex", "café"]].to_csv(
         "points.csv", index=False
     )
-    command("fit points.csv --pairs pairs.csv -o model.sdu --classes 2")
+    command(FIT)
     command("predict model.sdu points.csv -o out.csv --change sex=any")
     assert set(pd.read_csv("out.csv").flipped_by) == {"sex = F", "sex = M"}

@@ -14,14 +14,14 @@ from sdulearn.attacks.gradient import carlini_wagner, fgsm, pgd
 from sdulearn.models.method_table import METHODS
 from table_fixtures import figure
 
-FIT = "fit points.csv --pairs pairs.csv -o model.sdu"
+FIT = "fit points.csv --pairs pairs.csv -o model.sdu --classes 2"
 PREDICT = "predict model.sdu points.csv -o out.csv"
 
 
 @pytest.fixture
 def saved(tables):
     """A model in model.sdu, with settings that need no search."""
-    estimator = sdulearn.PairClassifier(gamma=0.2, alpha=1e-3, random_state=0)
+    estimator = sdulearn.PairClassifier(n_classes=2, gamma=0.2, alpha=1e-3, random_state=0)
     model = sdulearn.TableClassifier(estimator)
     model.fit(tables.points.set_index("id"), pairs=tables.pairs)
     sdulearn.save(model, "model.sdu")
@@ -29,7 +29,7 @@ def saved(tables):
 
 
 def test_fit_and_predict_give_what_python_gives(tables, command):
-    summary = command(FIT)
+    summary = command(FIT.removesuffix(" --classes 2"))
     assert "200 rows, 2 numeric and 1 categorical" in summary
     assert "winsorised deviations" in summary
     assert figure("Accuracy", summary) > 0.9
@@ -203,7 +203,7 @@ def test_a_bare_estimator_and_semiboost_predict_too(tables, command):
         (f"{FIT} --method su-sl --epsilon 1", "cannot train for --epsilon"),
         (f"{FIT} --ignore wieght", "Did you mean weight?"),
         (f"{FIT} --prior 2", "prior is 2"),
-        (f"{FIT} --label-column café --classes 2", "au lait, crème, noir. Fit with --classes 3"),
+        (f"{FIT} --label-column café", "au lait, crème, noir. Fit with --classes 3"),
         (f"{FIT} --method semiboost", "Name their column with --label-column"),
         (f"{FIT} --answers yes", "--answers YES,NO"),
         (f"{FIT} --seed x", "--seed"),

@@ -13,7 +13,7 @@ import sdulearn
 from sdulearn.models import base
 from sdulearn.persistence.model_file import untrusted_types
 
-FIT = "fit points.csv --pairs pairs.csv -o model.sdu"
+FIT = "fit points.csv --pairs pairs.csv -o model.sdu --classes 2"
 PREDICT = "predict model.sdu points.csv -o out.csv"
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 import sdulearn
 
-FIT = "fit points.csv --pairs ann.csv --pairs bob.xlsx -o model.sdu"
+FIT = "fit points.csv --pairs ann.csv --pairs bob.xlsx -o model.sdu --classes 2"
 
 
 def split(pairs):
@@ -23,7 +23,7 @@ def split(pairs):
 def test_two_files_give_the_model_and_the_figures_of_one(tables, command):
     split(tables.pairs)
     summary = command(FIT)
-    command("fit points.csv --pairs pairs.csv -o whole.sdu")
+    command("fit points.csv --pairs pairs.csv -o whole.sdu --classes 2")
     scores = [
         sdulearn.load(name).decision_function(tables.points) for name in ("model.sdu", "whole.sdu")
     ]
@@ -33,7 +33,7 @@ def test_two_files_give_the_model_and_the_figures_of_one(tables, command):
     assert re.search(taken, summary)
 
     tables.write_fresh_pairs()
-    command("fit points.csv --pairs fresh.csv -o model.sdu")
+    command("fit points.csv --pairs fresh.csv -o model.sdu --classes 2")
     whole = command("evaluate model.sdu points.csv --pairs pairs.csv")
     parts = command("evaluate model.sdu points.csv --pairs ann.csv --pairs bob.xlsx")
     assert parts == whole.replace("pairs.csv", "ann.csv and bob.xlsx")

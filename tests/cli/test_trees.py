@@ -14,7 +14,7 @@ from sdulearn import PairBoostingClassifier, PairClassifier
 from sdulearn.cli.fit import agreement
 from sdulearn.models.method_table import METHODS
 
-FIT = "fit points.csv --pairs pairs.csv -o model.sdu"
+FIT = "fit points.csv --pairs pairs.csv -o model.sdu --classes 2"
 
 
 @pytest.fixture(autouse=True)

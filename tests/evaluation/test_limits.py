@@ -20,7 +20,7 @@ from sdulearn.evaluation.evaluate import BrokenCertificateError, evaluate_model
 N_NUMERIC = 12
 GROUPS = [[12, 13, 14], [15, 16]]
 MODELS = {
-    "rbf": PairClassifier(gamma=0.05, alpha=1e-4, n_components=60, random_state=0),
+    "rbf": PairClassifier(n_classes=2, gamma=0.05, alpha=1e-4, n_components=60, random_state=0),
     "fourier": QSGClassifier(gamma=0.05, n_steps=20, learning_rate=8, prior=0.7, random_state=0),
 }
 

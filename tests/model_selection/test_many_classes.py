@@ -11,7 +11,10 @@ from sdulearn.evaluation.scorers import LabelScorer, ManyClassPairScorer
 from sdulearn.model_selection import PairSearchCV, cross_val_pair_score
 from sdulearn.models.references import KMeansReference
 
-pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.core.errors.WithheldEstimateWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sdulearn.core.errors.WithheldEstimateWarning"),
+    pytest.mark.usefixtures("short_search"),
+]
 
 SHARES = np.array([0.35, 0.25, 0.2, 0.12, 0.08])
 

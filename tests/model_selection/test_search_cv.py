@@ -16,6 +16,8 @@ from sdulearn import (
 )
 from sdulearn.model_selection import PairSearchCV, cross_val_pair_score
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 QUICK = SDUClassifier(n_components=20)
 
 
@@ -131,7 +133,7 @@ def test_semiboost_is_scored_rightly_when_class_1_is_the_smaller():
 @pytest.mark.parametrize(
     ("search", "message"),
     [
-        (PairSearchCV(PairClassifier()), "no built-in search"),
+        (PairSearchCV(PairClassifier(n_classes=2)), "no built-in search"),
         (PairSearchCV(QUICK, {"gama": [1]}), "Did you mean gamma"),
         (PairSearchCV(QUICK, {"gamma": (0.1, 1)}), "Give a list of choices"),
         (PairSearchCV(QUICK, {"gamma": {"low": 2, "high": 1}}), "must be below high"),

@@ -19,6 +19,8 @@ from sdulearn.tables.io.streams import open_bytes
 from sdulearn.tables.spec import TableSpec
 from sdulearn.tables.task import load_task
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 QUICK = PairClassifier(n_classes=2, gamma=0.2, alpha=1e-3, random_state=0)
 
 

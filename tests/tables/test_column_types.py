@@ -132,7 +132,7 @@ def test_a_change_of_one_unit_has_at_most_the_length_one(norm, order):
 def test_a_radius_holds_in_the_column_units_and_those_are_not_called_standard_deviations(tables):
     points = tables.points.set_index("id")[["size"]]
     points.iloc[-1] = 1e6
-    model = TableClassifier(PairClassifier(gamma=0.2, alpha=1e-3, random_state=0))
+    model = TableClassifier(PairClassifier(n_classes=2, gamma=0.2, alpha=1e-3, random_state=0))
     model.fit(points, pairs=tables.pairs)
     assert model.column_units_["size"] < points["size"].std() / 10
     assert "standard deviation" not in model.units_

@@ -15,7 +15,10 @@ from sdulearn.tables.embedding import cache
 from sdulearn.tables.embedding.embed import item_digest
 from sdulearn.tables.embedding.models import DEFAULT_MODELS, find_model
 
-pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.core.errors.WithheldEstimateWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sdulearn.core.errors.WithheldEstimateWarning"),
+    pytest.mark.usefixtures("short_search"),
+]
 
 N_ROWS = 120
 WIDTH = 24

@@ -20,10 +20,13 @@ from sdulearn.model_selection.search_cv import PairSearchCV
 from sdulearn.tables.classifier import encoder_of, table_model
 from sdulearn.tables.spec import TableSpec
 
-QUICK = PairClassifier(gamma=0.05, alpha=1e-3, n_components=40, random_state=0)
+QUICK = PairClassifier(n_classes=2, gamma=0.05, alpha=1e-3, n_components=40, random_state=0)
 HOMES = ["own", "rent", "other"]
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*missing cell")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*missing cell"),
+    pytest.mark.usefixtures("short_search"),
+]
 
 
 def with_estimator(model, estimator):

@@ -18,10 +18,12 @@ from sdulearn import (
     SemiBoostClassifier,
 )
 
-# Small and given settings, to be quick. test_scikit_learn.py tries the defaults too.
-PAIR = partial(PairClassifier, n_classes=2, gamma=0.1, alpha=1e-3, n_components=40, random_state=0)
+# Small and given settings, to be quick. ../test_defaults.py tries the defaults.
+PAIR = partial(
+    PairClassifier, n_classes=2, gamma=0.1, alpha=1e-3, n_components=40, tol=0.02, random_state=0
+)
 TREES = partial(
-    PairBoostingClassifier, n_classes=2, max_leaf_nodes=4, learning_rate=0.2, random_state=0
+    PairBoostingClassifier, n_classes=2, max_leaf_nodes=4, learning_rate=0.4, random_state=0
 )
 SDU = partial(SDUClassifier, n_components=40, random_state=0)
 DESCENT = {"n_steps": 40, "epsilon": 0.1, "random_state": 0}
@@ -71,6 +73,11 @@ def pytest_generate_tests(metafunc):
         if name not in exempt
     ]
     metafunc.parametrize("make", cases)
+
+
+@pytest.fixture(autouse=True)
+def _short_search(short_search):
+    """For every test, since some compare their fits with `fitted` bit for bit."""
 
 
 @pytest.fixture

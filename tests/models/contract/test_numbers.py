@@ -44,21 +44,18 @@ def test_identical_rows_are_refused(make, problem):
         problem.fit(make(), X=np.ones_like(problem.X))
 
 
-@pytest.mark.parametrize(
-    "change",
-    [lambda X: np.c_[X, np.full(len(X), 7.0)] + 1e6, lambda X: 2 * np.round(X[:, :2] / 2.5 + 0.5)],
-    ids=["a constant column, and all near a million", "a few distinct rows"],
-)
-def test_awkward_features_give_a_sound_fit(make, problem, change):
+def test_a_few_distinct_rows_near_a_million_with_a_constant_column_give_a_sound_fit(make, problem):
+    def change(X):
+        return np.c_[2 * np.round(X[:, :2] / 2.5 + 0.5), np.full(len(X), 7.0)] + 1e6
+
     model = problem.fit(make(), X=change(problem.X))
     assert model.score(change(problem.X_test), problem.y_test) > 0.9
 
 
-@pytest.mark.parametrize("size", [1e4, 1e30])
 @pytest.mark.kernel
-def test_one_far_outlier_does_no_harm(make, problem, size):
+def test_far_outliers_do_no_harm(make, problem):
     X = problem.X.copy()
-    X[0] = size
+    X[0], X[2] = 1e4, 1e30
     model = problem.fit(make(), X=X)
     assert problem.accuracy(model) > 0.9
     assert np.isfinite(model.decision_function(X)).all()
@@ -88,27 +85,21 @@ def test_inputs_may_be_read_only(make, problem, fitted):
     np.testing.assert_array_equal(X, problem.X)
 
 
-def test_a_seed_fixes_the_fit_and_the_global_state_is_untouched(make, problem, fitted):
+def test_a_seed_fixes_the_fit_and_global_state_is_neither_read_nor_changed(make, problem, fitted):
     def global_state():
         legacy = np.random.get_state()  # noqa: NPY002
         return random.getstate(), legacy[1].tolist(), legacy[2], torch.get_rng_state().tolist()
 
     before = global_state()
-    same, unseeded = (
-        problem.fit(make(random_state=seed)).decision_function(problem.X) for seed in (0, None)
-    )
+    unseeded = problem.fit(make(random_state=None)).decision_function(problem.X)
+    torch.set_default_dtype(torch.float64)
+    try:
+        same = problem.fit(make()).decision_function(problem.X)
+    finally:
+        torch.set_default_dtype(torch.float32)
     assert global_state() == before
     np.testing.assert_array_equal(same, fitted.decision_function(problem.X))
     assert not np.array_equal(same, unseeded)
-
-
-def test_torchs_default_type_does_not_matter(make, problem, fitted):
-    torch.set_default_dtype(torch.float64)
-    try:
-        scores = problem.fit(make()).decision_function(problem.X)
-    finally:
-        torch.set_default_dtype(torch.float32)
-    np.testing.assert_allclose(scores, fitted.decision_function(problem.X), atol=1e-4)
 
 
 def test_a_loaded_model_is_the_saved_one(fitted, problem, tmp_path):

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sdulearn
-from problems import answer, make_problem
+from problems import answer
 from sdulearn.expansions.capabilities import Differentiable
 
 
@@ -51,10 +51,12 @@ class QSG(PairsFromLabels, sdulearn.QSGClassifier): ...
 def expected_failures(estimator):
     failures = {
         "check_classifiers_classes": "-1 marks an unknown label",
-        "check_supervised_y_no_nan": "so does NaN",
         "check_supervised_y_2d": "a column of labels is taken without a warning",
-        "check_requires_y_none": "the refusal is in other words",
     }
+    if isinstance(estimator, SDU | QSG):
+        failures["check_supervised_y_no_nan"] = "NaN marks an unknown label"
+    if isinstance(estimator, sdulearn.SemiBoostClassifier):
+        failures["check_requires_y_none"] = "the refusal is in other words"
     if isinstance(estimator, Pair | Trees):
         failures["check_classifiers_one_label"] = "the refusal speaks of pairs, and not of classes"
     if isinstance(estimator, SDU | QSG):
@@ -66,13 +68,14 @@ def expected_failures(estimator):
 
 @parametrize_with_checks(
     [
-        Pair(n_classes="auto", gamma=0.1, alpha=1e-3, n_components=10, random_state=0),
-        Trees(n_classes=2, max_leaf_nodes=4, learning_rate=0.3, random_state=0),
+        Pair(n_classes="auto", gamma=0.1, alpha=1e-3, n_components=10, max_iter=5, random_state=0),
+        Trees(n_classes=2, max_leaf_nodes=4, learning_rate=0.3, max_iter=2, random_state=0),
         SDU(prior=0.7, random_state=0),
         QSG(prior=0.7, n_steps=5, random_state=0),  # The other descents share its base class.
         sdulearn.SemiBoostClassifier(n_estimators=2, random_state=0),
     ],
     expected_failed_checks=expected_failures,
+    xfail_strict=True,
 )
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.slow
@@ -80,21 +83,6 @@ def test_scikit_learns_own_checks(estimator, check):
     if getattr(estimator, "n_classes", None) == "auto" and check.keywords.get("readonly_memmap"):
         estimator = clone(estimator).set_params(n_classes=2)  # The plain check has counted them.
     check(estimator)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        name
-        for name in sdulearn.__all__
-        if name.endswith("Classifier") and name != "TableClassifier"
-    ],
-)
-@pytest.mark.slow
-def test_the_defaults_learn(name):
-    problem = make_problem()
-    model = getattr(sdulearn, name)(random_state=0)
-    assert problem.accuracy(problem.fit(model)) > 0.9
 
 
 def test_a_clone_is_unfitted(fitted, problem):

@@ -17,6 +17,8 @@ from sdulearn.core.pairs import Supervision
 from sdulearn.evaluation.assumptions import check_two_classes
 from sdulearn.model_selection import PairSearchCV, cross_val_pair_score
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 SMALL = {"n_classes": 2, "gamma": 0.05, "alpha": 1e-3, "n_components": 30, "random_state": 0}
 
 

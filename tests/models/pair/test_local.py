@@ -80,6 +80,7 @@ def test_held_out_pairs_take_local_kernels_for_a_fine_pattern(few_pairs_suffice)
     assert model.score(X[12_000:], y[12_000:]) > 0.88
 
 
+@pytest.mark.usefixtures("short_search")
 def test_a_simple_pattern_keeps_a_global_kernel(few_pairs_suffice):
     model = make_problem(100, 0, gap=2.5).fit(PairClassifier(random_state=0))
     assert model.n_cells_ == 1
@@ -87,12 +88,14 @@ def test_a_simple_pattern_keeps_a_global_kernel(few_pairs_suffice):
 
 
 @pytest.mark.parametrize("given", [{"gamma": 1.0}, {"alpha": 1e-4}, {"n_components": 20}])
+@pytest.mark.usefixtures("short_search")
 def test_a_given_setting_is_that_of_a_global_kernel(few_pairs_suffice, given):
-    model = make_problem(100, 0).fit(PairClassifier(**given, random_state=0))
+    model = make_problem(100, 0).fit(PairClassifier(**given, n_classes=2, random_state=0))
     assert model.selection_["candidate"].tolist() == ["kernel"]
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.usefixtures("short_search")
 def test_with_very_many_pairs_it_goes_on_from_a_part_to_all(n_classes, monkeypatch):
     problem = waves(1500, n_classes)
     model = PairClassifier(n_classes=n_classes, **FIXED | {"n_components": 128})
@@ -111,12 +114,14 @@ def test_the_supervised_ceiling_takes_local_kernels_too(few_pairs_suffice):
     assert model.score(X[12_000:], y[12_000:]) > 0.88
 
 
+@pytest.mark.usefixtures("short_search")
 def test_a_given_gamma_is_that_of_every_cell():
     model = waves(1000).fit(PairClassifier(gamma=5.0, **FIXED))
     assert model.gamma_ == 5.0
     assert (model._expansion.cell_scales == 1).all()
 
 
+@pytest.mark.usefixtures("short_search")
 def test_neither_the_budget_nor_sparse_rows_change_the_result():
     problem = waves(1000)
     expected = problem.fit(PairClassifier(**FIXED)).decision_function(problem.X_test)
@@ -125,6 +130,7 @@ def test_neither_the_budget_nor_sparse_rows_change_the_result():
     np.testing.assert_array_equal(model.decision_function(problem.X_test), expected)
 
 
+@pytest.mark.usefixtures("short_search")
 def test_heaps_of_equal_rows_stay_together():
     problem = waves(4000)
     X = (problem.X[:, :2] > 0.7).astype(float)
@@ -136,11 +142,13 @@ def test_heaps_of_equal_rows_stay_together():
 
 
 @pytest.mark.parametrize(("n_classes", "settings"), [(2, {"alpha": None}), (3, {})])
+@pytest.mark.usefixtures("short_search")
 def test_a_gpu_agrees_with_the_cpu(n_classes, settings):
     problem = waves(500, n_classes)
+    model = PairClassifier(n_classes=n_classes, tol=0.05, device="cuda", **FIXED | settings)
     X, y = problem.X_test[:200], problem.y_test[:200]
     with simulated_gpu():
-        model = problem.fit(PairClassifier(n_classes=n_classes, device="cuda", **FIXED | settings))
+        problem.fit(model)
         assert model._expansion.device.type == "cuda"
         radii = model.certified_radius(X)
         moved = pgd(model, X, y, epsilon=0.05, n_steps=2)

@@ -11,6 +11,8 @@ from sklearn.metrics import confusion_matrix
 
 from sdulearn import InputError, PairClassifier
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 SHARES = np.array([0.4, 0.3, 0.2, 0.1])
 CORNERS = 6.0 * np.eye(4)
 # Quick settings. With alpha given, no graph is tried.

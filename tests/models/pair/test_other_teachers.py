@@ -15,7 +15,10 @@ from sdulearn.models.pair.global_search import fit_pilot
 from sdulearn.models.pair.graph import fit_teacher, on_graph
 from sdulearn.models.pair.propagation import corrected
 
-pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sdulearn.DataWarning"),
+    pytest.mark.usefixtures("short_search"),
+]
 
 QUICK = {"gamma": 0.1, "alpha": 1e-4, "n_components": 120, "random_state": 0}
 

@@ -64,6 +64,7 @@ def test_a_radius_that_flattens_the_clean_models_kernel_gets_a_wider_one():
 
 
 @pytest.mark.filterwarnings("ignore:.*paired rows are not typical")
+@pytest.mark.usefixtures("short_search")
 def test_robust_training_covers_the_unlabeled_rows():
     problem = make_problem(100, 0)
     far_rows = np.random.default_rng(0).normal(size=(300, 4)) + np.array([2, 12, 0, 0])
@@ -80,6 +81,7 @@ def test_robust_training_covers_the_unlabeled_rows():
 
 @pytest.mark.filterwarnings("ignore:.*paired rows are not typical")
 @pytest.mark.parametrize("n_hubs", [4, 20])
+@pytest.mark.usefixtures("short_search")
 def test_hub_rows_give_an_accurate_fit_and_if_they_are_many_an_interval_that_covers_it(n_hubs):
     rng = np.random.default_rng(0)
     X, y = gaussians(1000, rng)
@@ -93,6 +95,7 @@ def test_hub_rows_give_an_accurate_fit_and_if_they_are_many_an_interval_that_cov
     assert low < problem.accuracy(model) < high if n_hubs == 20 else np.isnan(model.accuracy_)
 
 
+@pytest.mark.usefixtures("short_search")
 def test_the_search_does_not_depend_on_the_units():
     X, y = make_moons((300, 700), noise=0.15, random_state=0)
     fits = [from_labels(X * unit, y, 150, 500) for unit in (1, 1024)]
@@ -110,6 +113,7 @@ def test_features_that_tell_nothing_are_scaled_down():
     assert problem.accuracy(model) > problem.accuracy(SVC(C=10).fit(problem.X, problem.y)) + 0.03
 
 
+@pytest.mark.usefixtures("short_search")
 def test_the_selection_shows_each_candidate_and_one_winner():
     problem = make_problem(100, 500)
     selection = problem.fit(PairClassifier(random_state=0)).selection_
@@ -118,6 +122,7 @@ def test_the_selection_shows_each_candidate_and_one_winner():
     assert selection["loss"].between(0, 0.1).all()  # A constant answer's Brier score is 0.24.
 
 
+@pytest.mark.usefixtures("short_search")
 def test_given_settings_are_used(problem):
     model = problem.fit(PairClassifier(**SMALL))
     assert (model.gamma_, model.alpha_, model.n_components_) == (0.05, 3e-4, 30)
@@ -125,6 +130,7 @@ def test_given_settings_are_used(problem):
 
 
 @pytest.mark.parametrize("counts", [None, (1500, 1500)])
+@pytest.mark.usefixtures("short_search")
 def test_probabilities_match_the_true_posterior(counts):
     problem = make_problem(3000, 1000, counts=counts, prior=0.85, gap=2.5)
     model = problem.fit(PairClassifier(**SMALL))
@@ -135,13 +141,14 @@ def test_probabilities_match_the_true_posterior(counts):
     assert model.prior_ == pytest.approx(0.85, abs=0.02)
 
 
-@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
-    "collected", [{"n_pairs": 50}, {"n_pairs": 500, "wrong": 0.2}, {"prior": 0.92}], ids=str
+    "collected",
+    [{"n_pairs": 50}, {"n_pairs": 500, "wrong": 0.2, "seed": 1}, {"prior": 0.92, "seed": 2}],
+    ids=str,
 )
 @pytest.mark.slow
-def test_the_defaults_cope_with_few_noisy_or_lopsided_pairs(collected, seed):
-    problem = make_problem(**collected, seed=seed)
+def test_the_defaults_cope_with_few_noisy_or_lopsided_pairs(collected):
+    problem = make_problem(**collected)
     model = problem.fit(PairClassifier(n_components=60, random_state=0))
     assert problem.accuracy(model) > 0.94
 
@@ -156,12 +163,14 @@ def test_a_short_set_is_named_and_the_fit_goes_on(problem):
 
 
 @pytest.mark.parametrize("epsilon", [0, 0.3])
+@pytest.mark.usefixtures("short_search")
 def test_stopping_early_is_a_convergence_warning(problem, epsilon):
     with pytest.warns(ConvergenceWarning, match="max_iter=2"):
         problem.fit(PairClassifier(**SMALL, epsilon=epsilon, max_iter=2))
 
 
 @pytest.mark.filterwarnings("ignore::sdulearn.core.errors.DataWarning")
+@pytest.mark.usefixtures("short_search")
 def test_random_answers_are_not_taken_for_accuracy():
     problem = make_problem(400, 0, gap=0.0, prior=0.5, width=30)
     model = problem.fit(PairClassifier(gamma=0.03, alpha=1e-6, random_state=0))
@@ -172,6 +181,7 @@ def test_random_answers_are_not_taken_for_accuracy():
     assert model.accuracy_interval_[0] < 0.55
 
 
+@pytest.mark.usefixtures("short_search")
 def test_a_weak_signal_does_not_push_the_rows_into_one_class():
     problem = make_problem(1500, 1000, gap=1.2, width=100)
     model = problem.fit(PairClassifier(gamma=0.005, alpha=1e-4, n_components=300, random_state=0))

@@ -19,6 +19,8 @@ from sdulearn.models.pair import tree_search
 from sdulearn.models.pair.boosting_classifier import SupervisedTreesReference
 from sdulearn.models.pair.tree_search import ranks
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 
 def quick(**settings):
     return PairBoostingClassifier(max_leaf_nodes=4, random_state=0, **settings)

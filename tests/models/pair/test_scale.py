@@ -10,9 +10,9 @@ from problems import make_problem
 from sdulearn import PairClassifier, QSGClassifier
 from sdulearn.core import devices
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("short_search")]
 
-PAIR = {"gamma": 0.1, "alpha": 1e-4, "n_components": 20, "random_state": 0}
+PAIR = {"n_classes": 2, "gamma": 0.1, "alpha": 1e-4, "n_components": 20, "random_state": 0}
 MODELS = [PairClassifier(**PAIR), QSGClassifier(n_steps=10, n_passes=0.1, random_state=0)]
 
 
@@ -65,11 +65,11 @@ def test_sparse_rows_are_made_dense_only_in_blocks(small_blocks, monkeypatch, mo
 class Waits(TorchDispatchMode):
     """Counts the operations whose result the host must wait for on a GPU."""
 
+    names = ("_local_scalar_dense", "nonzero", "bincount", "unique", "masked_select", "equal")
     count = 0
 
     def __torch_dispatch__(self, function, types, arguments=(), options=None):
-        names = ("_local_scalar_dense", "nonzero", "bincount", "unique", "masked_select", "equal")
-        self.count += any(name in str(function) for name in names)
+        self.count += any(name in function.__name__ for name in self.names)
         return function(*arguments, **options or {})
 
 

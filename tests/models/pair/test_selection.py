@@ -61,6 +61,7 @@ def test_a_folds_model_sees_no_row_of_its_fold_and_names_the_classes_alike(probl
         assert (fit.scores[1 + fold].sign() == fit.scores[0].sign()).double().mean() > 0.95
 
 
+@pytest.mark.usefixtures("short_search")
 def test_many_pairs_are_searched_again_on_a_larger_sample():
     problem = make_problem(15_000, 0)
     given = pair_problem(problem.X, problem.supervision, n_components=20)

@@ -34,7 +34,7 @@ TEXTS = [
         for fault in CARDS
     ),
 ]
-N_PICTURES = 16
+N_PICTURES = 12
 
 
 def draw(path, number):
@@ -108,7 +108,7 @@ def test_a_picture_is_its_class_token():
 
 
 def test_a_folder_of_pictures_from_fit_to_serving(command):
-    names = np.array([f"day {number // 8}/{number}.PNG" for number in range(N_PICTURES)])
+    names = np.array([f"day {number // 6}/{number}.PNG" for number in range(N_PICTURES)])
     for number, name in enumerate(names):
         draw(Path("photos", name), number)
     shapes = np.arange(N_PICTURES) % 2

@@ -1,0 +1,21 @@
+import pytest
+
+
+@pytest.fixture
+def short_search(monkeypatch):
+    """Cut the rough fits that only start or rank others. The final fit still converges.
+
+    They are most of a small fit's time. Tests of how good the defaults are do not take this.
+    """
+    from sdulearn.evaluation import pilot
+    from sdulearn.models.pair import clusters, distillation, global_search, local_search, starts
+
+    for stopping in (
+        clusters._STOPPING,
+        distillation._SEARCH_STOPPING,
+        global_search._SEARCH_STOPPING,
+        local_search._SEARCH_STOPPING,
+        starts._STOPPING,
+    ):
+        monkeypatch.setitem(vars(stopping), "max_iter", 5)
+    monkeypatch.setattr(pilot, "_N_FREQUENCIES", 32)

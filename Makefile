@@ -3,8 +3,7 @@ PYTHON ?= python3
 # DVC starts each stage in a shell, which must find this environment's programs.
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-# Tests often wait for a server or the disk, so three of them keep two cores busy.
-PYTEST := OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+PYTEST := OMP_NUM_THREADS=1 .venv/bin/pytest --dist loadfile --no-loadscope-reorder
 
 .PHONY: repro test lint pytest test-fast ui paper scorecard benchmark reference
 
@@ -22,12 +21,13 @@ lint: .venv/installed
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
+# Tests often wait for a server or the disk, so three of them keep two cores busy.
 pytest: .venv/installed
-	$(PYTEST)
+	$(PYTEST) --numprocesses 3
 
 # Without the pipeline, the servers, the browser and the longest other tests.
 test-fast: .venv/installed
-	$(PYTEST) -m 'not slow'
+	$(PYTEST) --numprocesses 2 -m 'not slow'
 
 ui: .venv/installed
 	.venv/bin/sdulearn ui

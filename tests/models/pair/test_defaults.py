@@ -1,5 +1,7 @@
 """What the default settings get right unasked: the count, copies, names and probabilities."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -9,6 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 from kernel_fits import pair_problem
 from problems import answer, gaussians, make_problem
 from sdulearn import PairBoostingClassifier, PairClassifier
+from sdulearn.models.pair import class_count
 from sdulearn.models.pair.calibration import calibrated
 from sdulearn.models.pair.global_search import fit_global
 
@@ -28,9 +31,12 @@ def fit_on_random_pairs(model, X, y, n_pairs, *, wrong=0.0, known=None):
     ids=["kernels", "trees"],
 )
 @pytest.mark.slow
-def test_a_third_class_of_a_tenth_is_found(model):
+def test_a_third_class_of_a_tenth_is_found_and_the_count_stops_at_twice_that(model, monkeypatch):
+    fit_pilot = Mock(wraps=class_count.fit_pilot)
+    monkeypatch.setattr(class_count, "fit_pilot", fit_pilot)
     X, y = make_blobs([330, 210, 60], centers=6 * np.eye(3), random_state=0)
     assert fit_on_random_pairs(model, X, y, 300).score(X, y) > 0.97
+    assert max(call.args[0].n_classes for call in fit_pilot.call_args_list) == 6
 
 
 def test_a_prior_means_two_classes():

@@ -131,7 +131,8 @@ def count_classes(
     while True:
         in_order = dict(sorted(pilots.items()))
         count = simplest_unbeaten(in_order, min_gain=MIN_GAIN)
-        best = min(pilots, key=lambda n_classes: pilots[n_classes].loss)
+        # Spare classes each shave a little off the loss, which must not lead the count on.
+        best = simplest_unbeaten(in_order, standard_errors=0, min_gain=MIN_GAIN)
         nearby = range(count - 1, best + min(best, _PATIENCE) + 1)
         untried = [other for other in nearby if other in allowed and other not in pilots]
         if not untried:

@@ -11,6 +11,8 @@ from sklearn.datasets import make_blobs
 import sdulearn
 from problems import answer
 from sdulearn import AccuracyCheck, InputError, PairClassifier
+from sdulearn.asking.asked import AskedPairs, Question
+from sdulearn.asking.checker import Checker
 from sdulearn.evaluation.measurement import Posterior
 
 pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
@@ -45,6 +47,13 @@ def run(check, n_batches=3, *, y=Y, wrong=0.0, unsure=0.0, seed=0):
 def true_precisions(model, y=Y):
     counts = pd.crosstab(model.predict(X), y)
     return counts.max(axis=1).sum() / len(y), (counts.max(axis=1) / counts.sum(axis=1)).to_numpy()
+
+
+def test_pairs_that_were_not_sure_while_teaching_are_not_asked_to_measure():
+    checker = Checker(X, X, AskedPairs.of([], []), rng=np.random.default_rng(0))
+    first = checker.questions(AskedPairs.of([], []), 30)
+    unsure = AskedPairs.of([Question(one.a, one.b) for one in first], ["not sure"] * 30)
+    assert len(unsure.unasked(checker.questions(unsure, 30))) == 30
 
 
 def test_answers_that_never_disagree_give_jeffreys_interval():

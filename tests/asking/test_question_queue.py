@@ -32,6 +32,12 @@ def test_answering_goes_on_while_a_batch_is_chosen_and_nothing_is_asked_twice():
     assert answered == QUESTIONS
 
 
+def test_a_batch_of_old_questions_exhausts_the_queue():
+    queue = QuestionQueue(lambda asked, n: QUESTIONS[:1], lambda question: Screen([]))
+    queue.renew(lambda: AskedPairs.of(QUESTIONS[:1], ["not sure"]))
+    assert queue.is_exhausted
+
+
 def test_a_failed_job_says_why():
     has_run = threading.Event()
 

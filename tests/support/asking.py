@@ -73,8 +73,10 @@ class Client:
 
     def asking(self, step="answer"):
         """The state, once the step has a question or will get none."""
+        deadline = time.monotonic() + 300  # A stall must fail, and not hang.
         while not ((state := self.state)[step]["question"] or state[step]["is_exhausted"]):
             assert not state["failure"]
+            assert time.monotonic() < deadline, state
             time.sleep(0.01)
         return state
 

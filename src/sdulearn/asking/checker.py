@@ -78,7 +78,9 @@ class Checker:
     def questions(self, asked: AskedPairs, n: int, n_rows: int | None = None) -> list[Question]:
         """Up to `n` more, about no more than `n_rows` in all. `asked` has the earlier ones."""
         checks = asked[asked.is_check]
-        members = Members(self.predictions, self._taught + checks)
+        # A pair that nobody was sure of taught nothing, and yet is not asked again.
+        unsure = asked[~asked.is_check & (asked.answers == "not sure")]
+        members = Members(self.predictions, self._taught + unsure + checks)
         answers = self._answers_by_row(checks, members)
         started = [row for row in answers if not self._is_seen[row]]
         new_rows = (row for row in self._rows() if row not in answers)
@@ -92,7 +94,7 @@ class Checker:
             if (group := int(self.predictions.groups[row])) not in confirmed:
                 confirmed.add(group)
                 firsts += members.confirmations(group)
-            about_row = self._about(row, answers.get(row, []), members.anchors(group), checks)
+            about_row = self._about(row, answers.get(row, []), members.anchors(group), asked)
             firsts += about_row[:1]
             seconds += about_row[1:]
         return list({question.rows: question for question in firsts + seconds}.values())[:n]
@@ -144,7 +146,7 @@ class Checker:
         return dict(answers)
 
     def _about(
-        self, row: int, answers: list[str], anchors: list[int], checks: AskedPairs
+        self, row: int, answers: list[str], anchors: list[int], asked: AskedPairs
     ) -> list[Question]:
         """As many more questions as could settle the row, each with another member."""
         lead = abs(answers.count("same") - answers.count("different"))
@@ -152,7 +154,7 @@ class Checker:
         if wanted <= 0:
             return []
         in_turn = [anchor for anchor in np.roll(anchors, row).tolist() if anchor != row]
-        return checks.unasked(Question(row, anchor, Origin.CHECK) for anchor in in_turn)[:wanted]
+        return asked.unasked(Question(row, anchor, Origin.CHECK) for anchor in in_turn)[:wanted]
 
     def _rows(self) -> Iterator[int]:
         """The random sample, which is drawn as far as it is read."""

@@ -65,8 +65,9 @@ class QuestionQueue:
         before = asked()
         batch = self._choose(before.awaiting(before.unasked(due)), _QUESTIONS_PER_BATCH)
         with self._lock:
-            self._waiting += asked().awaiting(self._due()).unasked(batch)
-            self.is_exhausted = not batch and version == self._version
+            new = asked().awaiting(self._due()).unasked(batch)
+            self._waiting += new
+            self.is_exhausted = not new and version == self._version
 
     def _due(self) -> list[Question]:
         return ([self._screen.question] if self._screen else []) + self._waiting

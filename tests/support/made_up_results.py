@@ -3,9 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from sdulearn.evaluation.metrics import CurvePoint, Metrics, RobustMetrics
+from sdulearn.experiments.comparison.standings import Entry
 from sdulearn.experiments.files import DatasetInfo
 from sdulearn.experiments.params import Params, load_params
+from sdulearn.experiments.predictions import Predictions
 from sdulearn.experiments.results import (
     AblatedSeed,
     AblationPoint,
@@ -78,3 +82,12 @@ def make_result(name, *seeds, params=DEFAULT_PARAMS, **fields):
 def refused_result(name, refusal, **fields):
     attack = AttackResults(rows=200, seeds=[])
     return make_result(name, train=[], attack=attack, refusal=refusal, **fields)
+
+
+def make_entry(method, is_right=None, **fields):
+    """A result to compare. `is_right`, of shape (n_seeds, n_rows), gives its figures."""
+    made = {"dataset": "digits", "method": method}
+    if is_right is not None:
+        made["figures"] = clean_figures(float(np.mean(is_right)))
+        made["predictions"] = Predictions(is_right, truth=np.ones(is_right.shape[1]))
+    return Entry(**made | fields)

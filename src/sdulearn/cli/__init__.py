@@ -12,9 +12,10 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from sdulearn.cli import options, project
+from sdulearn.cli.compare import compare
 from sdulearn.core.errors import InputError
 
-COMMANDS = (*options.COMMANDS, *project.COMMANDS)
+COMMANDS = (*options.COMMANDS, *project.COMMANDS, compare)
 
 app = typer.Typer(
     help="Train robust classifiers from similar pairs, dissimilar pairs and unlabeled rows.",

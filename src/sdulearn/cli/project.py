@@ -47,9 +47,8 @@ def ui(
 
     with reporting_outages(), viewers(mlflow_port, optuna_port) as started:
         echo(f"MLflow runs:    {started.runs}")
-        echo(f"Optuna studies: {started.studies or 'none yet; `dvc repro` makes them'}")
-        if started.servers:
-            echo("Press Ctrl-C to stop.")
+        echo(f"Optuna studies: {started.studies}")
+        echo("Press Ctrl-C to stop.")
         started.serve_forever()
 
 

@@ -34,7 +34,13 @@ def register(
     name: Annotated[
         str | None, Option(help="In the registry. By default, the data set's or the file's.")
     ] = None,
-    alias: Annotated[str, Option(help="It is moved to the new version.")] = "champion",
+    alias: Annotated[
+        str | None,
+        Option(
+            help="It is moved to the new version. By default champion is, if the model seems to "
+            "beat the constant answer."
+        ),
+    ] = None,
 ) -> None:
     """Put the best model, or a model file, in MLflow's registry. No true label chooses it."""
     from sdulearn.experiments.tracking.databases import reporting_outages
@@ -68,12 +74,14 @@ def register(
             with as_private_as([model]):
                 registration = register_file(model, name=name, alias=alias)
     _print_registration(registration)
-    _print_commands(registration.address.uri)
+    _print_commands(registration.uri)
 
 
 def _print_ranking(ranking: "Ranking") -> None:
     width = max(len("method"), *(len(standing.method) for standing in ranking.standings))
-    echo(f"Accuracy, estimated without labels from {ranking.basis}:")
+    best = ranking.best.candidate
+    echo(f"These are the workspace's results, from the experiment {best.experiment}.")
+    echo(f"Accuracy on {best.result.dataset}, estimated without labels from {ranking.basis}:")
     echo(f"  {'method':<{width}}  {ranking.figure:>9}  {'constant':>9}  {'balanced':>9}")
     for standing in ranking.standings:
         value = "-" if standing.value is None else f"{standing.value:.1%}"
@@ -85,11 +93,17 @@ def _print_ranking(ranking: "Ranking") -> None:
 def _print_registration(registration: "Registration") -> None:
     address = registration.address
     number = registration.version.number
-    echo(f"Registered version {number} of {address.name}, with the alias {address.alias}.")
+    done = "Registered" if registration.is_new else "This model is registered already, as"
+    alias = f"with{'' if registration.has_alias else 'out'} the alias {address.alias}"
+    echo(f"{done} version {number} of {address.name}, {alias}.")
+    if not registration.has_alias:
+        echo(f"To give it the alias all the same, add --alias {address.alias}.")
     for note in registration.notes:
         echo(note)
     previous = registration.previous
-    if previous is not None and {"figure", "estimate", "estimated_from"} <= previous.tags.keys():
+    if previous is None or previous.number == number:
+        return
+    if {"figure", "estimate", "estimated_from"} <= previous.tags.keys():
         tags = previous.tags
         echo(
             f"Version {previous.number} had {float(tags['estimate']):.1%} {tags['figure']} "

@@ -96,6 +96,7 @@ class MethodFiles:
         """The settings that the search chose."""
         self.train = self.folder / "train.json"
         self.attack = self.folder / "attack.json"
+        self.predictions = self.folder / "predictions.npz"
         self.ablate = self.folder / "ablate.json"
         self.models = self.folder / "models"
         self.refusal = self.models / "refused.txt"

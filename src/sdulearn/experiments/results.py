@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, stdev
 
 from sdulearn.core.records import Record
 from sdulearn.evaluation.metrics import CleanMetrics, Evaluation, Metrics
@@ -10,12 +10,19 @@ from sdulearn.experiments.files import (
     DatasetFiles,
     DatasetInfo,
     MethodFiles,
+    journal_file,
     read_dataset_info,
     read_json,
+    stage_label,
 )
 from sdulearn.experiments.params import Params
+from sdulearn.experiments.predictions import Predictions
+from sdulearn.experiments.tracking.runs import RunRecord
 from sdulearn.models.method import Method
 from sdulearn.models.spaces import Setting
+
+SPREADS = {"clean": "clean_sd", "balanced": "bal_sd", "worst": "worst_sd", "certified": "cert_sd"}
+"""The names of the seeds' standard deviations. MLflow's Compare cuts a name after ten letters."""
 
 
 class FitMetrics(Record):
@@ -154,6 +161,11 @@ def mean_figures(records: Sequence[Record]) -> dict[str, float]:
     return {name: fmean(seed[name] for seed in seeds) for name in names}
 
 
+def is_reference(method: Method) -> bool:
+    """Whether it only puts the others in their place, as one that is given labels does too."""
+    return method.reference or method.labels is not None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """If the method was refused, `refusal` says why, and there are no seeds.
@@ -172,6 +184,9 @@ class Result:
     refusal: str | None = None
     share_of_rows: float = 1.0
     """The share of the pairs and of the unlabeled rows that it was trained on."""
+    predictions: Predictions | None = None
+    search_seconds: float = 0.0
+    """Of all Optuna's trials together. A method that tunes itself does so within its fit."""
 
     def metric(self, name: str) -> list[float]:
         """Each seed's figure, or none if it was not measured. An unknown name is an error."""
@@ -183,6 +198,20 @@ class Result:
     @property
     def fit_seconds(self) -> float:
         return fmean(seed.metrics.fit_s for seed in self.train)
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """The means and spreads of all that was measured, and the times."""
+        if self.refusal is not None:
+            return {}
+        measured = [seed.metrics for seed in self.attack.seeds]
+        figures = mean_figures(measured) if measured else {}
+        for name, spread in SPREADS.items():
+            if len(self.metric(name)) > 1:
+                figures[spread] = stdev(self.metric(name))
+        fit = mean_figures([seed.metrics for seed in self.train])
+        figures |= {name: fit[name] for name in ("fit_s", "fit_gpu_s", "est_clean") if name in fit}
+        return figures | {"total_s": self.search_seconds + self.fit_seconds}
 
 
 def read_results(params: Params) -> dict[str, list[Result]]:
@@ -215,4 +244,15 @@ def read_result(params: Params, dataset: str, method: str) -> Result:
         ablate=read_json(files.ablate, list[AblationPoint]),
         refusal=files.refusal.read_text(encoding="utf-8") if files.refusal.exists() else None,
         share_of_rows=params.budget(dataset).share_of_rows(method),
+        predictions=Predictions.read(files.predictions),
+        search_seconds=_search_seconds(dataset, method),
     )
+
+
+def _search_seconds(dataset: str, method: str) -> float:
+    """From the trials, since the stage's own time leaves out its workers and any earlier start."""
+    journal = journal_file(stage_label("tune", dataset, method))
+    search: RunRecord | None = None
+    if journal.exists():
+        search = read_json(journal, RunRecord | None)  # type: ignore[arg-type]
+    return sum(trial.metrics.get("wall_s", 0.0) for trial in search.children) if search else 0.0

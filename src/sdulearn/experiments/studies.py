@@ -22,12 +22,14 @@ from sdulearn.experiments.tracking.databases import (
     sqlite_uri,
     store_folder,
 )
+from sdulearn.experiments.tracking.runs import dvc_experiment
 from sdulearn.experiments.tracking.tracker import shaping_settings
 from sdulearn.model_selection.sampler import make_pruner
 from sdulearn.model_selection.search import GRACE_SECONDS, quiet_optuna
 from sdulearn.model_selection.validation import Scoring
 
 _HEARTBEAT_SECONDS = 15
+_KEY_LETTERS = 3
 # Any number, as long as every sdulearn process asks PostgreSQL for the same lock.
 _CREATION_LOCK = 0x5D0
 _CONNECTING: dict[str, dict[str, Any]] = {
@@ -67,27 +69,32 @@ def open_storage() -> RDBStorage:
             )
 
 
-def load_studies(storage: RDBStorage, prefix: str = "") -> list[optuna.Study]:
-    """The studies whose names start with `prefix`."""
+def load_studies(storage: RDBStorage, **attributes: str) -> list[optuna.Study]:
+    """The studies that have these user attributes."""
     return [
-        optuna.load_study(study_name=name, storage=storage, pruner=make_pruner())
-        for name in optuna.get_all_study_names(storage)
-        if name.startswith(prefix)
+        optuna.load_study(study_name=study.study_name, storage=storage, pruner=make_pruner())
+        for study in storage.get_all_studies()
+        if attributes.items() <= study.user_attrs.items()
     ]
 
 
-def open_study(name: str, metric: str) -> optuna.Study:
-    """Create or reopen a study that maximises `metric`."""
+def open_study(key: str, name: str) -> optuna.Study:
+    """Reopen the study that has this key. Or else create it, under `name` and the key's start."""
     storage = open_storage()
     with creation_lock(), quiet_optuna():
+        if found := load_studies(storage, key=key):
+            return found[0]
+        taken = optuna.get_all_study_names(storage)
+        names = [f"{name}.{key[:length]}" for length in range(_KEY_LETTERS, len(key))]
         study = optuna.create_study(
             storage=storage,
-            study_name=name,
+            study_name=next((one for one in names if one not in taken), f"{name}.{key}"),
             direction="maximize",
             pruner=make_pruner(),
             load_if_exists=True,
         )
-        study.set_metric_names([metric])
+        study.set_metric_names(["score"])
+        study.set_user_attr("key", key)
     return study
 
 
@@ -104,12 +111,10 @@ def _creation_lock_across_machines(engine: sqlalchemy.Engine) -> Iterator[None]:
         engine.dispose()
 
 
-def name_in_words(job: Job) -> str:
-    """The settings that most often tell two studies apart. The digest after them does the rest."""
-    words = [f"wrong={job.pairs.wrong_answers:g}", f"prior={job.pairs.prior:.2g}"]
-    if job.method.robust:
-        words.append(f"{job.params.threat.norm}={job.params.threat.epsilon:g}")
-    return f"{job.dataset}.{job.name}.{','.join(words)}"
+def short_name(job: Job) -> str:
+    """The dashboard's legends take their width from its plots, so attributes say the rest."""
+    words = [job.name, dvc_experiment() or "repro"]
+    return ".".join(words if len(job.params.run.datasets) == 1 else [job.dataset, *words])
 
 
 def study_attributes(job: Job, scoring: Scoring) -> dict[str, Any]:
@@ -117,6 +122,8 @@ def study_attributes(job: Job, scoring: Scoring) -> dict[str, Any]:
     ranges = "; ".join(f"{name} {values}" for name, values in job.method.search.items())
     settings = shaping_settings(job.params, "tune", job.dataset, job.name)
     return {
+        "dataset": job.dataset,
+        "method": job.name,
         "description": (
             f"The search of {job.name} on {job.dataset}: {job.method.description}. It has "
             f"{job.info.pairs:,} pairs, {job.pairs.wrong_answers:.0%} of them answered wrongly on "

@@ -7,8 +7,9 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import optuna
 import psutil
@@ -21,16 +22,19 @@ from sdulearn.core.processes import LOOPBACK, choose_port
 from sdulearn.experiments.params import load_params
 from sdulearn.experiments.studies import load_studies, open_storage, study_uri
 from sdulearn.experiments.tracking.databases import STUDY_URI, store_folder, without_password
-from sdulearn.experiments.tracking.descriptions import STUDY_LINE, plain
-from sdulearn.experiments.tracking.result_rows import RESULT_ROWS, save_view
+from sdulearn.experiments.tracking.descriptions import STUDY_TITLE, plain
 from sdulearn.experiments.tracking.runs import NOTE_TAG
 from sdulearn.experiments.tracking.store import Experiment, is_server, open_experiment, tracking_uri
+from sdulearn.experiments.tracking.tracked_results import FINISHED_ROWS
+from sdulearn.experiments.tracking.view import save_view
 
 _START_SECONDS = 300
 _STOP_SECONDS = 5
+_POLL_SECONDS = 2
 
 _HEADING = "### Results in MLflow"
-_OUR_LINK = re.compile(r"\n- \[[^\]\n]*\]\([^)\s]*#/experiments/\w+/runs/\w+\)(?=\r?\n|\Z)")
+_STUDY_LINK = re.compile(rf"(?<={STUDY_TITLE})(\[`[^`]*`\]\([^)\s]*\)|`[^`]*`)")
+_OUR_LINK = re.compile(r"\n- \[[^\]\n]*\]\([^)\s]*#/experiments/\w+/runs/[\w?=]+\)(?=\r?\n|\Z)")
 
 
 @dataclass(frozen=True)
@@ -90,15 +94,16 @@ def _stop_family(parent: psutil.Process) -> None:
 class Viewers:
     runs: str
     """The address of the result rows in MLflow."""
-    studies: str | None
-    """None if no study exists yet: the dashboard cannot start without one."""
+    studies: str
     servers: list[Server]
+    links: "Links"
 
     def serve_forever(self) -> None:
-        while self.servers:
+        while True:
             for server in self.servers:
                 server.check_alive()
-            time.sleep(0.5)
+            self.links.update()
+            time.sleep(_POLL_SECONDS)
 
 
 @contextmanager
@@ -113,16 +118,14 @@ def viewers(mlflow_port: int | None, optuna_port: int | None) -> Iterator[Viewer
             mlflow = stack.enter_context(_mlflow_server(mlflow_port))
             mlflow_url = mlflow.url
             servers.append(mlflow)
-        dashboard_url = None
-        if optuna.get_all_study_names(storage):
-            dashboard = stack.enter_context(_optuna_dashboard(optuna_port))
-            dashboard_url = f"{dashboard.url}/dashboard"
-            servers.append(dashboard)
-            _link_studies(experiment, storage, mlflow_url=mlflow_url, dashboard_url=dashboard_url)
+        dashboard = stack.enter_context(_optuna_dashboard(optuna_port))
+        servers.append(dashboard)
+        links = Links(experiment, storage, mlflow_url, f"{dashboard.url}/dashboard")
+        links.update()
         page = save_view(experiment)
         for server in servers:
             server.wait_until_ready()
-        yield Viewers(f"{mlflow_url}/{page}", dashboard_url, servers)
+        yield Viewers(f"{mlflow_url}/{page}", links.dashboard_url, servers, links)
 
 
 # Both get their database by a variable and not by a flag, so that no process list has a password.
@@ -148,25 +151,48 @@ def _optuna_dashboard(port: int | None) -> AbstractContextManager[Server]:
     )
 
 
-def _link_studies(
-    experiment: Experiment, storage: RDBStorage, *, mlflow_url: str, dashboard_url: str
-) -> None:
-    """Link results and studies to each other, now that the two servers' addresses are known."""
-    rows = experiment.runs(RESULT_ROWS)
-    for study in load_studies(storage):
+@dataclass
+class Links:
+    """Those between results and studies, which hold the two servers' addresses."""
+
+    experiment: Experiment
+    storage: RDBStorage
+    mlflow_url: str
+    dashboard_url: str
+    _newest: list[str] = field(default_factory=list)
+
+    def update(self) -> None:
+        """Write them, if a result has come since the last time."""
+        found = self.experiment.client.search_runs(
+            [self.experiment.id],
+            FINISHED_ROWS,
+            max_results=1,
+            order_by=["attributes.end_time DESC"],
+        )
+        newest = [row.info.run_id for row in found]
+        if newest == self._newest:
+            return
+        self._newest = newest
+        rows = self.experiment.runs(FINISHED_ROWS)
+        for study in load_studies(self.storage):
+            if its_rows := [row for row in rows if row.data.tags.get("study") == study.study_name]:
+                self._link(study, its_rows)
+
+    def _link(self, study: optuna.Study, rows: list[Any]) -> None:
         name = study.study_name
-        number = storage.get_study_id_from_name(name)
-        line = f"{STUDY_LINE}[`{name}`]({dashboard_url}/studies/{number})"
+        address = f"{self.dashboard_url}/studies/{self.storage.get_study_id_from_name(name)}"
         links = []
         for row in rows:
-            if row.data.tags.get("study") != name:
-                continue
             run_id = row.info.run_id
-            note = re.sub(f"(?m)^{STUDY_LINE}.*$", line, row.data.tags.get(NOTE_TAG, ""))
-            experiment.client.set_tag(run_id, NOTE_TAG, note)
-            links.append(f"- [{plain(row.info.run_name)}]({mlflow_url}/{experiment.link(run_id)})")
-        if links:
-            save_note(study, with_links(get_note(study) or _summary(study), links))
+            note = row.data.tags.get(NOTE_TAG, "")
+            linked = _STUDY_LINK.sub(f"[`{name}`]({address})", note)
+            if linked != note:
+                self.experiment.client.set_tag(run_id, NOTE_TAG, linked)
+            page = f"{self.mlflow_url}/{self.experiment.link(run_id)}"
+            links.append(f"- [{plain(row.info.run_name)}]({page})")
+        note = get_note(study)
+        if (linked := with_links(note or _summary(study), links)) != note:
+            save_note(study, linked)
 
 
 def with_links(note: str, links: list[str]) -> str:

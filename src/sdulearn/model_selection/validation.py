@@ -90,14 +90,6 @@ class Scoring:
     def is_blend(self) -> bool:
         return self.epsilon > 0 and self.attacked_weight > 0
 
-    @property
-    def name(self) -> str:
-        """What the score is, in words."""
-        if not self.is_blend:
-            return "label-free accuracy"
-        clean_weight = 1 - self.attacked_weight
-        return f"label-free blend: {clean_weight:g} clean + {self.attacked_weight:g} attacked"
-
 
 class NoFoldsError(InputError):
     """The pairs are too few, or share too many rows, for any to be held out."""

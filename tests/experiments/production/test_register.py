@@ -27,9 +27,10 @@ FIXED = {"gamma": 0.01, "alpha": 1e-3, "n_components": 60}
 QUICK = {
     "seeds": 1,
     "attack.other_norms": {},
-    "methods.pair": {"settings": FIXED, "ablate": {}},
-    "methods.supervised": {"settings": FIXED, "ablate": {}},
-    "methods.blunt": {"method": "pair", "settings": {"gamma": 3.0, "alpha": 1.0}},
+    "methods.pair.settings": FIXED,
+    "methods.pair.ablate": {},
+    "attack.restarts": 0,
+    "methods.blunt": {"method": "pair", "settings": FIXED | {"gamma": 3.0, "alpha": 1.0}},
 }
 OWN_PAIRS = QUICK | {
     "run.datasets": ["mine"],
@@ -98,6 +99,9 @@ def test_own_pairs_give_the_best_method_fitted_on_all_the_answers(answered, regi
     assert version.tags["data"] in [one.dataset.digest for one in result.inputs.dataset_inputs]
     assert float(version.tags["estimate"]) == pytest.approx(result.data.metrics["clean"], abs=1e-4)
     assert f"/runs/{result.info.run_id}?" in version.description
+    (model,) = answered.client.get_run(version.run_id).outputs.model_outputs
+    listed = answered.client.get_logged_model(model.model_id).tags["mlflow.modelVersions"]
+    assert json.loads(listed) == [{"name": "mine", "version": 1}]
 
     by_hand = sdulearn.TableClassifier(sdulearn.PairClassifier(**FIXED, random_state=0))
     by_hand.fit(pd.read_csv("data/points.csv", index_col="id"), pairs=pd.read_csv("data/pairs.csv"))
@@ -106,15 +110,29 @@ def test_own_pairs_give_the_best_method_fitted_on_all_the_answers(answered, regi
     np.testing.assert_allclose(scores, by_hand.decision_function(new), atol=1e-3)
 
 
-def test_options_choose_the_figure_the_method_and_the_address(answered, register):
+def test_options_choose_the_figure_and_the_address_and_a_model_is_added_once(answered, register):
     figures = json.loads(Path("results/metrics.json").read_text())["mine"]
     for figure, metric in (("attacked", "worst"), ("certified", "certified")):
-        ranking = ranking_in(register("--by", figure, "--name", "robust", "--alias", figure))
-        assert ranking == pytest.approx({m: 100 * figures[m][metric] for m in ranking}, abs=0.06)
-    assert answered.client.get_registered_model("robust").aliases == {"attacked": 1, "certified": 2}
+        printed = register(
+            "--by", figure, "--name", "robust", "--alias", figure, "--method", "pair"
+        )
+        assert ranking_in(printed)["pair"] == pytest.approx(100 * figures["pair"][metric], abs=0.06)
+    assert "repro-1" in printed
+    assert answered.client.get_registered_model("robust").aliases == {"attacked": 1, "certified": 1}
+
+
+def test_a_model_under_the_constant_gets_the_alias_only_by_name(answered, register):
+    def aliases():
+        return answered.client.get_registered_model("mine").aliases
+
     with pytest.warns(sdulearn.DataWarning, match="no more accurate"):
-        register("--method", "blunt")
-    assert answered.client.get_model_version("mine", "1").tags["method"] == "blunt"
+        assert "models:/mine/1" in register("--method", "blunt")
+    assert aliases() == {}
+    register()  # It takes no names of classes from the version that was held back.
+    assert aliases() == {"champion": 2}
+    with pytest.warns(sdulearn.DataWarning, match="no more accurate"):
+        register("--method", "blunt", "--name", "other", "--alias", "champion")
+    assert answered.client.get_model_version_by_alias("other", "champion").tags["method"] == "blunt"
 
 
 def test_the_estimate_allows_for_wrong_answers(project, register):
@@ -166,7 +184,9 @@ def test_classes_keep_their_meaning_when_the_larger_one_changes(project, registe
         assert (answer.probability > 0.5).tolist() == (answer.score > 0).tolist()
         return answer.prediction.tolist(), np.sign(answer.score).tolist()
 
-    project.set(OWN_PAIRS | {"methods.pair.settings": {"gamma": 0.3, "alpha": 1e-3}})
+    project.set(
+        OWN_PAIRS | {"methods.pair.settings": {"gamma": 0.3, "alpha": 1e-3, "n_components": 20}}
+    )
     project.set({"datasets.mine.classes": 2})
     Path("data").mkdir(exist_ok=True)
     sides = answer_pairs(project, share_of_left=0.75)
@@ -195,6 +215,7 @@ def test_classes_keep_their_meaning_when_the_larger_one_changes(project, registe
 
 
 def test_a_file_whose_classes_have_swapped_does_not_take_the_alias(project, register):
+    project.add_empty_stores()
     for name, prior in {"first": 0.7, "again": 0.8, "swapped": 0.3}.items():
         problem = make_problem(prior=prior)
         model = sdulearn.TableClassifier(sdulearn.PairClassifier(**FIXED, random_state=0))
@@ -210,13 +231,19 @@ def test_a_file_whose_classes_have_swapped_does_not_take_the_alias(project, regi
     check.tell(questions, problem.y[questions.a] == problem.y[questions.b])
     sdulearn.save(model, "first.sdu")
     assert f"{check.accuracy_:.1%}" in register("first.sdu", "--name", "mine")
-    register("again.sdu", "--name", "mine")
+    assert re.search(f"Version 1.*{check.accuracy_:.1%}", register("again.sdu", "--name", "mine"))
     assert "--labels" in register("swapped.sdu", "--name", "mine", fails=True)
     assert project.client.get_registered_model("mine").aliases == {"champion": 2}
 
 
 def test_a_labelled_data_set_is_ranked_without_its_labels(tmp_path, register, monkeypatch):
-    project = Project.finished(tmp_path, QUICK | {"run.methods": ["supervised", "blunt", "pair"]})
+    noisy = {
+        "run.methods": ["constant", "blunt", "pair"],
+        "pairs.wrong_answers": 0.2,
+        "tune.folds": 3,
+    }
+    noisy["methods.pair.settings"] = {"gamma": 0.2, "alpha": 3e-4, "n_components": 60}
+    project = Project.finished(tmp_path, QUICK | noisy)
     monkeypatch.chdir(project.root)
     tested = json.loads(Path("results/metrics.json").read_text())["digits"]["pair"]
     for path in ("data/pairs/digits/truth.npz", "data/fetched/digits.npz"):
@@ -225,10 +252,14 @@ def test_a_labelled_data_set_is_ranked_without_its_labels(tmp_path, register, mo
     results = Path("results/datasets/digits")
     shutil.copy(results / "blunt/attack.json", results / "pair/attack.json")
 
-    for figure, metric in (("certified",) * 2, ("attacked", "worst"), ("clean",) * 2):
-        ranking = ranking_in(register("--by", figure, "--method", "pair"))
-        assert ranking["pair"] == pytest.approx(100 * tested[metric], abs=7)
-    assert list(ranking_in(register())) == ["pair", "blunt"]
+    certified, attacked, clean = (
+        ranking_in(register("--by", figure, "--method", "pair"))["pair"]
+        for figure in ("certified", "attacked", "clean")
+    )
+    assert 50 < certified < attacked < clean == pytest.approx(100 * tested["clean"], abs=7)
+    ranking = ranking_in(register())
+    assert list(ranking) == ["pair", "blunt"]
+    assert ranking["blunt"] == pytest.approx(70, abs=1)  # It gives the constant answer.
     X = np.load("data/pairs/digits/rows.npy")
     expected = sdulearn.load(results / "pair/models/0.sdu").decision_function(X)
     scores = project.load_model("models:/digits@champion").predict(X).score
@@ -241,6 +272,7 @@ def test_a_file_is_registered_outside_a_project_and_served_as_printed(
 ):
     folder = Project(tmp_path / "my files")
     write_example(folder.root)
+    folder.add_empty_stores()
     monkeypatch.chdir(folder.root)
     saved = sdulearn.TableClassifier(sdulearn.PairClassifier(**FIXED, random_state=0))
     saved.fit(pd.read_csv("points.csv", index_col="id"), pairs=pd.read_csv("pairs.csv"))
@@ -248,8 +280,7 @@ def test_a_file_is_registered_outside_a_project_and_served_as_printed(
     assert "pairs.csv" in register("pairs.csv", fails=True)
     register("cells.v1.sdu")
     printed = register("cells.v1.sdu")
-    assert re.search(f"Version 1.*{saved.estimator_.accuracy_:.1%}", printed)
-    assert folder.client.get_registered_model("cells.v1").aliases == {"champion": 2}
+    assert folder.client.get_registered_model("cells.v1").aliases == {"champion": 1}
     assert not Path("mlflow.db").exists()
 
     (setting,) = shlex.split(re.search("export (.*)", printed)[1])

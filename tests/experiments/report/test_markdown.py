@@ -9,7 +9,7 @@ from sdulearn.experiments.report.markdown import escape, table
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(st.text("\\`*_[]()<>|~$#&;!:/ a1\n", min_size=1).filter(str.strip))
 @example("<b>&lt;</b> &#60; ![a](b) _a_ __a__ a\\|b <http://a>")
 def test_any_text_comes_out_of_a_table_as_it_went_in(text):

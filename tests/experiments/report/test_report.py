@@ -1,3 +1,4 @@
+import json
 import re
 
 import numpy as np
@@ -5,6 +6,8 @@ import pytest
 
 from sdulearn.evaluation.evaluate import BrokenCertificateError
 from sdulearn.expansions.fourier import FourierExpansion
+from sdulearn.experiments.files import journal_file
+from sdulearn.experiments.tracking.workarounds import NoWriter
 from sdulearn.models.method_table import METHODS
 
 pytestmark = pytest.mark.slow
@@ -14,7 +17,10 @@ pytestmark = pytest.mark.slow
 VARIANTS = {"at-sdu-s", "at-sdu-d", "at-sdu-u", "qsg-printed", "qsg-margin", "qsg-plain"}
 
 
-def test_every_kind_of_method_reaches_the_report_with_its_marks(project):
+def test_every_kind_of_method_reaches_the_report_with_its_marks(project, monkeypatch):
+    # Logging so many runs and models would take most of the time. Their journals are read instead.
+    monkeypatch.setattr("project.MlflowWriter", lambda _: NoWriter())
+    monkeypatch.setattr("sdulearn.experiments.stages.track.run", lambda *_: None)
     methods = {name: row for name, row in METHODS.items() if name not in VARIANTS}
     project.set({"run.methods": list(methods), "datasets.digits.pairs": 100, "tune.trials": 1})
     project.set({"seeds": 1, "attack.rows": 60, "attack.other_norms": {}})
@@ -61,9 +67,8 @@ def test_every_kind_of_method_reaches_the_report_with_its_marks(project):
         with np.load(project.root / f"data/pairs/digits/labels/{method}.npz") as given:
             assert bool(given.files) == bool(row.labels)
     names = [
-        set(run.data.metrics)
-        for run in project.runs("params.stage = 'attack'")
-        if run.data.params["method"] not in ("semiboost", "pair-trees", "supervised-trees")
+        json.loads(journal_file(f"attack.digits.{method}").read_text())["metrics"].keys()
+        for method in methods.keys() - {"semiboost", "pair-trees", "supervised-trees"}
     ]
     assert all(one == names[0] for one in names)
 

@@ -18,6 +18,7 @@ from made_up_results import (
     sweep,
     trained_seed,
 )
+from sdulearn.experiments.predictions import Predictions
 from sdulearn.experiments.report import charts, write
 from sdulearn.experiments.report.figures import colour, learning_chart
 from sdulearn.experiments.results import AttackedSeed, AttackResults, ReplayResults
@@ -107,9 +108,30 @@ def test_the_report_explains_the_task_the_methods_and_every_table_and_figure():
     for header in [block.splitlines()[0] for block in blocks if block.startswith("|")]:
         columns = header.strip("| ").split(" | ")
         for column in set(columns) - {"method", "95% interval"}:
-            assert f"*{column}*" in prose, f"{column} is not explained"
+            assert f"*{column.removeprefix('flipped by ')}*" in prose, f"{column} is not explained"
         if {"clean", "worst"} & set(columns):
             assert {"balanced", "constant"} <= set(columns)
+
+
+def test_the_report_compares_the_methods_and_ranks_them_over_the_data_sets():
+    def tested(method, share, dataset):
+        predictions = Predictions(np.tile(np.arange(200) < 200 * share, (3, 1)), np.ones(200))
+        info = LABELLED.model_copy(update={"source_rows": 2000, "used_rows": 1987})
+        shared = {"dataset": dataset, "predictions": predictions, "info": info}
+        return make_result(method, attacked_seed(share), search_seconds=20.0, **shared)
+
+    shares = {"su-sl": 0.75, "pair": 0.9, "qsg-atsdu": 0.89}
+    results = {
+        dataset: [tested(method, share, dataset) for method, share in shares.items()]
+        for dataset in ("digits", "mnist")
+    }
+    write.write_report(make_params(), results, {})
+    text = Path("results/report/report.md").read_text(encoding="utf-8")
+    assert "| qsg-atsdu | within noise | −1.0 |" in text
+    assert "| su-sl | worse | −15.0 |" in text
+    assert "| su-sl | 3.00 |" in text
+    assert "| 1.00 | 21.00 |" in text
+    assert re.search("2,000.*1,987", text)
 
 
 def test_a_replay_gives_means_only_where_every_seed_has_a_model():
@@ -169,7 +191,7 @@ def test_the_report_says_which_commit_and_experiment_made_it(monkeypatch):
     assert "uncommitted" not in report(refused)
     monkeypatch.setattr(write, "git_commit", lambda: Commit("a" * 40, True))
     monkeypatch.setenv("DVC_EXP_NAME", "noisy-answers")
-    assert re.search("uncommitted.*noisy-answers", report(refused))
+    assert re.search("a with uncommitted.*noisy-answers", report(refused))
 
 
 def test_users_text_stays_text(monkeypatch):

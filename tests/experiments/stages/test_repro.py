@@ -234,25 +234,30 @@ def test_a_name_in_params_never_reaches_the_shell(project):
 
 def test_the_printed_link_shows_the_experiments_side_by_side(two_experiments, browser_page):
     page = browser_page
-    page.set_viewport_size({"width": 1700, "height": 900})
+    page.set_viewport_size({"width": 1280, "height": 900})
     rows = {row.info.run_name: row.data for row in two_experiments.results()}
     with two_experiments.ui() as (runs, studies):
+        # At a first visit, MLflow gives a quarter of the window to its assistant.
+        page.add_init_script("localStorage['mlflow.assistant.fab.autoOpenedOnFirstLoad_v1'] = true")
         page.goto(runs)
         page.get_by_text("2 matching runs").wait_for()
         for name, row in rows.items():
             link = page.get_by_role("link", name=name)
             index = link.locator("xpath=ancestor::div[@role='row']").get_attribute("row-index")
             cells = page.locator(f"[role=row][row-index='{index}'] [role=gridcell]")
-            for metric in ("clean", "worst", "certified", "fit_s"):
-                shown = cells.and_(page.locator(f"[col-id='metrics.`{metric}`']")).inner_text()
-                assert float(shown) == row.metrics[metric]
+            for metric in ("clean", "worst", "certified", "fit_s", "total_s"):
+                cell = cells.and_(page.locator(f"[col-id='metrics.`{metric}`']"))
+                assert float(cell.inner_text()) == row.metrics[metric]
+                assert cell.bounding_box()["x"] + cell.bounding_box()["width"] < 1250
             changed = cells.and_(page.locator("[col-id='params.`pairs.wrong_answers`']"))
             assert changed.inner_text() == row.params["pairs.wrong_answers"]
 
         # From a result to its study, and back.
         name = "qsg-atsdu on digits (noisy)"
         page.get_by_role("link", name=name).click()
-        page.goto(page.get_by_role("link", name=rows[name].tags["study"]).get_attribute("href"))
+        study = page.get_by_role("link", name=rows[name].tags["study"])
+        study.click(trial=True)  # A folded description takes no click below its second line.
+        page.goto(study.get_attribute("href"))
         page.goto(f"{page.url}/note")
         page.goto(page.get_by_role("link", name=name).get_attribute("href"))
         page.get_by_role("heading", name=name).wait_for()

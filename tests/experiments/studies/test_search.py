@@ -121,9 +121,9 @@ def test_a_study_says_what_it_searched_and_names_its_objective(project):
     tuned(project)
     project.stage("tune", "digits", "su-sl")
     robust, plain = project.studies()
-    assert robust.study_name.startswith("digits.qsg-atsdu.wrong=0.2,prior=0.7,l2=0.3.")
-    assert "0.75 clean + 0.25 attacked" in robust.metric_names[0]
-    assert plain.metric_names == ["label-free accuracy"]
+    assert robust.study_name[:-3] == "qsg-atsdu.repro."
+    assert "0.25" in robust.user_attrs["objective"]
+    assert "0.25" not in plain.user_attrs["objective"]
     assert "gamma from 0.001 to 1" in robust.user_attrs["searched"]
     assert "pairs.wrong_answers = 0.2" in robust.user_attrs["settings"]
     for run in project.runs("params.method = 'qsg-atsdu' AND attributes.run_name LIKE 'trial %'"):
@@ -134,7 +134,7 @@ def test_a_study_says_what_it_searched_and_names_its_objective(project):
 
 def test_a_trial_that_ended_before_its_first_heartbeat_is_retried(project, monkeypatch):
     monkeypatch.setattr("sdulearn.model_selection.search.GRACE_SECONDS", 0)
-    study = open_study("study", "score")
+    study = open_study("key", "study")
     study.ask()
     search(study, lambda _, settings: settings["x"], 1).lead()
     assert [trial.state.name for trial in study.trials] == ["FAIL", "COMPLETE"]
@@ -162,13 +162,13 @@ def test_one_failed_trial_does_not_end_the_search(project):
             raise InputError("bad settings")
         return trial.number
 
-    assert search(open_study("study", "score"), objective, 3).lead().number == 2
+    assert search(open_study("key", "study"), objective, 3).lead().number == 2
 
 
 @pytest.mark.filterwarnings("ignore:Heartbeat of storage")
 def test_the_trial_of_a_silent_machine_is_retried_with_its_settings(project, monkeypatch):
     monkeypatch.setattr("sdulearn.experiments.studies.GRACE_SECONDS", 1)
-    study, lost = open_study("study", "score"), []
+    study, lost = open_study("key", "study"), []
     silent = study.ask({"x": FloatDistribution(0, 1)})
     silent.set_user_attr("process", "another-machine 1 1")
     study._storage.record_heartbeat(silent._trial_id)
@@ -184,5 +184,5 @@ def test_a_process_whose_trial_was_given_up_goes_on(project):
         trial.report(1, 0)
         return 1
 
-    study = open_study("study", "score")
+    study = open_study("key", "study")
     assert search(study, objective, 1).lead().number == 1

@@ -2,12 +2,23 @@
 
 import json
 import re
+import shutil
+import tarfile
 from collections import defaultdict
+from pathlib import Path
 from statistics import fmean, stdev
 
+import numpy as np
+import pandas as pd
 import pytest
+from optuna_dashboard import get_note
 
-from project import Project
+import sdulearn
+from project import REPOSITORY, Project
+from sdulearn.experiments.comparison.significance import paired_interval
+from sdulearn.experiments.studies import open_storage
+from sdulearn.experiments.tracking.store import open_experiment
+from sdulearn.experiments.viewers import Links
 from simulated_gpu import simulated_gpu
 
 pytestmark = pytest.mark.slow
@@ -18,7 +29,7 @@ NOTE = "mlflow.note.content"
 def tracked(tmp_path_factory):
     project = Project.create(tmp_path_factory.mktemp("rows") / "project")
     small = {"n_components": 30, "gamma": 0.1}
-    project.set({"run.methods": ["qsg-atsdu", "pair", "constant"]})
+    project.set({"run.methods": ["qsg-atsdu", "pair", "constant"], "attack.other_norms": {}})
     project.set({"methods.pair": {"settings": small, "ablate": {}}})
     project.set({"methods.qsg-atsdu.ablate": {"alpha": [1e-5, 10.0], "ratio": ["1:1"]}})
     with pytest.MonkeyPatch.context() as patch:
@@ -47,7 +58,11 @@ def test_each_method_has_one_row_with_its_figures_and_settings(tracked):
     for name, spread in {"clean": "clean_sd", "worst": "worst_sd", "certified": "cert_sd"}.items():
         assert row.metrics[name] == pytest.approx(fmean(seed[name] for seed in seeds), abs=1e-4)
         assert row.metrics[spread] == pytest.approx(stdev(seed[name] for seed in seeds), abs=1e-4)
-    assert row.metrics["fit_s"] > 0
+    trials = tracked.runs("attributes.run_name LIKE 'trial %'")
+    search = sum(trial.data.metrics["wall_s"] for trial in trials)
+    assert 0 < row.metrics["fit_s"] == pytest.approx(row.metrics["total_s"] - search, abs=1e-3)
+    assert row_of(tracked, "constant").data.tags["warning"] == "one class"
+    assert "warning" not in row_of(tracked, "pair").data.tags
     for name, value in read(tracked, "datasets/digits/qsg-atsdu/best.json").items():
         assert float(row.params[f"chosen.{name}"]) == pytest.approx(value, rel=1e-3)
     assert row.params.items() >= {
@@ -76,6 +91,8 @@ def test_a_result_and_its_runs_link_to_each_other(tracked):
     row = row_of(tracked, "qsg-atsdu")
     runs = {run.info.run_id: run for run in tracked.runs()}
     linked = [runs[id] for id in re.findall(r"/runs/(\w+)\?", row.data.tags[NOTE])]
+    (report,) = re.findall(r"/runs/(\w+)/artifacts/report.html", row.data.tags[NOTE])
+    assert "report.html" in [file.path for file in tracked.client.list_artifacts(report)]
     stages = sorted(run.data.params["stage"] for run in linked)
     assert stages == ["ablate", *["attack"] * 3, "pairs", *["train"] * 3, "tune", "tune"]
     for run in linked:
@@ -120,7 +137,7 @@ def test_each_ablation_is_a_curve_on_its_run(tracked):
     clean = [point["seeds"][0]["clean"] for point in points]
     assert curve("alpha/clean") == [(1, clean[0]), (2, clean[1])]
     assert curve("alpha/value") == [(1, 1e-5), (2, 10.0)]
-    assert curve("ratio/clean") == [(1, clean[2])]
+    assert curve("ratio/clean") == [(50, clean[2])]  # Half of the rows are in pairs.
 
 
 def test_an_emptied_store_gets_the_same_runs_again(tracked, tmp_path, monkeypatch):
@@ -143,18 +160,81 @@ def test_an_emptied_store_gets_the_same_runs_again(tracked, tmp_path, monkeypatc
     assert len(list(other.root.glob("tracking/artifacts/models/*/artifacts/MLmodel"))) == 6
 
 
-def test_each_experiment_gets_its_own_rows_and_a_repeated_name_replaces_them(project, monkeypatch):
-    def run(epsilon):
-        project.set({"run.methods": ["constant"], "seeds": 1, "threat.epsilon": epsilon})
-        project.run_stages()
-        params = [row.data.params for row in project.results()]
-        return sorted((one["experiment"], one["threat.epsilon"]) for one in params)
+def test_compare_pairs_the_tracked_predictions_and_the_report_agrees(tracked, command, monkeypatch):
+    monkeypatch.chdir(tracked.root)
+    command("compare repro-* -o table.csv")
+    table = pd.read_csv("table.csv", index_col="method")
+    truth = np.load("data/pairs/digits/truth.npz")
+    is_right = {}
+    for method in ("pair", "qsg-atsdu"):
+        files = sorted(Path("results/datasets/digits", method, "models").glob("*.sdu"))
+        predicted = [sdulearn.load(file).predict(truth["X_test"]) for file in files]
+        is_right[method] = 1.0 * (np.array(predicted) == truth["y_test"])
+    interval = paired_interval(is_right["qsg-atsdu"], is_right["pair"])
+    difference = table.clean["qsg-atsdu"] - table.clean["pair"]
+    assert list(table.loc["qsg-atsdu", ["difference", "low", "high"]]) == pytest.approx(
+        [difference, interval.low, interval.high], abs=2e-4
+    )
+    assert f"−{-100 * interval.low:.1f} to " in Path("results/report/report.md").read_text()
+    assert "Did you mean repro-1?" in command("compare repro1", fails=True)
 
-    assert run(0.1) == [("repro-1", "0.1")]
-    assert run(0.2) == [("repro-1", "0.1"), ("repro-2", "0.2")]
+
+def test_a_result_without_predictions_keeps_its_figures(tmp_path, command, monkeypatch):
+    with tarfile.open(REPOSITORY / "tests/release/project-2.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    command("compare -o table.csv")
+    table = pd.read_csv("table.csv", index_col="method")
+    released = json.loads(Path("results/metrics.json").read_text())["mine"]
+    assert table.clean.to_dict() == {name: one["clean"] for name, one in released.items()}
+    assert list(table.verdict) == ["best", "no interval"]
+    assert table.note.notna().all()
+
+
+def test_each_experiment_gets_its_own_rows_and_a_repeated_name_replaces_them(
+    project, command, monkeypatch
+):
+    def track(**changes):
+        project.set({"run.methods": ["constant"]} | changes)
+        project.stage("track")
+        params = [row.data.params for row in project.results()]
+        return sorted((one["experiment"], one["method"], one["device"]) for one in params)
+
+    project.add_empty_stores()
+    assert "dvc repro" in command("compare", fails=True)
+    project.set({"run.methods": ["constant", "kmeans"], "seeds": 1, "attack.other_norms": {}})
+    project.run_stages()
+    first = [("repro-1", "constant", "auto"), ("repro-1", "kmeans", "auto")]
+    assert track() == first
+    assert track(device="cpu") == [*first, ("repro-2", "constant", "cpu")]
     monkeypatch.setenv("DVC_EXP_NAME", "wide")
-    assert run(0.3)[2:] == [("wide", "0.3")]
-    assert run(0.4)[2:] == [("wide", "0.4")]
+    assert len(track(**{"run.methods": ["constant", "kmeans"]})) == 5
+    assert track()[3:] == [("wide", "constant", "cpu")]
+    assert track(device="auto")[3:] == [("wide", "constant", "auto")]
+
+    for file in project.root.glob("tracking/artifacts/*/artifacts/predictions.npz"):
+        file.unlink()
+    assert "no interval" in command("compare repro-1")
+
+
+def test_a_result_that_comes_while_the_ui_runs_is_linked_with_its_study(
+    tracked, tmp_path, monkeypatch
+):
+    project = Project(tmp_path)
+    shutil.copytree(
+        tracked.root / "tracking", tmp_path / "tracking", ignore=shutil.ignore_patterns("artifacts")
+    )
+    monkeypatch.chdir(tracked.root)
+    monkeypatch.setenv("DVC_ROOT", str(tmp_path))
+    links = Links(open_experiment("sdulearn"), open_storage(), "http://runs", "http://studies")
+    links.update()
+    monkeypatch.setenv("DVC_EXP_NAME", "later")
+    tracked.stage("track")
+    links.update()
+    rows = project.runs("params.stage = 'result' AND params.method = 'qsg-atsdu'")
+    assert [row.data.tags[NOTE].count("(http://studies/studies/1)") for row in rows] == [1, 1]
+    note = get_note(project.studies()[0])
+    assert all(note.count(row.info.run_id) == 1 for row in rows)
 
 
 def test_gpu_time_reaches_the_result_only_from_a_gpu(tracked, project):

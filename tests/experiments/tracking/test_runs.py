@@ -18,6 +18,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def tracker(project):
+    project.add_empty_stores()
     return Tracker(load_params(), MlflowWriter("sdulearn"))
 
 
@@ -82,7 +83,7 @@ Connection.recv = signal_and_receive
 
 
 def test_a_full_disk_is_one_line(project):
-    project.prepare()
+    project.add_empty_stores()
     # No file may grow past this size, which is less than the store's. Writes then fail.
     script = stage_script("import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (30_000, 30_000))")
     output = project.run(sys.executable, "-B", "-c", script, fails=True)

@@ -16,15 +16,21 @@ from sdulearn.experiments.tracking.descriptions import in_words, plain
 from sdulearn.experiments.tracking.registry import Address, Registration, registration_run
 from sdulearn.experiments.tracking.signature import describe_model
 from sdulearn.experiments.tracking.writer import MlflowWriter
-from sdulearn.persistence.model_file import load
+from sdulearn.persistence.model_file import load, untrusted_types
 from sdulearn.tables.classifier import TableClassifier, as_table_model
 
 # That of a new project, so that `sdulearn init` in this folder finds the runs.
 _DEFAULT_EXPERIMENT = "sdulearn"
 
 
-def register_file(file: Path, *, name: str | None, alias: str) -> Registration:
+def register_file(file: Path, *, name: str | None, alias: str | None) -> Registration:
     """Make the file the next version of `name`, which is by default the file's own name."""
+    if own_types := untrusted_types(file):
+        raise InputError(
+            f"{file} needs code that is not sdulearn's ({in_words(own_types)}), which a file "
+            "cannot bring along. Add the estimator under `methods` in a project's params.yaml, run "
+            "`dvc repro`, and then `sdulearn register` with no file."
+        )
     model = as_table_model(load(file))
     address = Address(name or file.stem, alias)
     estimator = model.estimator_
@@ -44,19 +50,32 @@ def register_file(file: Path, *, name: str | None, alias: str) -> Registration:
 
     writer = MlflowWriter(_experiment_name())
     previous = registry.current_version(writer.client, address)
-    if previous is not None:
+    if previous is not None and previous.tags.get("file_digest") != tags["file_digest"]:
         notes.append(_check_meaning(model, PreviousVersion(writer, address.name, previous)))
-    description = " ".join(map(plain, notes))
-    with registration_run(writer, address, {"file": file.name}) as run:
-        run.describe(description)
-        # MLflow allows a dot in the name of a registered model, but not of a logged one.
-        run.record.model = describe_model(address.name.replace(".", "-"), file)
-
-    model_id = registry.model_logged_by(writer.client, run.id)
-    version = registry.add_version(
-        writer.client, address, model_id, tags=tags, description=description
+    version = same = registry.same_model(
+        writer.client, address, {"file_digest": tags["file_digest"]}
     )
-    return Registration(address=address, version=version, previous=previous, notes=notes)
+    if version is None:
+        description = " ".join(map(plain, notes))
+        with registration_run(writer, address, {"file": file.name}) as run:
+            run.describe(description)
+            # MLflow allows a dot in the name of a registered model, but not of a logged one.
+            run.record.model = describe_model(address.name.replace(".", "-"), file)
+        model_id = registry.model_logged_by(writer.client, run.id)
+        version = registry.add_version(
+            writer.client, address, model_id, tags=tags, description=description
+        )
+    constant = max(getattr(estimator, "class_shares_", [0.0]))
+    beats_constant = float(tags.get("estimate", math.inf)) > round(constant, 4)
+    has_alias = registry.move_alias(writer.client, address, version, beats_constant=beats_constant)
+    return Registration(
+        address=address,
+        version=version,
+        is_new=same is None,
+        has_alias=has_alias,
+        previous=previous,
+        notes=notes,
+    )
 
 
 def _check_meaning(model: TableClassifier, previous: PreviousVersion) -> str:

@@ -5,10 +5,10 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from sdulearn.core.errors import InputError, warn_data
+from sdulearn.core.errors import InputError
 from sdulearn.experiments.digests import own_code
-from sdulearn.experiments.entries import AnsweredPairs
-from sdulearn.experiments.files import MethodFiles, data_fingerprint
+from sdulearn.experiments.entries import AnsweredPairs, files_digest
+from sdulearn.experiments.files import MethodFiles, content_digest, data_fingerprint, file_digest
 from sdulearn.experiments.params import Params
 from sdulearn.experiments.production.final_fit import PreviousVersion, fit_on_all_answers
 from sdulearn.experiments.production.ranking import (
@@ -27,6 +27,7 @@ from sdulearn.experiments.tracking.signature import describe_model
 from sdulearn.experiments.tracking.writer import MlflowWriter
 from sdulearn.experiments.trained import load_trained, name_classes, save_trained
 from sdulearn.persistence.model_file import save
+from sdulearn.tables.io.paths import split_sheet
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +39,7 @@ class RegisterRequest:
     figure: Figure
     labels: Path | None
     name: str | None
-    alias: str
+    alias: str | None
 
 
 @dataclass(frozen=True)
@@ -51,33 +52,59 @@ def register_best(params: Params, request: RegisterRequest) -> tuple[Ranking, Re
     """Rank the methods of a data set, and make the winner's model the next version."""
     dataset = choose_dataset(params, request.dataset)
     address = Address(request.name or dataset, request.alias)
-    has_own_pairs = isinstance(params.datasets[dataset], AnsweredPairs)
-    if request.labels is not None and not has_own_pairs:
+    entry = params.datasets[dataset]
+    if request.labels is not None and not isinstance(entry, AnsweredPairs):
         raise InputError(f"The classes of {dataset} come from its own labels. Leave out --labels.")
 
     writer = MlflowWriter(params.tracking.experiment)
     ranking = rank(params, find_candidates(writer, params, dataset, request.method), request.figure)
-    _warn_if_no_better_than_constant(ranking)
-    winner = ranking.best.candidate
+    best = ranking.best
     previous = registry.current_version(writer.client, address)
-    if has_own_pairs:
-        model = _log_final_fit(writer, params, winner, address, request.labels, previous)
-    elif winner.result.info.needs_naming(winner.result.method):
-        model = _log_named_model(writer, winner, address)
-    else:
-        model = _first_seeds_model(writer, winner)
+    source = {"training": best.candidate.stages["train"].record.key}
+    if isinstance(entry, AnsweredPairs):
+        # The final fit learns from answers that the training leaves out.
+        source["files"] = files_digest(entry)
+    if request.labels is not None:
+        file, sheet = split_sheet(request.labels)
+        source["labels"] = content_digest([file_digest(file), sheet]) if file.is_file() else ""
+    version = same = registry.same_model(writer.client, address, source)
+    notes = []
+    if version is None:
+        model = _log_model(writer, params, best.candidate, address, request.labels, previous)
+        notes = model.notes
+        version = registry.add_version(
+            writer.client,
+            address,
+            model.id,
+            tags=_tags(params, ranking) | source,
+            description=_describe(writer, ranking, notes),
+        )
+    beats_constant = best.clean > best.constant and not math.isclose(best.clean, best.constant)
+    has_alias = registry.move_alias(writer.client, address, version, beats_constant=beats_constant)
+    return ranking, Registration(
+        address=address,
+        version=version,
+        is_new=same is None,
+        has_alias=has_alias,
+        previous=previous,
+        notes=notes,
+    )
 
-    version = registry.add_version(
-        writer.client,
-        address,
-        model.id,
-        tags=_tags(params, ranking),
-        description=_describe(writer, ranking, model.notes),
-    )
-    registration = Registration(
-        address=address, version=version, previous=previous, notes=model.notes
-    )
-    return ranking, registration
+
+def _log_model(
+    writer: MlflowWriter,
+    params: Params,
+    winner: Candidate,
+    address: Address,
+    labels_file: Path | None,
+    previous: Version | None,
+) -> _LoggedModel:
+    result = winner.result
+    if isinstance(params.datasets[result.dataset], AnsweredPairs):
+        return _log_final_fit(writer, params, winner, address, labels_file, previous)
+    if result.info.needs_naming(result.method):
+        return _log_named_model(writer, winner, address)
+    return _first_seeds_model(writer, winner)
 
 
 def _first_seeds_model(writer: MlflowWriter, winner: Candidate) -> _LoggedModel:
@@ -131,15 +158,6 @@ def _log_final_fit(
 
     fitted = f"{result.name} was fitted on all {fit.n_pairs:,} answers, the held-out ones too."
     return _LoggedModel(registry.model_logged_by(writer.client, run.id), [fitted, fit.naming])
-
-
-def _warn_if_no_better_than_constant(ranking: Ranking) -> None:
-    best = ranking.best
-    if best.clean <= best.constant or math.isclose(best.clean, best.constant):
-        warn_data(
-            f"{best.method} seems no more accurate than always answering the largest class. Add "
-            "answers or try other methods before you rely on it."
-        )
 
 
 def _tags(params: Params, ranking: Ranking) -> dict[str, str]:

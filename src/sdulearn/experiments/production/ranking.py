@@ -1,29 +1,29 @@
 """Find the methods that may be registered, and rank them by one figure, estimated from pairs."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from sdulearn.core.errors import InputError, suggestion
 from sdulearn.core.progress import progress
-from sdulearn.evaluation.assessment import Assessment, assess
+from sdulearn.evaluation.assessment import assess
 from sdulearn.evaluation.evaluate import AttackPlan, evaluate_model
 from sdulearn.evaluation.extent import ignoring_outside_rows
 from sdulearn.evaluation.metrics import class_logits
-from sdulearn.evaluation.scorers import PairScorer, needed_rows, pair_scorer
+from sdulearn.evaluation.scorers import ManyClassPairScorer, PairScorer, needed_rows, pair_scorer
 from sdulearn.experiments.draws import read_pairs
 from sdulearn.experiments.entries import OwnData, files_digest, has_texts_or_pictures
 from sdulearn.experiments.files import DatasetFiles, MethodFiles, read_arrays, read_json, read_rows
 from sdulearn.experiments.job import Job
 from sdulearn.experiments.own_data.entries import ColumnToEmbed, columns_to_embed, read_item_table
 from sdulearn.experiments.params import Params
-from sdulearn.experiments.results import Result, mean_figures, read_result
+from sdulearn.experiments.results import Result, is_reference, mean_figures, read_result
 from sdulearn.experiments.tracking.lineage import StageRun, logged_stages
-from sdulearn.experiments.tracking.result_rows import RESULT_ROWS
 from sdulearn.experiments.tracking.runs import as_text
+from sdulearn.experiments.tracking.tracked_results import FINISHED_ROWS
 from sdulearn.experiments.tracking.tracker import shaping_settings
 from sdulearn.experiments.tracking.writer import MlflowWriter
 from sdulearn.experiments.trained import load_trained, read_test_set
@@ -61,7 +61,7 @@ def find_candidates(
     writer: MlflowWriter, params: Params, dataset: str, method: str | None
 ) -> list[Candidate]:
     """Every method that may be registered, or just `method`. Their results must be up to date."""
-    names = [name for name in params.run.methods if _learns_from_pairs_alone(params, name)]
+    names = [name for name in params.run.methods if not is_reference(params.method(name))]
     if method is not None:
         _check_forced(params, method)
         names = [method]
@@ -75,19 +75,17 @@ def find_candidates(
             f"There is no model of {dataset} to register.{reasons} Put a method that needs no "
             "labels, such as pair, under run.methods, and run `dvc repro`."
         )
-    return [_with_its_runs(writer, params, result) for result in trained]
-
-
-def _learns_from_pairs_alone(params: Params, name: str) -> bool:
-    method = params.method(name)
-    return not method.reference and method.labels is None
+    found = [_in_each_experiment(writer, params, result) for result in trained]
+    # A result that a change left alone is in several experiments. The workspace's has them all.
+    shared = [name for name in found[0] if all(name in candidates for candidates in found)]
+    return [candidates[next(iter(shared or candidates))] for candidates in found]
 
 
 def _check_forced(params: Params, method: str) -> None:
     if method not in params.run.methods:
         cure = suggestion(method, params.run.methods)
         raise InputError(f"run.methods in params.yaml does not select {method}. {cure}")
-    if not _learns_from_pairs_alone(params, method):
+    if is_reference(params.method(method)):
         raise InputError(
             f"{method} is a reference, or is given true labels, and serves only for comparison. "
             "Choose a method that learns from the pairs alone."
@@ -113,24 +111,29 @@ def _check_files_unchanged(params: Params, dataset: str) -> None:
             )
 
 
-def _with_its_runs(writer: MlflowWriter, params: Params, result: Result) -> Candidate:
-    """Find the result run that has the present stages' runs, and the settings of params.yaml."""
+def _in_each_experiment(
+    writer: MlflowWriter, params: Params, result: Result
+) -> dict[str, Candidate]:
+    """Find the result runs, newest first, that have the present stages' runs and settings."""
     stages = logged_stages(writer, result.dataset, result.name)
     settings = as_text(shaping_settings(params, "result", result.dataset, result.name))
-    conditions = [RESULT_ROWS, "attributes.status = 'FINISHED'"]
-    conditions += [f"tags.{stage}_run = '{found.id}'" for stage, found in stages.items()]
-    for run in writer.experiment.runs(" AND ".join(conditions)):
-        if settings.items() <= run.data.params.items():
-            return Candidate(
-                result=result,
-                stages=stages,
-                result_run=run.info.run_id,
-                experiment=run.data.params["experiment"],
-            )
-    raise InputError(
-        f"MLflow has no result of {result.name} on {result.dataset} for params.yaml as it is now. "
-        "Run `dvc repro` first."
-    )
+    conditions = [f"tags.{stage}_run = '{found.id}'" for stage, found in stages.items()]
+    candidates = [
+        Candidate(
+            result=result,
+            stages=stages,
+            result_run=run.info.run_id,
+            experiment=run.data.params["experiment"],
+        )
+        for run in writer.experiment.runs(" AND ".join([FINISHED_ROWS, *conditions]))
+        if settings.items() <= run.data.params.items()
+    ]
+    if not candidates:
+        raise InputError(
+            f"MLflow has no result of {result.name} on {result.dataset} for params.yaml as it is "
+            "now. Run `dvc repro` first."
+        )
+    return {candidate.experiment: candidate for candidate in candidates}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,13 +166,6 @@ class Ranking:
         return self.standings[0]
 
 
-@dataclass(frozen=True)
-class _Measured:
-    figures: dict[str, float]
-    """A method's mean metrics, which take every answer as right."""
-    assess: Callable[[], Assessment]
-
-
 def rank(params: Params, candidates: Sequence[Candidate], figure: Figure) -> Ranking:
     """Rank candidates of one data set. No true label is read."""
     results = [candidate.result for candidate in candidates]
@@ -183,21 +179,24 @@ def rank(params: Params, candidates: Sequence[Candidate], figure: Figure) -> Ran
         # The attack stage's figures come from test labels, and a study's best score is flattered.
         validation = _shared_folds(params, results[0].dataset)
         basis = f"{len(validation.folds)} folds of the first seed's training pairs"
+        wrong_answers = params.pairs.wrong_answers
         measured = [
             _cross_validate(params, result, validation, figure)
             for result in progress(results, "methods")
         ]
     else:
         basis = f"{results[0].attack.pairs:,} held-out pairs"
-        measured = [_as_attacked(result) for result in results]
+        measured = [result.figures for result in results]
+        # All methods share the answers, and the most accurate one shows best how many are wrong.
+        wrong_answers = _wrong_answers(max(results, key=lambda result: result.figures["clean"]))
 
-    # All methods share the answers, and the most accurate one shows best how many are wrong.
-    wrong_answers = max(measured, key=lambda one: one.figures["clean"]).assess().wrong_answers
     if wrong_answers:
         basis += f", allowing for {wrong_answers:.0%} wrong answers"
+    # The scorer of many classes has allowed for them already.
+    uncorrected = wrong_answers if results[0].info.n_classes == 2 else 0.0
     standings = [
-        _standing(candidate, one.figures, figure, wrong_answers)
-        for candidate, one in zip(candidates, measured, strict=True)
+        _standing(candidate, figures, figure, uncorrected)
+        for candidate, figures in zip(candidates, measured, strict=True)
     ]
     standings.sort(key=lambda one: (one.value is not None, one.value or 0.0), reverse=True)
     if standings[0].value is None:
@@ -221,35 +220,33 @@ def _shared_folds(params: Params, dataset: str) -> CrossValidation:
 
 def _cross_validate(
     params: Params, result: Result, validation: CrossValidation, figure: Figure
-) -> _Measured:
-    """The folds' figures for a method with its chosen settings."""
+) -> dict[str, float]:
+    """The folds' mean figures for a method with its chosen settings."""
     estimator = Job(params, result.dataset, result.name).build(result.best, seed=0)
     plan = _attack_plan(params, figure)
-    models = list(validation.fold_models(estimator))
+    wrong_answers, prior = params.pairs.wrong_answers, result.info.prior
+    if prior is not None:
+        # The share that the answers seem to show. `_standing` undoes this for every figure.
+        prior = 0.5 + (prior - 0.5) * _shrinkage(wrong_answers)
     folds = []
-    for model, held_out in models:
+    for model, held_out in validation.fold_models(estimator):
         rows, pairs = needed_rows(held_out)
-        scorer = pair_scorer(pairs, n_classes=result.info.n_classes, prior=result.info.prior)
+        scorer = pair_scorer(pairs, n_classes=result.info.n_classes, prior=prior)
+        if isinstance(scorer, ManyClassPairScorer):
+            scorer = replace(scorer, wrong_answers=wrong_answers)
         folds.append(evaluate_model(model, validation.X[rows], scorer, plan).metrics)
-    return _Measured(
-        mean_figures(folds), partial(validation.assess, models, prior=result.info.prior)
-    )
+    return mean_figures(folds)
 
 
-def _as_attacked(result: Result) -> _Measured:
-    """The attack stage's figures, which came from the held-out pairs."""
-
-    def assess_first_seed() -> Assessment:
-        X, scorer = read_test_set(result.dataset)
-        assert isinstance(scorer, PairScorer)
-        model = load_trained(MethodFiles(result.dataset, result.name).model(seed=0))
-        with ignoring_outside_rows():
-            logits = class_logits(model, X)
-        rng = np.random.default_rng(0)
-        return assess(X, scorer.pairs, scorer.pairs, lambda rows: logits[rows], rng=rng)
-
-    figures = mean_figures([seed.metrics for seed in result.attack.seeds])
-    return _Measured(figures, assess_first_seed)
+def _wrong_answers(result: Result) -> float:
+    """Their share among a user's held-out pairs, as the first seed's model shows it."""
+    X, scorer = read_test_set(result.dataset)
+    assert isinstance(scorer, PairScorer)
+    model = load_trained(MethodFiles(result.dataset, result.name).model(seed=0))
+    with ignoring_outside_rows():
+        logits = class_logits(model, X)
+    rng = np.random.default_rng(0)
+    return assess(X, scorer.pairs, scorer.pairs, lambda rows: logits[rows], rng=rng).wrong_answers
 
 
 def _attack_plan(params: Params, figure: Figure) -> AttackPlan | None:
@@ -269,13 +266,17 @@ def _attack_plan(params: Params, figure: Figure) -> AttackPlan | None:
             )
 
 
+def _shrinkage(wrong_answers: float) -> float:
+    """The factor by which wrong answers shrink a lead over chance, for two classes."""
+    return math.sqrt(1 - 2 * wrong_answers)
+
+
 def _standing(
     candidate: Candidate, figures: dict[str, float], figure: Figure, wrong_answers: float
 ) -> Standing:
     def corrected(accuracy: float) -> float:
-        # Wrong answers shrink a lead over chance by √(1 − 2·their share). See estimation.accuracy.
         lead = max(accuracy - 0.5, 0.0)
-        return min(accuracy + lead * ((1 - 2 * wrong_answers) ** -0.5 - 1), 1.0)
+        return min(accuracy + lead * (1 / _shrinkage(wrong_answers) - 1), 1.0)
 
     clean = corrected(figures["clean"])
     value = figures.get(_METRIC_OF_FIGURE[figure])
@@ -286,5 +287,5 @@ def _standing(
         value=value,
         clean=clean,
         balanced=corrected(figures["balanced"]),
-        constant=figures["constant"],
+        constant=corrected(figures["constant"]),
     )

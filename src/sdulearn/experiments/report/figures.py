@@ -1,4 +1,4 @@
-"""The report's figures. A method has one colour throughout, and a measure has one line style."""
+"""The report's figures. A method has one colour throughout."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -43,7 +43,13 @@ _CLEAN = _Measure("clean", metric="clean", line="-", marker="o")
 _WORST = _Measure("attacked", metric="worst", line="--", marker="s")
 _PGD = _Measure("attacked", metric="pgd", line="--", marker="s")
 _CERTIFIED = _Measure("certified", metric="certified", line=":", marker="^")
-CONSTANT_STYLE: dict[str, Any] = {"color": "black", "linewidth": 0.8, "linestyle": "-."}
+CONSTANT_STYLE: dict[str, Any] = {
+    "color": "black",
+    "linewidth": 0.8,
+    "linestyle": "-.",
+    "zorder": 3,
+}
+MARKERS = "osD^vPX<>"
 
 _SWEEP_TITLES = {
     "ratio": "rows in pairs : unlabeled rows",
@@ -102,21 +108,42 @@ def robustness_chart(params: Params, results: list[Result]) -> Chart:
     if any(result.metric("certified") for result in results):
         measures.append(_CERTIFIED)
 
+    # The constant answer is every panel's baseline, and needs no curve beside that.
+    drawn = [result for result in results if result.name != "constant"]
+    styles = [_nested_style(place, len(drawn)) for place in range(len(drawn))]
     panels = []
     for measure in measures:
         axes = new_panel()
-        for result in results:
+        for result, style in zip(drawn, styles, strict=True):
             curve = curve_by_budget(result)
             shares = [measured(seeds, measure.metric) for seeds in curve.values()]
             tint = colour(result.name, params.method_names)
-            _plot_accuracy(axes, list(curve), shares, measure, tint)
+            if all(shares):
+                plot_means(
+                    axes, list(curve), as_percentages(shares), color=tint, elinewidth=0.8, **style
+                )
         plot_constant(axes, results[0])
         axes.set_xlabel(f"budget ε ({NORM_SIGNS[params.threat.norm]})")
         axes.set_ylabel(f"{measure.title} accuracy (%)")
         axes.set_ylim(-4, 104)
         panels.append(axes)
-    legend = method_keys(params, [result.name for result in results])
+    legend = [
+        Line2D([], [], color=colour(result.name, params.method_names), label=result.name, **style)
+        for result, style in zip(drawn, styles, strict=True)
+    ]
     return draw_chart(panels, [*legend, constant_key()])
+
+
+def _nested_style(place: int, n_curves: int) -> dict[str, Any]:
+    """A later curve is thinner and has another, hollow marker, so that it hides no earlier one."""
+    width = np.linspace(2.4, 0.9, max(n_curves, 2))[place]
+    marker = MARKERS[place % len(MARKERS)]
+    return {
+        "linewidth": width,
+        "marker": marker,
+        "markersize": 2 + 2.5 * width,
+        "fillstyle": "none",
+    }
 
 
 def learning_chart(params: Params, results: list[Result]) -> Chart:
@@ -201,7 +228,7 @@ def _ablation_panel(
 ) -> Axes:
     axes = new_panel()
     values = [_swept_value(point) for result in results for point in sweep_points(result, sweep)]
-    positions = _set_x_axis(axes, values)
+    positions = set_x_axis(axes, values)
     constant_at = {}
     for result in results:
         points = sweep_points(result, sweep)
@@ -232,7 +259,7 @@ def _swept_value(point: AblationPoint) -> Setting:
     return point.value
 
 
-def _set_x_axis(axes: Axes, values: Collection[Any]) -> dict[Setting, float]:
+def set_x_axis(axes: Axes, values: Collection[Any]) -> dict[Setting, float]:
     """Suit the axis to the values, and return each one's position on it.
 
     Words stand side by side, as does a lone number. Numbers that span a wide range get a log scale.

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from sdulearn.experiments.comparison.standings import Comparison
+from sdulearn.experiments.comparison.wording import Table, comparison_table
 from sdulearn.experiments.report.markdown import (
     NORM_SIGNS,
     NOT_MEASURED,
@@ -75,6 +77,18 @@ def interval_table(results: list[Result]) -> Markdown:
     return table(["method", "clean", "95% interval", "balanced", "constant"], rows)
 
 
+def difference_table(comparison: Comparison) -> Markdown:
+    """Each method's difference from the best, with its paired interval."""
+    full = comparison_table(comparison)
+    wanted = ["method", "verdict", "difference", "95% interval"]
+    columns = [full.header.index(name) for name in wanted]
+    return table(wanted, [[row[i] for i in columns] for row in full.rows], n_text_columns=2)
+
+
+def plain_table(content: Table) -> Markdown:
+    return table(content.header, content.rows, n_text_columns=content.n_text_columns)
+
+
 def own_estimate_table(results: list[Result]) -> Markdown:
     """What the models estimated of their own accuracy, beside what the test set gave."""
     rows = [
@@ -100,7 +114,7 @@ def success_table(results: list[Result]) -> Markdown:
     attacks = attacks_run(results)
     hit_rates = [f"{attack}_hit" for attack in attacks]
     rows = [[label(result), *_cells(result, hit_rates)] for result in _with_base_learners(results)]
-    return table(["method", *_titles(attacks)], rows)
+    return table(["method", *(f"flipped by {title}" for title in _titles(attacks))], rows)
 
 
 def other_norms_table(results: list[Result], budgets: Mapping[str, float]) -> Markdown:
@@ -117,12 +131,14 @@ def other_norms_table(results: list[Result], budgets: Mapping[str, float]) -> Ma
 
 
 def fit_table(results: list[Result]) -> Markdown:
-    """How long a fit took, and the settings that the search chose."""
+    """How long a fit took, without and with the search, and the settings that the search chose."""
     rows = []
     for result in results:
         settings = ", ".join(f"{name} {_short(value)}" for name, value in result.best.items())
-        rows.append([label(result), f"{result.fit_seconds:.2f}", settings or NOT_MEASURED])
-    return table(["method", "fit (s)", "settings from Optuna"], rows, n_text_columns=3)
+        seconds = [f"{result.figures[name]:.2f}" for name in ("fit_s", "total_s")]
+        rows.append([label(result), settings or NOT_MEASURED, *seconds])
+    header = ["method", "settings from Optuna", "fit (s)", "with search (s)"]
+    return table(header, rows, n_text_columns=2)
 
 
 def ablation_table(result: Result) -> Markdown:

@@ -1,16 +1,25 @@
 """Write the report, and the files behind `dvc metrics` and `dvc plots`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 
 from sdulearn.evaluation.matched_accuracy import MIN_ESTIMATE
+from sdulearn.experiments.comparison import wording
+from sdulearn.experiments.comparison.standings import Comparison, Entry, compare, mean_ranks
 from sdulearn.experiments.entries import AnsweredPairs, LabelledTable, PublicData
 from sdulearn.experiments.files import METRICS, PLOTS, REPORT, DatasetInfo, write_json
 from sdulearn.experiments.params import Params
 from sdulearn.experiments.report import figures, tables
 from sdulearn.experiments.report.markdown import NORM_SIGNS, write_page
 from sdulearn.experiments.report.summaries import curve_by_budget, predicts_one_class
-from sdulearn.experiments.results import AttackResults, ReplayResults, Result, mean_figures
+from sdulearn.experiments.results import (
+    AttackResults,
+    ReplayResults,
+    Result,
+    is_reference,
+    mean_figures,
+)
 from sdulearn.experiments.tracking.runs import dvc_experiment, git_commit
 from sdulearn.models.method import LabelAccess
 
@@ -45,6 +54,25 @@ class DatasetSection:
     @property
     def ran(self) -> list[Result]:
         return [result for result in self.results if not result.refusal]
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return [
+            Entry(
+                dataset=self.name,
+                method=result.name,
+                is_reference=is_reference(result.method),
+                figures=result.figures,
+                predictions=result.predictions,
+            )
+            for result in self.ran
+            if result.predictions is not None
+        ]
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        """None unless two methods were tested."""
+        return compare(self.entries)[0] if len(self.entries) > 1 else None
 
     @property
     def attacked(self) -> list[Result]:
@@ -114,6 +142,8 @@ def _write_pages(
         "attacks": tables.attacks_run(every_result),
         "commit": git_commit(),
         "experiment": dvc_experiment(),
+        "ranks": mean_ranks([entry for section in sections for entry in section.entries]),
+        "wording": wording,
         "tables": tables,
         "figures": figures,
         "LabelAccess": LabelAccess,

@@ -6,6 +6,7 @@ The figures are for reading. Nothing is chosen by them, since they come from the
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -72,38 +73,38 @@ def run(params: Params, tracker: Tracker, dataset: str, method: str) -> None:
         stage.log_artifact(job.files.ablate)
 
 
+def _steps(points: Sequence[AblationPoint]) -> list[int]:
+    """MLflow's steps are whole numbers. They count a sweep's values, unless those are ratios."""
+    if all(point.sweep == "ratio" for point in points):
+        sizes = [(2 * point.seeds[0].pairs, point.seeds[0].unlabeled) for point in points]
+        return [round(100 * paired / (paired + unlabeled)) for paired, unlabeled in sizes]
+    return list(range(1, len(points) + 1))
+
+
 def _log_curves(stage: Run, sweep: str, points: list[AblationPoint]) -> None:
-    """MLflow's steps are whole numbers, so they count the values. `value` is the true x axis."""
-    means = [mean_figures(point.seeds) for point in points]
+    """`value` is the true x axis."""
+    means = dict(zip(_steps(points), (mean_figures(point.seeds) for point in points), strict=True))
     for name in _CURVES:
-        figures = [mean[name] for mean in means if name in mean]
-        stage.log_curve(f"{sweep}/{name}", enumerate(figures, start=1))
+        curve = [(step, mean[name]) for step, mean in means.items() if name in mean]
+        stage.log_curve(f"{sweep}/{name}", curve)
     values = [point.value for point in points if isinstance(point.value, int | float)]
     if len(values) == len(points):
-        stage.log_curve(f"{sweep}/value", enumerate(values, start=1))
+        stage.log_curve(f"{sweep}/value", zip(_steps(points), values, strict=True))
 
 
 def _describe(points: Sequence[AblationPoint]) -> str:
-    """The stage's description, with a table that says what each step of its curves is."""
-    lines = [
-        descriptions.STAGES["ablate"],
-        "",
-        "Under Model metrics, each thing that is changed has its own curves, with these steps:",
-        "",
-        "| changed | step | value | clean | balanced | constant |",
-        "|:--|--:|--:|--:|--:|--:|",
-    ]
-    steps: dict[str, int] = {}
-    for point in points:
-        steps[point.sweep] = steps.get(point.sweep, 0) + 1
-        mean = mean_figures(point.seeds)
-        cells = [
-            descriptions.plain(point.sweep),
-            str(steps[point.sweep]),
-            descriptions.plain(point.value),
-        ]
-        cells += [f"{mean[name]:.3f}" for name in ("clean", "balanced", "constant")]
-        lines.append(f"| {' | '.join(cells)} |")
+    """The stage's description, which says what each step of its curves is.
+
+    It is a list, since MLflow leaves no space between the columns of a table.
+    """
+    lines = [descriptions.STAGES["ablate"], ""]
+    for _, group in groupby(points, key=lambda point: point.sweep):
+        swept = list(group)
+        for step, point in zip(_steps(swept), swept, strict=True):
+            mean = mean_figures(point.seeds)
+            change = descriptions.plain(f"{point.sweep} = {point.value}")
+            figures = [f"{name} {mean[name]:.3f}" for name in ("clean", "balanced", "constant")]
+            lines.append(f"- **{change}** is step {step}: {', '.join(figures)}")
     return "\n".join(lines)
 
 

@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 
 from sdulearn.core.progress import progress
 from sdulearn.evaluation.evaluate import AttackPlan, Truth, evaluate_model
+from sdulearn.evaluation.extent import ignoring_outside_rows
 from sdulearn.evaluation.metrics import class_logits
 from sdulearn.evaluation.scorers import PairScorer
 from sdulearn.expansions.capabilities import HasBaseLearner
-from sdulearn.experiments.files import MethodFiles, read_dataset_info, write_json
+from sdulearn.experiments.files import MethodFiles, read_dataset_info, write_arrays, write_json
 from sdulearn.experiments.params import Params
+from sdulearn.experiments.predictions import Predictions
 from sdulearn.experiments.results import AttackedSeed, AttackResults, mean_figures
 from sdulearn.experiments.tracking import descriptions
 from sdulearn.experiments.tracking.runs import Run
@@ -29,6 +31,7 @@ def run(params: Params, tracker: Tracker, dataset: str, method: str) -> None:
     n_pairs = len(truth.pairs.pairs) if isinstance(truth, PairScorer) else None
     if files.refusal.exists() or read_dataset_info(dataset).withheld:
         write_json(files.attack, AttackResults(rows=len(X), pairs=n_pairs, seeds=[]))
+        write_arrays(files.predictions)
         log_no_run("attack", dataset, method)
         return
 
@@ -38,7 +41,7 @@ def run(params: Params, tracker: Tracker, dataset: str, method: str) -> None:
         "attack", logged, device=params.device, dataset=dataset, method=method
     ) as stage:
         stage.tag("judged_by", "labels" if n_pairs is None else "held-out pairs")
-        seeds = []
+        seeds, predicted = [], []
         for seed in progress(range(params.seeds), "seeds"):
             model = load_trained(files.model(seed))
             model.set_params(**accepted_by(model, {"device": params.device}))
@@ -48,9 +51,13 @@ def run(params: Params, tracker: Tracker, dataset: str, method: str) -> None:
                 attacked = _attack(model, X, truth, _attack_plan(params))
                 _log_means(child, [attacked])
             seeds.append(attacked)
+            with ignoring_outside_rows():
+                predicted.append(model.predict(X))
         _log_means(stage, seeds)
         write_json(files.attack, AttackResults(rows=len(X), pairs=n_pairs, seeds=seeds))
         stage.log_artifact(files.attack)
+        answers = truth.pairs if isinstance(truth, PairScorer) else truth
+        Predictions.of(predicted, answers).write(files.predictions)
 
 
 def _attack_plan(params: Params) -> AttackPlan:

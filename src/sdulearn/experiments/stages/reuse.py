@@ -53,7 +53,9 @@ def steps_on_method(dataset: str, method: str) -> dict[str, Step]:
         "train": Step(
             after=("tune",), reads=(data.draws, data.encoding), writes=(files.models, files.train)
         ),
-        "attack": Step(after=("train",), reads=(data.truth,), writes=(files.attack,)),
+        "attack": Step(
+            after=("train",), reads=(data.truth,), writes=(files.attack, files.predictions)
+        ),
         "ablate": Step(after=("tune",), reads=(data.truth,), writes=(files.ablate,)),
     }
 

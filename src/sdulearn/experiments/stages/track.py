@@ -10,8 +10,9 @@ from sdulearn.experiments.files import REPORT, stage_label
 from sdulearn.experiments.params import Params
 from sdulearn.experiments.results import read_results
 from sdulearn.experiments.tracking.lineage import link_to_source, logged_stage
-from sdulearn.experiments.tracking.result_rows import log_result_rows, save_view
+from sdulearn.experiments.tracking.result_rows import log_result_rows
 from sdulearn.experiments.tracking.tracker import Tracker
+from sdulearn.experiments.tracking.view import save_view
 from sdulearn.experiments.tracking.writer import MlflowWriter
 
 

@@ -24,7 +24,7 @@ from sdulearn.experiments.files import (
 )
 from sdulearn.experiments.job import Job
 from sdulearn.experiments.params import Params
-from sdulearn.experiments.studies import name_in_words, open_study, study_attributes
+from sdulearn.experiments.studies import open_study, short_name, study_attributes
 from sdulearn.experiments.tracking import descriptions
 from sdulearn.experiments.tracking.runs import Run
 from sdulearn.experiments.tracking.tracker import Tracker
@@ -115,17 +115,16 @@ def study_digests(job: Job) -> dict[str, str]:
 def _open_jobs_study(job: Job) -> optuna.Study:
     """The study that has, or will have, just this job's trials. Its best is the one to train."""
     digests = study_digests(job)
-    name = f"{name_in_words(job)}.{content_digest(digests)}"
-    scoring = _scoring(job)
+    key = content_digest([job.dataset, job.name, digests])
     n_trials = job.tune.trials
 
-    study = open_study(name, scoring.name)
+    study = open_study(key, short_name(job))
     if study.user_attrs.get("trials", 0) > n_trials:
         longer = study
-        study = open_study(f"{name}.first-{n_trials}", scoring.name)
+        study = open_study(content_digest([key, n_trials]), short_name(job))
         if not study.trials:
             _copy_first_trials(longer, study, n_trials)
-    attributes = study_attributes(job, scoring) | {"facts": digests, "trials": n_trials}
+    attributes = study_attributes(job, _scoring(job)) | {"facts": digests, "trials": n_trials}
     for key, value in attributes.items():
         study.set_user_attr(key, value)
     return study

@@ -49,7 +49,7 @@ def _work(jobs: list[Job], patience: float) -> int:
     deadline = time.monotonic() + patience
     while True:
         for job, digests in list(pending):
-            studies = load_studies(storage, f"{job.dataset}.{job.name}.")
+            studies = load_studies(storage, dataset=job.dataset, method=job.name)
             study = _open_search(store, studies, digests)
             if study is not None:
                 n_trials += _run_trials(study, job)

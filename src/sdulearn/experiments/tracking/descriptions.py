@@ -5,13 +5,6 @@ from collections.abc import Iterable
 
 from sdulearn.experiments.tracking.runs import dvc_experiment
 
-EXPERIMENT = """\
-Classifiers learned from similar pairs, dissimilar pairs and unlabeled rows, by sdulearn.
-
-To compare methods and DVC experiments, filter by `params.stage = 'result'`, as the link that \
-`sdulearn ui` prints does. Each result links to the runs that made it.
-"""
-
 METRICS = """\
 Accuracies are shares of the test rows, as means over the seeds. `…_sd` is the spread of the seeds.
 
@@ -19,6 +12,16 @@ Accuracies are shares of the test rows, as means over the seeds. `…_sd` is the
 answering the largest class.
 - `worst`: the rows that survive every attack. `certified`: those that are proven to.
 - `eps_worst`, `eps_cert`: the same against the attacks' budget, which is the step in thousandths.
+"""
+
+EXPERIMENT = f"""\
+Classifiers learned from similar pairs, dissimilar pairs and unlabeled rows, by sdulearn.
+
+To compare methods and DVC experiments, filter by `params.stage = 'result'`, as the link that \
+`sdulearn ui` prints does. Each result links to the runs that made it.
+
+{METRICS}\
+- `fit_s`: the seconds of one fit, with any tuning that it does itself. `total_s` adds the search.
 """
 
 STAGES = {
@@ -31,7 +34,8 @@ STAGES = {
     "with its model and its learning curve.",
     "attack": f"Measures each seed's model on the test set.\n\n{METRICS}",
     "ablate": "Changes one thing at a time, with the rest at the chosen settings. These are other "
-    "models than the method's result.",
+    "models than the method's result. Under Model metrics, each thing has its own curves. The step "
+    "of `ratio` is the percentage of the rows that are in pairs, and other steps count the values.",
     "replay": "Asks questions about training rows, which the true labels answer, and tests `pair` "
     "as the answers grow. Under Model metrics, `chosen/…` and `random/…` are the curves of the two "
     "kinds of question, and their step is the number of answers. `kmeans/…` has no answers, and "
@@ -44,7 +48,11 @@ OF_EMBEDDINGS = (
     "Its texts or pictures are embedded by a pretrained model. Attacks and radii hold for the "
     "embedding alone, and prove nothing about edits to a text or a picture."
 )
-STUDY_LINE = "- Optuna study: "
+ONE_CLASS = (
+    "**It answers one class** with some seed. No attack flips that, so `worst` and `certified` "
+    "show no robustness."
+)
+STUDY_TITLE = "Optuna study: "
 TRIAL = "One trial of the search. `score` is what it maximises, estimated from held-out pairs."
 TRAINED_SEED = "The model of one seed's pairs. `loss` is its objective on fixed rows, by step."
 ATTACKED_SEED = "The figures of one seed's model on the test set."

@@ -10,7 +10,7 @@ from mlflow.entities import LoggedModelInput, Metric, Run
 
 from sdulearn.experiments.files import journal_file, read_json, run_id_file, stage_label, write_text
 from sdulearn.experiments.results import Result, figures_of
-from sdulearn.experiments.tracking.descriptions import STUDY_LINE
+from sdulearn.experiments.tracking.descriptions import STUDY_TITLE
 from sdulearn.experiments.tracking.runs import KEY_TAG, NOTE_TAG, PARENT_TAG, RunRecord
 from sdulearn.experiments.tracking.store import Experiment
 from sdulearn.experiments.tracking.writer import MlflowWriter
@@ -128,14 +128,21 @@ class Lineage:
         return ids
 
     def links(self) -> str:
-        """A Markdown list of them all."""
-        lines = [f"- Made by: {self._stage_links()}"]
+        """To the stages' runs, the study and the models, in about two lines of Markdown."""
+        sentences = [f"Made by: {self._stage_links()}."]
         if self.study is not None:
-            lines.append(f"{STUDY_LINE}`{self.study}`")
-        for seed, model_id in self.model_ids().items():
-            model = self.experiment.page(f"models/{model_id}")
-            lines.append(f"- Seed {seed}: [model]({model}), {self._seed_links(seed)}")
-        return "\n".join(lines)
+            sentences.append(f"{STUDY_TITLE}`{self.study}`.")
+        models = [
+            f"[{seed}]({self.experiment.page(f'models/{model_id}')})"
+            for seed, model_id in self.model_ids().items()
+        ]
+        if models:
+            sentences.append(f"Models by seed: {', '.join(models)}.")
+        return " ".join(sentences)
+
+    def links_by_seed(self) -> str:
+        """A Markdown list of the runs below the stages' own."""
+        return "\n".join(f"- Seed {seed}: {self._seed_links(seed)}" for seed in self.trained)
 
     def link_back(self, result_id: str, title: str) -> None:
         """Add links to the result, and to each other, to the description of each run."""

@@ -1,6 +1,6 @@
 """MLflow's model registry: numbered versions under a name, and an alias for the one in use."""
 
-import os
+import json
 import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
@@ -11,14 +11,12 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 from mlflow.exceptions import MlflowException
+from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
-from sdulearn.core.errors import InputError
+from sdulearn.core.errors import InputError, warn_data
 from sdulearn.experiments.tracking.meter import hardware
 from sdulearn.experiments.tracking.runs import Run, provenance_tags, start_run
 from sdulearn.experiments.tracking.writer import MlflowWriter
-
-# Fetching one small file needs no progress bar.
-os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 
 # These can stand in an address and in a shell command as they are.
 _NAME = re.compile(r"\w[\w.-]*")
@@ -26,6 +24,7 @@ _ALIAS = re.compile(r"[\w-]+")
 # In MLflow's addresses these mean a version.
 _RESERVED_ALIAS = re.compile(r"latest|v\d+", re.IGNORECASE)
 
+_HELD_BACK_TAG = "held_back"
 _MODEL_DESCRIPTION = (
     "A classifier learned from pairs, by sdulearn. Each version says how it was chosen and fitted."
 )
@@ -36,7 +35,8 @@ class Address:
     """A registered model's name, and the alias that is to point at its new version."""
 
     name: str
-    alias: str
+    given_alias: str | None
+    """One that the user names is moved whatever the version's accuracy."""
 
     def __post_init__(self) -> None:
         # MLflow would refuse an alias only once the version had been made.
@@ -52,8 +52,8 @@ class Address:
             )
 
     @property
-    def uri(self) -> str:
-        return f"models:/{self.name}@{self.alias}"
+    def alias(self) -> str:
+        return "champion" if self.given_alias is None else self.given_alias
 
 
 @dataclass(frozen=True)
@@ -63,14 +63,25 @@ class Version:
 
 
 def current_version(client: MlflowClient, address: Address) -> Version | None:
-    """The version that has the alias, or else the newest. None if the name has no version."""
-    query = f"name = '{address.name}'"
-    newest = client.search_model_versions(query, max_results=1, order_by=["version_number DESC"])
-    if not newest:
+    """The version that has the alias, or else the newest that was not held back from one."""
+    versions = _newest_first(client, address.name)
+    if not versions:
         return None
-    aliases = client.get_registered_model(address.name).aliases
-    number = aliases.get(address.alias, newest[0].version)
-    return Version(int(number), client.get_model_version(address.name, str(number)).tags)
+    holder = client.get_registered_model(address.name).aliases.get(address.alias)
+    if holder is not None:
+        return next(version for version in versions if version.number == int(holder))
+    return next((version for version in versions if _HELD_BACK_TAG not in version.tags), None)
+
+
+def same_model(client: MlflowClient, address: Address, tags: Mapping[str, str]) -> Version | None:
+    """The version with the alias, or else the newest, if it has these tags of its source."""
+    recent = [current_version(client, address), *_newest_first(client, address.name)[:1]]
+    return next((one for one in recent if one and tags.items() <= one.tags.items()), None)
+
+
+def _newest_first(client: MlflowClient, name: str) -> list[Version]:
+    found = client.search_model_versions(f"name = '{name}'", order_by=["version_number DESC"])
+    return [Version(int(version.version), version.tags) for version in found]
 
 
 def download_model_file(client: MlflowClient, name: str, version: Version, folder: Path) -> Path:
@@ -93,7 +104,7 @@ def add_version(
     tags: Mapping[str, str],
     description: str,
 ) -> Version:
-    """Make a logged model the next version, and move the alias to it."""
+    """Make a logged model the next version."""
     if not client.search_registered_models(f"name = '{address.name}'"):
         client.create_registered_model(address.name, description=_MODEL_DESCRIPTION)
     model = client.get_logged_model(model_id)
@@ -106,8 +117,32 @@ def add_version(
         description=description,
         model_id=model_id,
     )
-    client.set_registered_model_alias(address.name, address.alias, version.version)
+    # A model's page reads its versions from this tag, which only MLflow's global interface sets.
+    listed = json.loads(model.tags.get(MLFLOW_MODEL_VERSIONS, "[]"))
+    listed.append({"name": address.name, "version": version.version})
+    client.set_logged_model_tags(model_id, {MLFLOW_MODEL_VERSIONS: json.dumps(listed)})
     return Version(int(version.version), dict(tags))
+
+
+def move_alias(
+    client: MlflowClient, address: Address, version: Version, *, beats_constant: bool
+) -> bool:
+    """Give the version the alias, unless it seems to be of no use. Returns whether it has it."""
+    number = str(version.number)
+    if not beats_constant:
+        warn_data(
+            f"Version {number} seems no more accurate than always answering the largest class. Add "
+            "answers or try other methods before you rely on it."
+        )
+    if beats_constant or address.given_alias is not None:
+        client.set_registered_model_alias(address.name, address.alias, number)
+        if _HELD_BACK_TAG in version.tags:
+            client.delete_model_version_tag(address.name, number, _HELD_BACK_TAG)
+        return True
+    aliases = client.get_model_version(address.name, number).aliases
+    if not aliases:
+        client.set_model_version_tag(address.name, number, _HELD_BACK_TAG, "under the constant")
+    return address.alias in aliases
 
 
 def model_logged_by(client: MlflowClient, run_id: str) -> str:
@@ -121,10 +156,18 @@ def model_logged_by(client: MlflowClient, run_id: str) -> str:
 class Registration:
     address: Address
     version: Version
+    is_new: bool
+    """False if the same model had been registered before."""
+    has_alias: bool
     previous: Version | None
     """The version that had the alias, or else was the newest."""
     notes: list[str]
     """Sentences on where the model came from, and on its classes."""
+
+    @property
+    def uri(self) -> str:
+        version = f"@{self.address.alias}" if self.has_alias else f"/{self.version.number}"
+        return f"models:/{self.address.name}{version}"
 
 
 def registration_run(

@@ -1,54 +1,38 @@
 """One MLflow run for each data set, method and experiment, which sums up the stages' runs."""
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import stdev
 
+from mlflow import MlflowClient
 from mlflow.entities import Run
 
-from sdulearn.experiments.files import content_digest
+from sdulearn.experiments.files import MethodFiles, content_digest
 from sdulearn.experiments.params import Params
-from sdulearn.experiments.results import Result, mean_figures
+from sdulearn.experiments.results import Result, is_reference
 from sdulearn.experiments.tracking import descriptions
 from sdulearn.experiments.tracking.descriptions import plain
-from sdulearn.experiments.tracking.lineage import Lineage, StageRun, logged_stages
+from sdulearn.experiments.tracking.lineage import Lineage, StageRun, logged_stage, logged_stages
 from sdulearn.experiments.tracking.runs import (
     NOTE_TAG,
     RunRecord,
     as_text,
     dvc_experiment,
-    now_ms,
     provenance_tags,
 )
-from sdulearn.experiments.tracking.store import Experiment
+from sdulearn.experiments.tracking.tracked_results import (
+    FINISHED_ROWS,
+    PREDICTIONS_TAG,
+    ROLE_TAG,
+)
 from sdulearn.experiments.tracking.tracker import dataset_records, shaping_settings
+from sdulearn.experiments.tracking.view import WARNING_TAG
 from sdulearn.experiments.tracking.writer import MlflowWriter
 
-RESULT_ROWS = "params.stage = 'result'"
-
 _CONTENT_TAG = "content"
+_REPORT_TAG = "report_run"
 # As in metrics.json. MLflow's table shows every digit that it is given.
 _DECIMALS = 4
-# MLflow's page that compares runs cuts a metric's name after ten characters.
-_SPREADS = {"clean": "clean_sd", "balanced": "bal_sd", "worst": "worst_sd", "certified": "cert_sd"}
-
-_VIEW_KEY = "results"
-_VIEW_FIGURES = (
-    "clean",
-    "clean_sd",
-    "balanced",
-    "constant",
-    "worst",
-    "certified",
-    "fit_s",
-    "fit_gpu_s",
-)
-# More would push the figures off the screen. Compare shows every difference.
-_MAX_CHANGED_SETTINGS = 3
-_COLUMN_WIDTH = 125
-_FIGURE_WIDTH = 88
 
 
 @dataclass(frozen=True)
@@ -74,23 +58,34 @@ def log_result_rows(writer: MlflowWriter, params: Params, results: Sequence[Resu
         for result in results
         if not params.skips(result.dataset, result.name)
     ]
-    logged = writer.experiment.runs(f"{RESULT_ROWS} AND attributes.status = 'FINISHED'")
+    report = logged_stage(writer, "report")
+    assert report is not None
+    logged = writer.experiment.runs(FINISHED_ROWS)
     experiment = dvc_experiment() or _name_for_repro(rows, logged)
-    earlier = {
-        (run.data.params["dataset"], run.data.params["method"]): run
-        for run in logged
-        if run.data.params["experiment"] == experiment
-    }
+    earlier = [run for run in logged if run.data.params["experiment"] == experiment]
+    by_content = {run.data.tags[_CONTENT_TAG]: run for run in earlier}
     # MLflow lists the newest run first, and the rows are to read in the order of params.yaml.
     for row in reversed(rows):
-        old = earlier.get((row.result.dataset, row.result.name))
-        if old is not None and old.data.tags[_CONTENT_TAG] == row.content:
-            continue
-        _log_row(writer, row, experiment)
-        if old is not None:
-            # DVC has replaced the experiment of this name. MLflow keeps the run under Deleted.
-            writer.client.delete_run(old.info.run_id)
+        if row.content in by_content:
+            _link_to_report(writer.client, by_content[row.content], report.id)
+        else:
+            _log_row(writer, row, experiment, report.id)
+    if dvc_experiment():
+        # DVC has replaced the experiment of this name. MLflow keeps its runs under Deleted.
+        present = {row.content for row in rows}
+        for run in earlier:
+            if run.data.tags[_CONTENT_TAG] not in present:
+                writer.client.delete_run(run.info.run_id)
     return experiment
+
+
+def _link_to_report(client: MlflowClient, row: Run, report_id: str) -> None:
+    """A row outlives its report, if other methods were added or left out."""
+    earlier = row.data.tags.get(_REPORT_TAG, report_id)
+    if earlier != report_id:
+        note = row.data.tags.get(NOTE_TAG, "").replace(earlier, report_id)
+        client.set_tag(row.info.run_id, NOTE_TAG, note)
+        client.set_tag(row.info.run_id, _REPORT_TAG, report_id)
 
 
 def _name_for_repro(rows: list[_Row], logged: list[Run]) -> str:
@@ -107,7 +102,7 @@ def _name_for_repro(rows: list[_Row], logged: list[Run]) -> str:
     return f"repro-{number}"
 
 
-def _log_row(writer: MlflowWriter, row: _Row, experiment: str) -> None:
+def _log_row(writer: MlflowWriter, row: _Row, experiment: str, report_id: str) -> None:
     result = row.result
     lineage = Lineage.of(writer, row.stages)
     identity = {"stage": "result", "dataset": result.dataset, "method": result.name}
@@ -115,14 +110,22 @@ def _log_row(writer: MlflowWriter, row: _Row, experiment: str) -> None:
         name=f"{result.name} on {result.dataset} ({experiment})",
         params=identity | {"experiment": experiment} | row.settings | _chosen_settings(result),
         tags=provenance_tags() | lineage.tags(),
-        metrics=_figures(result),
+        metrics={name: round(figure, _DECIMALS) for name, figure in result.figures.items()},
         datasets=dataset_records(result.dataset, with_test_set=True),
     )
     record.tags |= {
         _CONTENT_TAG: row.content,
         "experiment": experiment,
-        NOTE_TAG: _describe(result, lineage),
+        _REPORT_TAG: report_id,
+        ROLE_TAG: "reference" if is_reference(result.method) else "method",
+        NOTE_TAG: _describe(result, lineage, report_id),
     }
+    if any(result.metric("one_class")):
+        record.tags[WARNING_TAG] = "one class"
+    if result.predictions is not None:
+        file = MethodFiles(result.dataset, result.name).predictions
+        record.artifacts.append(file.as_posix())
+        record.tags[PREDICTIONS_TAG] = file.name
     if result.refusal is not None:
         record.tags["refused"] = result.refusal
     elif result.info.withheld is not None:
@@ -136,19 +139,6 @@ def _log_row(writer: MlflowWriter, row: _Row, experiment: str) -> None:
     lineage.link_back(run_id, plain(record.name))
     lineage.give_models_their_figures(result, experiment)
     writer.close(run_id, record)
-
-
-def _figures(result: Result) -> dict[str, float]:
-    if result.refusal is not None:
-        return {}
-    measured = [seed.metrics for seed in result.attack.seeds]
-    figures = mean_figures(measured) if measured else {}
-    for name, spread in _SPREADS.items():
-        if len(result.metric(name)) > 1:
-            figures[spread] = stdev(result.metric(name))
-    fit = mean_figures([seed.metrics for seed in result.train])
-    figures |= {name: fit[name] for name in ("fit_s", "fit_gpu_s", "est_clean") if name in fit}
-    return {name: round(figure, _DECIMALS) for name, figure in figures.items()}
 
 
 def _chosen_settings(result: Result) -> dict[str, str]:
@@ -168,12 +158,15 @@ def _short(value: object) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def _describe(result: Result, lineage: Lineage) -> str:
+def _describe(result: Result, lineage: Lineage, report_id: str) -> str:
+    """MLflow folds a description of over five lines, and then only its first two take clicks."""
     info = result.info
     parts = [
         f"**{plain(result.name)}** is {plain(result.method.description)}. It was given "
         f"{info.pairs:,} pairs and {info.unlabeled:,} unlabeled rows of {plain(result.dataset)}."
     ]
+    if info.source_rows and info.used_rows:
+        parts.append(f"Training and testing use {info.used_rows:,} of {info.source_rows:,} rows.")
     if result.refusal is not None:
         parts.append(f"It was not run. {plain(result.refusal)}")
     elif info.withheld is not None:
@@ -183,45 +176,10 @@ def _describe(result: Result, lineage: Lineage) -> str:
             f"**There are no labels: every figure is an estimate from {result.attack.pairs:,} "
             "held-out pairs.** The report gives its interval."
         )
+    if any(result.metric("one_class")):
+        parts.insert(0, descriptions.ONE_CLASS)
     if info.embedded:
         parts.append(descriptions.OF_EMBEDDINGS)
-    return "\n\n".join([*parts, lineage.links(), descriptions.METRICS])
-
-
-def save_view(experiment: Experiment) -> str:
-    """Save a view of the runs page with the rows side by side, and return its address in the UI."""
-    page = experiment.page("runs")
-    rows = experiment.runs(RESULT_ROWS)
-    if not rows:
-        return page
-    figures = [f"metrics.`{name}`" for name in _VIEW_FIGURES if _any_has(rows, name)]
-    changed = [f"params.`{key}`" for key in _changed_settings(rows)[:_MAX_CHANGED_SETTINGS]]
-    columns = ["params.`experiment`", *changed, *figures, "params.`dataset`", "params.`method`"]
-    state = {
-        "searchFilter": RESULT_ROWS,
-        "selectedColumns": columns,
-        "columnOrder": columns,
-        "columnWidths": dict.fromkeys(columns, _COLUMN_WIDTH)
-        | dict.fromkeys(figures, _FIGURE_WIDTH),
-        "runsHiddenMode": "SHOW_ALL",
-    }
-    view = {"name": "Results", "createdAt": now_ms(), "state": json.dumps(state)}
-    tag = f"mlflow.sharedViewState.{_VIEW_KEY}"
-    experiment.client.set_experiment_tag(experiment.id, tag, json.dumps(view))
-    return f"{page}&viewStateShareKey={_VIEW_KEY}"
-
-
-def _any_has(rows: list[Run], metric: str) -> bool:
-    return any(metric in row.data.metrics for row in rows)
-
-
-def _changed_settings(rows: list[Run]) -> list[str]:
-    """The settings in which some method's experiments on one data set differ."""
-    by_job = defaultdict(list)
-    for row in rows:
-        by_job[row.data.params["dataset"], row.data.params["method"]].append(row.data.params)
-    changed = set()
-    for experiments in by_job.values():
-        keys = {key for params in experiments for key in params}
-        changed |= {key for key in keys if len({params.get(key) for params in experiments}) > 1}
-    return sorted(key for key in changed if key != "experiment" and not key.startswith("chosen."))
+    report = lineage.experiment.page(f"runs/{report_id}/artifacts/report.html")
+    links = f"[Report]({report}). {lineage.links()}"
+    return "\n\n".join([links, " ".join(parts), lineage.links_by_seed()])

@@ -32,6 +32,7 @@ import requests
 from dvc.repo import Repo
 from dvc.repo.experiments.queue import tasks
 from dvc.stage.exceptions import StageCmdFailedError
+from dvc.utils.serialize import parse_yaml
 from mlflow import MlflowClient
 from ruamel.yaml import YAML
 
@@ -84,6 +85,10 @@ def _as_yaml(params_json):
 
 def _read_yaml(path):
     return deepcopy(_parsed(path.read_bytes()))
+
+
+def _parse_for_dvc(text, path, typ="safe"):
+    return (deepcopy(_parsed(text)) or {}) if typ == "safe" else parse_yaml(text, path, typ)
 
 
 def _draw_blank_charts(patch):
@@ -224,6 +229,8 @@ class Project:
             for name, value in self._variables.items():
                 patch.setenv(name, value)
             patch.setattr("dvc.stage.run._run", run_stage)
+            patch.setattr("dvc.utils.serialize._yaml.parse_yaml", _parse_for_dvc)
+            patch.setattr("dvc.utils.strictyaml.parse_yaml", _parse_for_dvc)
             patch.setattr(stages, "_run_steps", noting)
             _draw_blank_charts(patch)
             assert bool(dvc.cli.main(list(map(str, arguments)))) == fails

@@ -56,9 +56,10 @@ def compare(
 
     settings = standings.changed_settings(entries)
     comparisons = standings.compare(entries, by)
-    tables = [wording.comparison_table(comparison, settings) for comparison in comparisons]
-    for table, comparison in zip(tables, comparisons, strict=True):
-        _print(table, wording.findings(comparison))
+    tables = []
+    for comparison in map(wording.without_repeats, comparisons):
+        tables.append(wording.comparison_table(comparison, settings))
+        _print(tables[-1], wording.findings(comparison))
     if len(comparisons) > len({comparison.dataset for comparison in comparisons}):
         echo("Results with other test rows, or with no predictions, have a table of their own.\n")
     if (ranks := standings.mean_ranks(entries, by)) is not None:

@@ -69,6 +69,16 @@ def test_each_result_gets_its_verdict_and_a_reference_is_never_the_best(run):
     )
 
 
+def test_a_result_that_a_sweep_left_alone_is_shown_once(run):
+    entries = []
+    for name, share in {"short": 0.7, "long": 0.8}.items():
+        entries.append(make_entry("pair", right_on(0.9), experiment=name))
+        entries.append(make_entry("mine", right_on(share), experiment=name))
+    rows = [line.split()[:2] for line in run(entries, "-o", "table.csv").splitlines()[2:5]]
+    assert rows == [["pair", "all"], ["mine", "long"], ["mine", "short"]]
+    assert len(pd.read_csv("table.csv")) == 4
+
+
 def test_only_results_on_one_test_set_are_paired():
     old = {"predictions": None, "lacks": "It is old."}
     entries = [

@@ -12,7 +12,7 @@ import pytest
 
 import sdulearn
 from problems import make_problem
-from project import PATIENCE, Project, free_port, loopback, wait_for
+from project import PATIENCE, REPOSITORY, Project, free_port, loopback, wait_for
 from sdulearn import cli
 from sdulearn.cli.example import write_example
 
@@ -62,7 +62,10 @@ def finished_on_own_pairs(tmp_path_factory):
 
 @pytest.fixture
 def answered(finished_on_own_pairs, tmp_path, monkeypatch):
-    project = Project(shutil.copytree(finished_on_own_pairs.root, tmp_path / "copy"))
+    logged_files = shutil.ignore_patterns("artifacts")  # Thousands, and a final fit needs none.
+    project = Project(
+        shutil.copytree(finished_on_own_pairs.root, tmp_path / "copy", ignore=logged_files)
+    )
     monkeypatch.chdir(project.root)
     return project
 
@@ -278,6 +281,8 @@ def test_a_file_is_registered_outside_a_project_and_served_as_printed(
     saved.fit(pd.read_csv("points.csv", index_col="id"), pairs=pd.read_csv("pairs.csv"))
     sdulearn.save(saved, "cells.v1.sdu")
     assert "pairs.csv" in register("pairs.csv", fails=True)
+    own = REPOSITORY / "tests/release/models/own-committee.sdu"
+    assert "params.yaml" in register(str(own), fails=True)
     register("cells.v1.sdu")
     printed = register("cells.v1.sdu")
     assert folder.client.get_registered_model("cells.v1").aliases == {"champion": 1}

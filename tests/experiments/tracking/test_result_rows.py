@@ -147,6 +147,7 @@ def test_an_emptied_store_gets_the_same_runs_again(tracked, tmp_path, monkeypatc
     assert len(tracked.runs()) == n_runs
 
     other = Project(tmp_path)
+    other.add_empty_stores()
     monkeypatch.setenv("DVC_ROOT", str(other.root))
     tracked.stage("track")
 

@@ -9,6 +9,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -69,7 +70,7 @@ def draw_sweep(sweep: Sweep, entries: Sequence[Entry], by: Measure) -> Figure:
     """A row of panels for each data set: unattacked accuracy, and that under attack."""
     measured = [entry for entry in entries if by in entry.figures]
     datasets = list(dict.fromkeys(entry.dataset for entry in measured))
-    titles = {by: f"{by} accuracy (%)"}
+    titles: dict[str, str] = {by: f"{by} accuracy (%)"}
     if any("worst" in entry.figures for entry in measured):
         titles["worst"] = "attacked accuracy (%)"
     # The constant answer is drawn as the baseline of every panel.
@@ -88,7 +89,7 @@ def draw_sweep(sweep: Sweep, entries: Sequence[Entry], by: Measure) -> Figure:
             axes.set(title=dataset, ylabel=title)
             axes.set_xlabel(sweep.setting, parse_math=False)
             _draw_panel(axes, on_dataset, metric, styles)
-    keys = {}
+    keys: dict[str, Artist] = {}
     for axes in figure.axes:
         keys |= {label: key for key, label in zip(*axes.get_legend_handles_labels(), strict=True)}
     legend = figure.legend(
@@ -112,7 +113,7 @@ def _draw_panel(
     if not numbers:
         return
     positions = set_x_axis(axes, numbers.values())
-    constant = {}
+    constant: dict[float, float] = {}
     for (_, label), points in curves.items():
         at = {positions[numbers[value]]: entry.figures for value, entry in points.items()}
         constant |= {x: 100 * figures["constant"] for x, figures in at.items()}

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sdulearn.experiments.comparison.standings import (
     Comparison,
@@ -37,6 +37,22 @@ class Table:
     notes: list[str]
 
 
+def without_repeats(comparison: Comparison) -> Comparison:
+    """A result that several experiments share, as their changes left it alone, gets one row."""
+    repeats = defaultdict(list)
+    for standing in comparison.standings:
+        entry = standing.entry
+        content = frozenset(entry.figures.items()), frozenset(entry.settings.items())
+        repeats[entry.method, content].append(standing)
+    n_experiments = len({standing.entry.experiment for standing in comparison.standings})
+    standings = []
+    for same in repeats.values():
+        names = [standing.entry.experiment for standing in same]
+        experiment = "all" if 1 < len(names) == n_experiments else ", ".join(names)
+        standings.append(replace(same[0], entry=replace(same[0].entry, experiment=experiment)))
+    return replace(comparison, standings=standings)
+
+
 def comparison_table(comparison: Comparison, settings: Sequence[str] = ()) -> Table:
     """`settings` are those in which the experiments differ."""
     standings = comparison.standings
@@ -67,7 +83,7 @@ def comparison_table(comparison: Comparison, settings: Sequence[str] = ()) -> Ta
 def ranks_table(ranks: MeanRanks) -> Table:
     lowest = min(ranks.ranks.values())
     is_leading = [rank - lowest <= ranks.critical_difference for rank in ranks.ranks.values()]
-    rows = []
+    rows: list[list[str]] = []
     for (name, rank), leads in zip(ranks.ranks.items(), is_leading, strict=True):
         verdict = Verdict.WITHIN_NOISE if leads else Verdict.WORSE
         rows.append([_named(*name), f"{rank:.2f}", str(verdict if rows else Verdict.BEST)])

@@ -55,6 +55,11 @@ class Norm:
     project: Callable[[Tensor, float], Tensor]
     """The Euclidean projection of a change on the ball of a radius."""
 
+    @property
+    def dual_order(self) -> float:
+        """The norm of a gradient in this order is the most that a change of length 1 gains."""
+        return math.inf if self.order == 1 else 1 / (1 - 1 / self.order)
+
     def length(self, change: Tensor) -> Tensor:
         """The norm of each row, as (n_points,)."""
         return torch.linalg.vector_norm(change, ord=self.order, dim=1)

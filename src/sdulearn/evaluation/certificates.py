@@ -4,6 +4,7 @@ With two classes the decision is `score > threshold`, and with more it is the hi
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,7 @@ def certified_radius(
     function, rows = check_inputs(model, X, threshold)
     if norm is None:
         norm = model.norm if isinstance(model, HasThreat) else "l2"
-    l2_factor = get_norm(norm).l2_factor(rows.shape[1])
-    return function.over_rows(function.certified_radius, rows) / l2_factor
+    return function.over_rows(partial(function.radius_in, get_norm(norm)), rows)
 
 
 def certified_within_limits(

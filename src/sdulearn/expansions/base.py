@@ -13,7 +13,7 @@ from torch.autograd.function import once_differentiable
 from torch.nn.functional import one_hot
 
 from sdulearn.core.arrays import Floats, Matrix, blocks, read_rows
-from sdulearn.core.linalg import ROUNDING
+from sdulearn.core.linalg import ROUNDING, Norm
 
 # A certificate holds dozens of numbers for each row, however few features there are.
 _MIN_NUMBERS_PER_ROW = 32
@@ -51,6 +51,10 @@ class FittedFunction(ABC):
     @abstractmethod
     def certified_radius(self, points: Tensor) -> Tensor:
         """For each point, an ℓ₂ distance within which its class cannot change."""
+
+    def radius_in(self, norm: Norm, points: Tensor) -> Tensor:
+        """The same in any norm. By default its ball must fit into the ℓ₂ ball."""
+        return self.certified_radius(points) / norm.l2_factor(points.shape[1])
 
     def rival_radii(self, points: Tensor) -> Tensor:
         """(n_points, n_classes): ℓ₂ distances within which each other class cannot take over."""

@@ -1,7 +1,7 @@
 """Lower bounds of f − threshold on boxes, for each kind of expansion.
 
-Each bounder finds a quadratic that lies below f on the box: its Taylor polynomial at the box's
-centre, less the remainder.
+Linear scores and prototypes have a closed form. The other bounders find a quadratic that lies below
+f on the box: its Taylor polynomial at the box's centre, less the remainder.
 """
 
 import math
@@ -12,11 +12,12 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from sdulearn.core.arrays import centre
+from sdulearn.core.arrays import blocks, centre
 from sdulearn.core.kernels import kernel_to, polar_form
 from sdulearn.core.linalg import ROUNDING
 from sdulearn.expansions.base import Expansion, LinearExpansion
 from sdulearn.expansions.fourier import FourierExpansion
+from sdulearn.expansions.prototypes import PrototypeExpansion
 from sdulearn.expansions.rbf import RBFExpansion
 from sdulearn.expansions.rbf_bound import MAX_EXPONENT_ERROR, min_square, unseen_share
 
@@ -63,6 +64,8 @@ def box_bounder(
     """
     if isinstance(expansion, LinearExpansion):
         return _LinearBounder(expansion, moving)
+    if isinstance(expansion, PrototypeExpansion):
+        return _PrototypeBounder(expansion, moving)
     if expansion.n_terms * len(moving) ** 2 > _MAX_PRODUCTS:
         return None
     if isinstance(expansion, FourierExpansion):
@@ -87,6 +90,33 @@ class _LinearBounder:
         size = centres.abs() @ f.weights.abs() + fall + abs(f.bias) + abs(f.threshold)
         rounding = ROUNDING * (f.n_terms + 2) * size
         return MarginBound(f.value(centres) - f.threshold - fall - rounding, self._downhill)
+
+
+class _PrototypeBounder:
+    """The lead of the centre's nearest prototype over each rival is linear, and lowest at a corner.
+
+    So this is exact where that prototype is the nearest of its class in all of the box.
+    """
+
+    def __init__(self, f: PrototypeExpansion, moving: Tensor) -> None:
+        self.f = f
+        self.numbers_per_box = f.n_terms + f.weights.shape[1]
+        self._slopes = f.weights[:, moving]
+        self.scales = self._slopes.amax(dim=0) - self._slopes.amin(dim=0)
+        self._is_rival = f.classes == 0
+
+    def bound(self, centres: Tensor, half_widths: Tensor) -> MarginBound:
+        affinities = self.f.affinities(centres)
+        highest, nearest = affinities.masked_fill(self._is_rival, -math.inf).max(dim=1)
+        leads = highest[:, None] - affinities[:, self._is_rival]
+        own, rivals = self._slopes[nearest], self._slopes[self._is_rival]
+        max_boxes = max(_MAX_PRODUCTS // rivals.numel(), 1)
+        for block in blocks(len(own), rivals.numel(), own.device, max_rows=max_boxes):
+            differences = (own[block, None] - rivals).abs_()
+            leads[block] -= (differences @ half_widths[block, :, None])[..., 0]
+        lowest, worst = leads.min(dim=1)
+        rounding = self.f.lead_errors(centres, reach=half_widths.norm(dim=1))
+        return MarginBound(lowest - rounding, (rivals[worst] - own).sign())
 
 
 class _FourierBounder:

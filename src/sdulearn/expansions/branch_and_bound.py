@@ -10,6 +10,7 @@ from sdulearn.core.linalg import ROUNDING
 from sdulearn.expansions.base import Expansion, FittedFunction
 from sdulearn.expansions.box_bounds import BoxBounder, box_bounder
 from sdulearn.expansions.multiclass import MulticlassExpansion
+from sdulearn.expansions.prototypes import Prototypes
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ def _margin_bounder(
     if len(moving) and isinstance(function, MulticlassExpansion):
         sizes = function.weights.abs().sum(dim=0) + function.biases.abs()
         return box_bounder(function.between(own, rival), moving, float(sizes[own] + sizes[rival]))
+    if len(moving) and isinstance(function, Prototypes):
+        return box_bounder(function.between(own, rival), moving)
     return None
 
 

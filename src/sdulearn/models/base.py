@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -269,9 +270,8 @@ class ExpansionClassifier(BasePairClassifier):
         X = self._check_rows_to_predict(X)
         if norm is None:
             norm = self.norm if isinstance(self, HasThreat) else "l2"
-        l2_factor = get_norm(norm).l2_factor(self.n_features_in_)
         expansion = self._placed_expansion()
-        return expansion.over_rows(expansion.certified_radius, X) / l2_factor
+        return expansion.over_rows(partial(expansion.radius_in, get_norm(norm)), X)
 
     def to_torch(self) -> torch.nn.Module:
         """The model as a differentiable module with a logit a class, for ART or Foolbox."""

@@ -60,7 +60,9 @@ class Prototypes(FittedFunction):
         affinities = centre(points, self.origin, dtype) @ weights.T + self.piece_offsets.to(dtype)
         logits = self._by_class(affinities, "amax")
         is_nearest = affinities == logits[:, self.classes]
-        nearest = self._by_class(is_nearest * torch.arange(self.n_terms, device=self.device), "amax")
+        nearest = self._by_class(
+            is_nearest * torch.arange(self.n_terms, device=self.device), "amax"
+        )
         return (mix * logits).sum(dim=1), _weighted_sums(weights, nearest, mix.to(dtype)).double()
 
     def certified_radius(self, points: Tensor) -> Tensor:
@@ -115,7 +117,9 @@ class Prototypes(FittedFunction):
         """The arrays with the prototypes of only these classes, which are numbered anew."""
         wanted = torch.as_tensor(classes, device=self.device)
         kept, numbers = (self.classes[:, None] == wanted).nonzero().unbind(dim=1)
-        by_prototype = {name: getattr(self, name)[kept] for name in ("weights", "offsets", "centres")}
+        by_prototype = {
+            name: getattr(self, name)[kept] for name in ("weights", "offsets", "centres")
+        }
         return by_prototype | {"classes": numbers, "origin": self.origin}
 
     def _rival_radii(self, norm: Norm, points: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from sdulearn.core.pairs import Supervision
 from sdulearn.core.settings import Rule, number
 from sdulearn.core.training_data import TrainingData
 from sdulearn.expansions.base import FittedFunction, LinearExpansion
-from sdulearn.expansions.multiclass import MulticlassExpansion
+from sdulearn.expansions.prototypes import Prototypes, nearest_prototype
 from sdulearn.models.base import ExpansionClassifier
 from sdulearn.models.pair.base import KernelLikelihoodClassifier
 from sdulearn.models.pair.engine import KernelLearner
@@ -25,9 +25,6 @@ _N_CLASSES = {"n_classes": number("a whole number from 2 up", lambda count: coun
 _MAX_CLUSTERED_ROWS = 10_000
 # scikit-learn's long-time default. The start with the tightest clusters wins.
 _N_KMEANS_STARTS = 10
-# Over the median squared distance. So wide a kernel is nearly a parabola, whose boundaries are
-# certified at nearly their exact distance, and float32 still resolves its slopes.
-_NEAREST_CENTRE_GAMMA = 0.01
 
 
 class ConstantReference(ExpansionClassifier):
@@ -58,8 +55,7 @@ class ConstantReference(ExpansionClassifier):
     ) -> FittedFunction:
         if self.n_classes > 2:
             flat = _nearest_centre(data, data.origin.new_zeros(self.n_classes, data.n_features))
-            first_wins = flat.weights[0]
-            return replace(flat, weights=torch.zeros_like(flat.weights), biases=first_wins)
+            return replace(flat, offsets=(flat.classes == 0).double())
         self.prior_ = self.prior or 0.5
         bias = 1.0 if self.prior_ >= 0.5 else -1.0
         return LinearExpansion(torch.zeros_like(data.origin), bias)
@@ -100,16 +96,9 @@ class KMeansReference(ExpansionClassifier):
         return LinearExpansion(direction, bias=-float(direction @ midpoint))
 
 
-def _nearest_centre(data: TrainingData, centres: Tensor) -> MulticlassExpansion:
-    """Each class is one kernel, which is the highest wherever its centre is the nearest."""
-    return MulticlassExpansion(
-        weights=torch.eye(len(centres)).to(data.origin),
-        biases=data.origin.new_zeros(len(centres)),
-        origin=data.origin,
-        scales=data.scales,
-        centres=centres.float(),
-        gamma=_NEAREST_CENTRE_GAMMA / data.median_squared_distance,
-    )
+def _nearest_centre(data: TrainingData, centres: Tensor) -> Prototypes:
+    classes = torch.arange(len(centres), device=data.device)
+    return nearest_prototype(centres, classes, data.origin, centres)
 
 
 class SupervisedReference(KernelLikelihoodClassifier):

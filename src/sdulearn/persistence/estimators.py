@@ -16,6 +16,7 @@ from sdulearn.expansions.base import FittedFunction, LinearExpansion
 from sdulearn.expansions.fourier import FourierExpansion
 from sdulearn.expansions.local import LocalExpansion, LocalMulticlassExpansion
 from sdulearn.expansions.multiclass import MulticlassExpansion
+from sdulearn.expansions.prototypes import PrototypeExpansion, Prototypes
 from sdulearn.expansions.rbf import RBFExpansion
 from sdulearn.models.base import ExpansionClassifier
 from sdulearn.models.pair.boosting_classifier import TreeClassifier
@@ -62,6 +63,7 @@ class _Kind(NamedTuple):
 
 _GLOBAL = ["weights", "origin", "scales", "centres"]
 _LOCAL = ["weights", "biases", "normals", "offsets", "origins", "cell_scales", "centres"]
+_PROTOTYPES = ["weights", "offsets", "classes", "origin", "centres"]
 _KINDS = {
     "LinearExpansion": _Kind(LinearExpansion, ["weights"], ["bias"]),
     "FourierExpansion": _Kind(FourierExpansion, ["weights", "origin", "frequencies"], ["bias"]),
@@ -69,6 +71,8 @@ _KINDS = {
     "MulticlassExpansion": _Kind(MulticlassExpansion, [*_GLOBAL, "biases"], ["gamma", "order"]),
     "LocalExpansion": _Kind(LocalExpansion, _LOCAL, ["bias", "gamma"]),
     "LocalMulticlassExpansion": _Kind(LocalMulticlassExpansion, _LOCAL, ["gamma"]),
+    "PrototypeExpansion": _Kind(PrototypeExpansion, _PROTOTYPES, ["bias"]),
+    "Prototypes": _Kind(Prototypes, _PROTOTYPES, []),
 }
 
 

@@ -10,6 +10,7 @@ import torch
 from problems import make_problem
 from sdulearn.attacks import carlini_wagner, fgsm, pgd
 from sdulearn.evaluation.metrics import class_logits
+from sdulearn.expansions.prototypes import Prototypes
 
 pytestmark = pytest.mark.kernel
 
@@ -26,6 +27,8 @@ def rows(problem):
 def test_the_scale_of_the_scores_does_not_matter(fitted, rows, attack, norm):
     louder, expansion = copy.copy(fitted), fitted._expansion
     linear_parts = vars(expansion).keys() & {"weights", "bias", "biases"}
+    if isinstance(expansion, Prototypes):
+        linear_parts.add("offsets")
     # A power of two adds no rounding, which a descent on a hinge could magnify.
     louder._expansion = replace(
         expansion, **{name: 1024 * getattr(expansion, name) for name in linear_parts}
@@ -85,8 +88,11 @@ def test_a_strong_attack_breaks_no_certificate_in_many_dimensions(make, draw, n_
 
 def test_radii_are_converted_between_norms(fitted, rows):
     l2, linf, l1 = (fitted.certified_radius(rows[0], norm=norm) for norm in ORDERS)
-    np.testing.assert_array_equal(linf, l2 / 2)  # √4 features.
-    np.testing.assert_array_equal(l1, l2)
+    if isinstance(fitted._expansion, Prototypes):  # They have a certificate for each norm.
+        assert (l2 / 2 < linf).all() and (linf < l2).all() and (l2 < l1).all()
+    else:
+        np.testing.assert_array_equal(linf, l2 / 2)  # √4 features.
+        np.testing.assert_array_equal(l1, l2)
 
 
 def test_the_torch_module_has_the_scores_and_their_gradients(fitted, rows):

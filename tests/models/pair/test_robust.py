@@ -5,7 +5,6 @@ import pytest
 import torch
 from sklearn.datasets import make_blobs
 from sklearn.metrics import log_loss
-from torch.nn.functional import one_hot
 
 import sdulearn
 from kernel_fits import operator_on
@@ -14,7 +13,6 @@ from sdulearn.attacks import pgd
 from sdulearn.evaluation.metrics import matching_names
 from sdulearn.models.pair.certified_risk import CertifiedRisk, certified_margins, span_coordinates
 from sdulearn.models.pair.global_basis import GlobalBasis
-from sdulearn.models.pair.scores import class_probabilities, count_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
 
@@ -42,7 +40,7 @@ def test_the_training_margin_is_positive_where_the_certificate_holds():
     assert ((margins > 0) == holds).double().mean() > 0.995
 
 
-def risk_and_weights(n_classes, radius, *, in_span=False):
+def risk_and_weights(radius, *, in_span=False):
     rng = np.random.default_rng(0)
     operator = operator_on(rng.normal(size=(50, 8)), 5, gamma=0.1)
     span = torch.linalg.qr(operator.centres.T).Q if in_span else None
@@ -51,29 +49,26 @@ def risk_and_weights(n_classes, radius, *, in_span=False):
         basis=GlobalBasis(operator, [1.0], 0.1, rng),
         rows=rows,
         centres=centres,
-        is_own=one_hot(torch.arange(50) % n_classes).bool(),
+        signs=(-1.0) ** torch.arange(50),
         radius=radius,
     )
-    return risk, torch.tensor(rng.normal(size=(1, count_scores(n_classes), 6)))
+    return risk, torch.tensor(rng.normal(size=(1, 1, 6)))
 
 
-@pytest.mark.parametrize("n_classes", [2, 4])
-def test_at_the_radius_0_a_margin_is_the_log_odds_of_the_rows_class(n_classes):
-    risk, weights = risk_and_weights(n_classes, radius=0.0)
-    chances = class_probabilities(risk.basis.matvec(weights[0])).T[risk.is_own]
-    expected = torch.sigmoid(-2 * chances.logit()).mean()
+def test_at_the_radius_0_a_margin_is_the_log_odds_of_the_rows_class():
+    risk, weights = risk_and_weights(radius=0.0)
+    expected = torch.sigmoid(-2 * risk.signs * risk.basis.matvec(weights[0])).mean()
     assert risk(weights, NO_PARAMS)[0].item() == pytest.approx(expected.item(), abs=2e-3)
 
 
-@pytest.mark.parametrize("n_classes", [2, 4])
-def test_the_risk_has_the_gradient_of_finite_differences_in_any_coordinates(n_classes):
-    risk, weights = risk_and_weights(n_classes, radius=0.7)
+def test_the_risk_has_the_gradient_of_finite_differences_in_any_coordinates():
+    risk, weights = risk_and_weights(radius=0.7)
     value, gradient, _ = risk(weights, NO_PARAMS)
     steps = 1e-2 * torch.eye(weights.numel()).view(-1, *weights.shape)
     differences = [risk(weights + s, NO_PARAMS)[0] - risk(weights - s, NO_PARAMS)[0] for s in steps]
     np.testing.assert_allclose(gradient[0], torch.cat(differences) / 2e-2, atol=1e-4)
 
-    in_span, _ = risk_and_weights(n_classes, radius=0.7, in_span=True)
+    in_span, _ = risk_and_weights(radius=0.7, in_span=True)
     assert in_span(weights, NO_PARAMS)[0].item() == pytest.approx(value.item(), rel=1e-5)
 
 
@@ -86,7 +81,7 @@ def brittle_blobs(n_rows, n_features, seed):
     return np.hstack([X, quiet]), y
 
 
-@pytest.mark.parametrize("n_features", [8, 120])
+@pytest.mark.parametrize("n_features", [8, 140])
 @pytest.mark.slow
 def test_training_raises_the_certified_accuracy_and_attacks_respect_it(n_features, tmp_path):
     X, y = brittle_blobs(500, n_features, seed=0)
@@ -107,3 +102,35 @@ def test_training_raises_the_certified_accuracy_and_attacks_respect_it(n_feature
         return is_certified.mean()
 
     assert certified_accuracy(epsilon=0) < 0.7 < 0.85 < certified_accuracy(epsilon=1)
+
+
+def random_pairs(y, n_pairs):
+    pairs = np.arange(2 * n_pairs).reshape(-1, 2)
+    is_same = np.equal(*y[pairs].T)
+    return {"similar": pairs[is_same], "dissimilar": pairs[~is_same]}
+
+
+def test_prototypes_are_trained_for_the_norm_that_was_asked_for():
+    # Feature 0 parts the classes by 4, and each of 100 others by 0.5. Together those are 5 apart,
+    # and yet a change of 0.6 in each undoes them all.
+    gaps = np.append(4.0, np.full(100, 0.5))
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=900)
+    X = y[:, None] * gaps + 0.3 * rng.normal(size=(900, 101))
+
+    def certified_share(**threat):
+        model = PairClassifier(n_classes=3, gamma=0.02, alpha=1e-3, n_components=30, **threat)
+        model.set_params(random_state=0).fit(X[:600], **random_pairs(y, 150))
+        is_right = matching_names(model.predict(X), y, 3)[model.predict(X[600:])] == y[600:]
+        return np.mean(is_right & (model.certified_radius(X[600:], norm="linf") >= 0.6))
+
+    assert certified_share(epsilon=0.6) < 0.2 < 0.9 < certified_share(epsilon=0.6, norm="linf")
+
+
+@pytest.mark.slow
+def test_the_robust_candidate_that_certifies_held_out_rows_best_is_kept():
+    X, y = make_blobs(300, centers=3 * np.eye(2, 5), random_state=0)
+    model = PairClassifier(n_classes=2, epsilon=1.0, random_state=0).fit(X, **random_pairs(y, 100))
+    robust = model.selection_.set_index("candidate").loc[["prototypes", "robust kernel"]]
+    assert robust["won"].tolist() == (robust["loss"] == robust["loss"].min()).tolist()
+    assert np.isnan(model.gamma_) == robust.loc["prototypes", "won"]

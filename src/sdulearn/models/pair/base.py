@@ -23,6 +23,7 @@ from sdulearn.evaluation.assumptions import are_clearly_neighbours
 from sdulearn.evaluation.reasons import Reason
 from sdulearn.expansions.base import FittedFunction
 from sdulearn.expansions.local import LocalKernels
+from sdulearn.expansions.prototypes import Prototypes
 from sdulearn.expansions.rbf import GlobalKernel
 from sdulearn.models.base import (
     BasePairClassifier,
@@ -102,9 +103,9 @@ class LikelihoodClassifier(BasePairClassifier):
             needs_restarts=are_neighbours or supervision.is_chosen is not None,
         )
 
-    def _record_selection(self, losses: Mapping[str, float], winner: str) -> None:
+    def _record_selection(self, losses: Mapping[str, float], *winners: str) -> None:
         self.selection_ = pd.DataFrame({"candidate": list(losses), "loss": list(losses.values())})
-        self.selection_["won"] = self.selection_["candidate"] == winner
+        self.selection_["won"] = self.selection_["candidate"].isin(winners)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -113,7 +114,7 @@ class LikelihoodClassifier(BasePairClassifier):
 
 
 class KernelLikelihoodClassifier(LikelihoodClassifier, ExpansionClassifier):
-    """Its fitted function is a global kernel, or local ones."""
+    """Its fitted function is a global kernel, local ones, or prototypes."""
 
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
         "alpha": POSITIVE.or_none(),
@@ -141,8 +142,8 @@ class KernelLikelihoodClassifier(LikelihoodClassifier, ExpansionClassifier):
 
     def _record_kernel(self, fit: CrossFit[Any]) -> FittedFunction:
         """Describe the final model, warn if it did not converge, and return its function."""
-        function: GlobalKernel | LocalKernels = fit.models.function()
-        self.gamma_ = function.gamma
+        function: GlobalKernel | LocalKernels | Prototypes = fit.models.function()
+        self.gamma_ = math.nan if isinstance(function, Prototypes) else function.gamma
         self.alpha_ = fit.models.alpha
         self.n_components_ = function.centres.shape[:-1].numel()
         self.n_cells_ = function.tree.n_cells if isinstance(function, LocalKernels) else 1

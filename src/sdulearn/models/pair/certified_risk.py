@@ -1,9 +1,4 @@
-"""The certificate's bound at a fixed radius, as a risk to train on.
-
-A row's certificate is the least over its rival classes, and each rival's slope costs a product with
-the centres. Training takes one slope a row instead: that against a mix of the rivals, weighted by
-the softmax of their scores. That is the slope of their smooth maximum, so the loss stays smooth.
-"""
+"""The kernel certificate's bound at a fixed radius, as a risk to train two classes on."""
 
 import math
 from dataclasses import dataclass
@@ -16,7 +11,6 @@ from sdulearn.core.nystrom import KernelOperator
 from sdulearn.expansions.rbf import affordable_order
 from sdulearn.expansions.rbf_bound import unseen_share
 from sdulearn.models.pair.global_basis import GlobalBasis
-from sdulearn.models.pair.scores import as_logits
 
 # The second-order bound is too dear to train on. It loses about this share of what the
 # first-order bound does, because training leaves the score flat around the rows.
@@ -69,8 +63,8 @@ class CertifiedRisk:
     """(n_rows, n_coordinates), from `span_coordinates`."""
     centres: Tensor
     """(n_centres, n_coordinates), likewise."""
-    is_own: Tensor
-    """(n_rows, n_classes): marks each row's class."""
+    signs: Tensor
+    """(n_rows,): 1 for class 1, and −1 for class 0."""
     radius: float
 
     def initial_params(self, like: Tensor) -> Tensor:
@@ -80,8 +74,8 @@ class CertifiedRisk:
         """Each block of rows is differentiated at once, so memory does not grow with the rows."""
         with torch.enable_grad():
             weights = weights.detach().requires_grad_()
-            of_centres, biases = self.basis.split(weights[0])
-            arguments = (of_centres, biases, of_centres @ self.basis.gram @ of_centres.T)
+            of_centres, bias = self.basis.split(weights[0, 0])
+            arguments = (of_centres, bias, of_centres @ self.basis.gram @ of_centres)
             leaves = [argument.detach().float().requires_grad_() for argument in arguments]
             risk = weights.new_zeros(1)
             for block, kernel in self.basis.operator.kernel_blocks():
@@ -94,38 +88,21 @@ class CertifiedRisk:
         return risk, grad_weights.flatten(1), params
 
     def _margins(
-        self, block: slice, kernel: Tensor, weights: Tensor, biases: Tensor, products: Tensor
+        self, block: slice, kernel: Tensor, weights: Tensor, bias: Tensor, squared_norm: Tensor
     ) -> Tensor:
-        """A lower bound, within the radius of each row, of its lead over the mix of its rivals.
-
-        `weights` is (n_scores, n_centres), and `products` holds each ⟨g_a, g_b⟩ in the RKHS.
-        """
         operator = self.basis.operator
-        is_own = self.is_own[block]
-        values = kernel @ weights.T
-        logits = as_logits((values + biases).T).T
-        rival_logits = logits.masked_fill(is_own, -torch.inf)
-        rival_shares = rival_logits.softmax(dim=1)
-        mix = (is_own.float() - rival_shares)[:, -len(weights) :]
-
-        mixed_values = (mix * values).sum(dim=1)
-        if len(weights) == 1:  # The same, without a pass over the kernel for each row's weights.
-            moments = mix * (kernel @ (weights.T * self.centres))
-        else:
-            moments = (kernel * (mix @ weights)) @ self.centres
-        directions = moments - mixed_values[:, None] * self.rows[block]
-        margins = certified_margins(
-            values=mixed_values,
+        values = kernel @ weights
+        moments = kernel @ (weights[:, None] * self.centres)
+        directions = moments - values[:, None] * self.rows[block]
+        return certified_margins(
+            values=self.signs[block] * values,
             squared_slopes=directions.square().sum(dim=1) * (2 * operator.gamma) ** 2,
-            squared_norm=((mix @ products) * mix).sum(dim=1),
-            bias=mix @ biases,
+            squared_norm=squared_norm,
+            bias=self.signs[block] * bias,
             gamma=operator.gamma,
             radius=self.radius,
             order=affordable_order(operator.data.n_features),
         )
-        # The smooth maximum of the rivals' logits exceeds their mix by the entropy of the shares.
-        entropy = rival_logits.logsumexp(dim=1) - (rival_shares * logits).sum(dim=1)
-        return margins - entropy
 
 
 def span_coordinates(operator: KernelOperator, span: Tensor | None) -> tuple[Tensor, Tensor]:

@@ -120,8 +120,10 @@ def count_classes(
     clearest = simplest_unbeaten(dict(enumerate(map(_across_folds, firsts))))
     view, first = views[clearest], firsts[clearest]
 
-    def best_of(n_classes: int) -> GlobalFit:
-        fits = [first if n_classes == guess else _fit(view, n_classes, n_pairs)]
+    def best_of(n_classes: int) -> CrossFit[Models]:
+        fits: list[CrossFit[Models]] = [
+            first if n_classes == guess else _fit(view, n_classes, n_pairs)
+        ]
         if clusters is not None:
             counted = problem.with_classes(n_classes)
             fits.append(fit_clusters(counted, counted.sample(n_pairs), clusters))
@@ -142,7 +144,7 @@ def count_classes(
         pilots[untried[0]] = best_of(untried[0])
 
 
-def _across_folds(fit: GlobalFit) -> GlobalFit:
+def _across_folds(fit: CrossFit[Models]) -> CrossFit[Models]:
     """A small class is in few pairs, and a class that each fold draws elsewhere is no class."""
     return replace(fit, is_judged_across_folds=True)
 

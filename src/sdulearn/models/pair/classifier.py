@@ -7,20 +7,21 @@ from numpy.typing import ArrayLike, NDArray
 from tqdm import tqdm
 
 from sdulearn.core.arrays import Matrix
-from sdulearn.core.errors import InputError
 from sdulearn.core.labels import Labels
-from sdulearn.core.linalg import enclosing_l2_radius
+from sdulearn.core.linalg import get_norm
 from sdulearn.core.pairs import Supervision
 from sdulearn.core.settings import N_CLASSES, SWITCH, Rule
 from sdulearn.core.training_data import TrainingData
 from sdulearn.expansions.base import Expansion, FittedFunction
 from sdulearn.expansions.multiclass import MulticlassExpansion
+from sdulearn.expansions.prototypes import Prototypes
 from sdulearn.models.pair.base import KernelLikelihoodClassifier, PairReport
 from sdulearn.models.pair.calibration import calibrated
 from sdulearn.models.pair.checks import allowed_classes
 from sdulearn.models.pair.coverage import coverage_radius, distances_to_centres
 from sdulearn.models.pair.engine import GRAPH, GROUPS, LABELS, KernelLearner
 from sdulearn.models.pair.robust import make_robust
+from sdulearn.models.pair.threat import Threat
 
 
 class PairClassifier(PairReport, KernelLikelihoodClassifier):
@@ -54,13 +55,16 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
         Number of centres, at most half as many as rows. By default it grows with the data.
     local : bool or "auto"
         Whether a tree cuts the rows into cells, each with a small kernel model of its own. "auto"
-        tries that from 20,000 pairs on, unless `gamma`, `alpha`, `n_components` or `epsilon` is
-        given. With True, `n_components` counts all cells' centres, and `alpha` skips the search.
+        tries that from 20,000 pairs on, unless `gamma`, `alpha` or `n_components` is given.
+        With True, `n_components` counts all cells' centres, and `alpha` skips the search.
     epsilon : float
         Size of the changes to withstand, in the units of `X`. Above 0, the fit above labels every
-        row, unlabeled ones too, and a second model is trained to be certified at this radius.
+        row, unlabeled ones too, and a second model is trained to be certified at this radius:
+        learned prototypes or, for two classes, a kernel where held-out rows certify better by it.
+        With two classes, `gamma`, `alpha` or `n_components` asks for the kernel.
     norm : {"l2", "linf", "l1"}
-        How `epsilon` is measured. Training covers the ℓ₂ ball around that norm's ball.
+        How `epsilon` is measured. Prototypes are trained for this norm, and a kernel for the ℓ₂
+        ball around its ball.
     prior : float, optional
         Share of `classes_[1]`. It only says whether that class is the larger one of two.
     max_iter : int
@@ -109,7 +113,8 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
         robust training.
     selection_ : DataFrame
         A row for each `candidate` that was fitted, from the simplest on, with its held-out Brier
-        score as `loss`, and whether it `won`. It is from before robust training.
+        score as `loss`, and whether it `won`. Robust candidates follow, with a winner of their own,
+        and a `loss` that is three parts certified error to one part clean error.
     uses_graph_ : bool
         Whether the unlabeled rows taught the model.
     noise_rates_ : (float, float)
@@ -117,17 +122,18 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
         "no" among pairs from one. Both are NaN unless 50 held-out pairs have several votes, since
         one vote cannot tell a wrong answer from the model's mistake.
     gamma_, alpha_, n_components_ : float, float, int
-        The settings of the final model.
+        The settings of the final model. Prototypes and clusters have NaN for the first two.
     n_cells_ : int
         1 for a global kernel. With more, `gamma_` and `feature_scales_` are a typical cell's.
     feature_scales_ : array of shape (n_features,)
         What each feature is multiplied by inside the kernel: at most 1, and all 1 if `gamma` is
         given or `epsilon` is above 0.
     coverage_radius_ : float or None
-        How near to a centre 96% of new rows should lie, for `is_outside_data`. Only a global kernel
-        of more than two classes and 200 rows has one.
+        How near to a centre 96% of new rows should lie, for `is_outside_data`. It needs more than two
+        classes and 200 rows, and local kernels have none.
     loss_curve_ : list of float
-        The final fit's objective at the start and after each iteration.
+        The final fit's objective at the start and after each iteration. For learned prototypes,
+        the mean loss of each tenth of their training.
     n_iter_ : int
         The final fit's iterations.
     pair_faults_ : dict
@@ -214,21 +220,10 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
             groups=groups,
         )
 
-    def _local_asked(self) -> bool | None:
-        """Whether the kernels must be local, or None if held-out pairs decide."""
-        if isinstance(self.local, str):
-            return False if self.epsilon > 0 else None
-        return bool(self.local)
-
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        if self._local_asked() and self.epsilon > 0:
-            raise InputError("A robust model has one global kernel. Use epsilon=0 or local='auto'.")
-
     def _fit(
         self, data: TrainingData, supervision: Supervision, labels: Labels, rng: np.random.Generator
     ) -> FittedFunction:
-        settings = self._settings(data, local=self._local_asked())
+        settings = self._settings(data, local=None if isinstance(self.local, str) else self.local)
         with tqdm(desc="PairClassifier", unit=" fits", disable=not self.verbose) as progress:
             problem = self._make_problem(data, supervision, labels, rng, settings, progress.update)
             learner = KernelLearner(problem)
@@ -236,17 +231,19 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
             problem = contest.problem
             # A given alpha asks for the minimum of that objective.
             clean = contest.fit if self.alpha else calibrated(contest.fit)
+            self._record_selection(contest.losses, contest.winner)
             robust = None
             if self.epsilon > 0:
-                radius = enclosing_l2_radius(self.epsilon, self.norm, data.n_features)
-                robust = make_robust(problem, clean, radius)
+                students = make_robust(problem, clean, Threat(self.epsilon, get_norm(self.norm)))
+                losses = contest.losses | students.losses
+                self._record_selection(losses, contest.winner, students.winner)
+                robust = students.fit
 
-        self._record_selection(contest.losses, contest.winner)
         self.uses_graph_ = contest.winner in (GROUPS, LABELS, GRAPH)
         function = self._record_kernel(robust or clean)
         function = function.reordered(self._report(learner, problem, clean, robust))
         self.coverage_radius_ = None
-        if isinstance(function, MulticlassExpansion):
+        if isinstance(function, MulticlassExpansion | Prototypes) and self.n_classes_ > 2:
             self.coverage_radius_ = coverage_radius(function, data, problem.supervision.rows, rng)
         return function
 
@@ -260,7 +257,7 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
         if self.coverage_radius_ is None:
             return is_outside
         kernel = self._placed_expansion()
-        assert isinstance(kernel, MulticlassExpansion)
+        assert isinstance(kernel, MulticlassExpansion | Prototypes)
         distances = distances_to_centres(kernel, self._check_rows(X))
         return is_outside | (distances > self.coverage_radius_)
 

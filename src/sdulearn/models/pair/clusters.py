@@ -13,13 +13,13 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from sdulearn.core.lbfgs import Stopping
-from sdulearn.core.nystrom import KernelOperator, means_around
+from sdulearn.core.nystrom import means_around
+from sdulearn.expansions.prototypes import nearest_prototype
 from sdulearn.models.pair.cross_fit import CrossFit
-from sdulearn.models.pair.global_basis import GlobalModels
-from sdulearn.models.pair.global_search import GlobalFit, pilot_C
 from sdulearn.models.pair.likelihood import fit_answer_params
 from sdulearn.models.pair.problem import PairProblem, Sample
-from sdulearn.models.pair.scores import as_scores, reordered
+from sdulearn.models.pair.prototypes import PrototypeModels
+from sdulearn.models.pair.scores import as_logits, reordered
 
 # Enough to place one centre for each class.
 _N_ROWS = 2000
@@ -30,7 +30,7 @@ _N_STARTS = 10
 # The median row's own class leads the next by this much in logits. Fitting that to the answers
 # would take their mistakes for doubt.
 _TYPICAL_LEAD = 4.0
-# Keeps the weights finite where centres coincide.
+# As a share of the median squared distance. It keeps the logits finite where centres coincide.
 _MIN_GAP = 1e-4
 # Only the rates of wrong answers are fitted.
 _STOPPING = Stopping(max_iter=20, tol=1e-3)
@@ -62,21 +62,23 @@ class RowClusters:
         return members @ self._points / members.sum(dim=1, keepdim=True).clamp_min(1)
 
 
-def fit_clusters(problem: PairProblem, sample: Sample, clusters: RowClusters) -> GlobalFit:
-    """A global kernel in which each class's score is the kernel to its own centre."""
+def fit_clusters(
+    problem: PairProblem, sample: Sample, clusters: RowClusters
+) -> CrossFit[PrototypeModels]:
+    """One prototype for each class."""
     data = problem.data
     likelihood = sample.likelihood
-    gamma = 1 / data.median_squared_distance
-    operator = KernelOperator(data, sample.rows, clusters.centres(problem.n_classes), gamma)
-    identity = torch.eye(problem.n_classes, device=data.device)
-    nearest, second = operator.matvec(identity).topk(2, dim=0).values
-    typical_gap = (nearest - second).median().clamp_min(_MIN_GAP)
-    weights = as_scores(identity * _TYPICAL_LEAD / typical_gap)
+    centres = clusters.centres(problem.n_classes)
+    classes = torch.arange(problem.n_classes, device=data.device)
+    function = nearest_prototype(centres, classes, data.origin, centres)
+    scores = PrototypeModels(data, [function]).scores(sample.rows)
+    nearest, second = as_logits(scores[0]).topk(2, dim=0).values
+    typical_gap = max(float((nearest - second).median()), _MIN_GAP * data.median_squared_distance)
+    factor = _TYPICAL_LEAD / typical_gap
 
-    scores = operator.matvec(weights).expand(sample.n_models, -1, -1)
+    scores = (scores * factor).expand(sample.n_models, -1, -1)
     orders = likelihood.naming_orders(scores, sample.training)
     scores = reordered(scores, orders)
-    weights = reordered(weights.expand(sample.n_models, -1, -1), orders).double()
     start = likelihood.initial_params(scores).repeat(sample.n_models, 1)
     answer_params, objectives = fit_answer_params(
         likelihood, scores, sample.training, start, _STOPPING
@@ -84,14 +86,7 @@ def fit_clusters(problem: PairProblem, sample: Sample, clusters: RowClusters) ->
     problem.on_fit()
     return CrossFit(
         sample=sample,
-        models=GlobalModels(
-            data=data,
-            centres=operator.centres,
-            gamma=gamma,
-            weights=weights,
-            biases=torch.zeros_like(weights[..., 0]),
-            alpha=sample.alpha_for(pilot_C(problem)),
-        ),
+        models=PrototypeModels(data, [function.reordered(o) for o in orders]).scaled(factor),
         scores=scores,
         answer_params=answer_params,
         history=[float(objectives[0]) / sample.n_members],

@@ -8,6 +8,7 @@ from sdulearn.core.arrays import Floats, Matrix, Positions, blocks, centre, read
 from sdulearn.core.nystrom import mean_centres
 from sdulearn.core.training_data import TrainingData
 from sdulearn.evaluation.extent import UNCOVERED_SHARE
+from sdulearn.expansions.prototypes import Prototypes
 from sdulearn.expansions.rbf import GlobalKernel
 
 # Fewer rows cannot show where the last few percent of them lie.
@@ -18,7 +19,7 @@ _MAX_HELD_OUT_SHARE = 0.2
 
 
 def coverage_radius(
-    kernel: GlobalKernel, data: TrainingData, rows: Positions, rng: np.random.Generator
+    kernel: GlobalKernel | Prototypes, data: TrainingData, rows: Positions, rng: np.random.Generator
 ) -> float | None:
     """The distance from the nearest centre that all but `UNCOVERED_SHARE` of new rows are within.
 
@@ -40,7 +41,7 @@ def coverage_radius(
     return reach(kernel.centres, seen) * reach(trial, held_out) / in_sample
 
 
-def distances_to_centres(kernel: GlobalKernel, X: Matrix) -> Floats:
+def distances_to_centres(kernel: GlobalKernel | Prototypes, X: Matrix) -> Floats:
     """(n_rows,): from each row to the nearest centre, in the kernel's coordinates."""
     distances = np.empty(X.shape[0])
     device = kernel.centres.device

@@ -2,7 +2,7 @@
 
 A search finds the student's kernel. It trains on the beliefs of the teacher that has not seen the
 first fold, and validates on that fold. A `Goal` says what the student is trained for: to imitate
-its teacher, or to be certified (`robust.py`).
+its teacher, or to be certified (`robust_kernel.py`).
 """
 
 from collections.abc import Sequence
@@ -100,14 +100,22 @@ class Goal(Protocol):
     def error(self, problem: PairProblem, models: GlobalModels, targets: SoftTargets) -> float: ...
 
 
+def split_targets(
+    problem: PairProblem, teacher: CrossFit[Models], rows: Positions, max_rows: int | None = None
+) -> tuple[SoftTargets, SoftTargets]:
+    """The first `rows` outside the first fold, to train on, and those in it, to validate on."""
+    in_fold = problem.in_folds(rows, 1).any(axis=0)
+    training = SoftTargets.of(teacher, rows[~in_fold][:max_rows], teacher.guide)
+    return training, SoftTargets.of(teacher, rows[in_fold][:_VALIDATION_ROWS], 0)
+
+
 def search_student(
     problem: PairProblem, teacher: CrossFit[Models], rows: Positions, goal: Goal, gamma: float
 ) -> GlobalModels:
     """The best small student: a hill climb from `gamma`, unless the settings give one."""
     settings = problem.settings
     rows = problem.rng.permutation(rows)
-    in_fold = problem.in_folds(rows, 1).any(axis=0)
-    training = SoftTargets.of(teacher, rows[~in_fold][:_SEARCH_ROWS], teacher.guide)
+    training, validation = split_targets(problem, teacher, rows, _SEARCH_ROWS)
     n_centres = min(_SEARCH_CENTRES, count_centres(problem, len(training.rows)))
     first = Setup(
         centres=choose_centres(problem.data, training.rows, n_centres, problem.rng),
@@ -115,9 +123,8 @@ def search_student(
         alpha=settings.alpha or 1 / (goal.C * len(training.rows)),
         stopping=_SEARCH_STOPPING,
     )
-    if settings.gamma or not in_fold.any():
+    if settings.gamma or not len(validation.rows):
         return goal.fit(problem, training, first).models
-    validation = SoftTargets.of(teacher, rows[in_fold][:_VALIDATION_ROWS], 0)
 
     def attempt(doublings: int) -> Student:
         """Each starts from the teacher. Another student may be flat, which no fit recovers from."""

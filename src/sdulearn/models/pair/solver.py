@@ -16,11 +16,11 @@ from sdulearn.models.pair.scores import class_probabilities, matching_order, reo
 
 
 class KernelModels(Models, Protocol):
-    """Weighted sums of kernels, which share their centres."""
+    """Models on centres, of which an estimator can keep the first: kernels, or prototypes."""
 
     @property
     def alpha(self) -> float:
-        """The penalty that they were fitted with."""
+        """The penalty that they were fitted with, or NaN."""
 
     def function(self) -> FittedFunction:
         """The first of them, as an estimator keeps it."""

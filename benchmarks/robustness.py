@@ -46,7 +46,7 @@ class Data:
     def split(self) -> Split:
         X, y = load_source(SOURCES[self.source], _DOWNLOADS)
         if not self.positive:
-            X_train, X_test = np.split(X / np.float32(255), [-_N_TEST_ROWS])
+            X_train, X_test = np.split(X.astype(np.float32) / np.float32(255), [-_N_TEST_ROWS])
             y_train, y_test = np.split(y.astype(np.int64), [-_N_TEST_ROWS])
             return Split(X_train, y_train, X_test, y_test)
         return split_rows(
@@ -102,7 +102,7 @@ def run_trial(name: str, norm: str, epsilon: float, seed: int) -> dict[str, floa
     pgd(model, X, y, epsilon=epsilon, norm=norm, n_steps=10, n_restarts=0)
     costs["PGD/certifying"] = (time.process_time() - middle) / (middle - start)
 
-    plan = AttackPlan(epsilon, norm, attacks=["pgd"], max_rows=_N_ATTACKED_ROWS)
+    plan = AttackPlan(epsilon=epsilon, norm=norm, attacks=["pgd"], max_rows=_N_ATTACKED_ROWS)
     metrics = evaluate_model(model, X, y, plan).metrics
     shares = metrics.model_dump(include={"clean", "balanced", "constant", "worst", "certified"})
     percentages = {column: 100 * share for column, share in shares.items()}

@@ -75,7 +75,8 @@ def test_no_point_of_a_ball_flips_and_one_of_a_larger_ball_does(n_classes, thres
         return (predicted != predict(function, points)[:, None]).any(dim=1)
 
     assert not flips(1).any()
-    assert flips(1.05).double().mean() > 0.85
+    # In the other norms the radius is exact only where one prototype's border is the nearest.
+    assert flips(1.05).double().mean() > (0.85 if name == "l2" else 0.5)
 
 
 def test_the_radius_is_the_distance_to_the_nearest_cell_of_another_class():

@@ -60,9 +60,8 @@ class Prototypes(FittedFunction):
         affinities = centre(points, self.origin, dtype) @ weights.T + self.piece_offsets.to(dtype)
         logits = self._by_class(affinities, "amax")
         is_nearest = affinities == logits[:, self.classes]
-        nearest = self._by_class(
-            is_nearest * torch.arange(self.n_terms, device=self.device), "amax"
-        )
+        indices = torch.arange(self.n_terms, device=self.device)
+        nearest = self._by_class(is_nearest * indices, "amax")
         return (mix * logits).sum(dim=1), _weighted_sums(weights, nearest, mix.to(dtype)).double()
 
     def certified_radius(self, points: Tensor) -> Tensor:
@@ -117,10 +116,8 @@ class Prototypes(FittedFunction):
         """The arrays with the prototypes of only these classes, which are numbered anew."""
         wanted = torch.as_tensor(classes, device=self.device)
         kept, numbers = (self.classes[:, None] == wanted).nonzero().unbind(dim=1)
-        by_prototype = {
-            name: getattr(self, name)[kept] for name in ("weights", "offsets", "centres")
-        }
-        return by_prototype | {"classes": numbers, "origin": self.origin}
+        arrays = {name: getattr(self, name)[kept] for name in ("weights", "offsets", "centres")}
+        return arrays | {"classes": numbers, "origin": self.origin}
 
     def _rival_radii(self, norm: Norm, points: Tensor) -> Tensor:
         numbers_per_point = self.n_terms + _N_NEAREST * points.shape[1]

@@ -89,7 +89,7 @@ def test_a_strong_attack_breaks_no_certificate_in_many_dimensions(make, draw, n_
 def test_radii_are_converted_between_norms(fitted, rows):
     l2, linf, l1 = (fitted.certified_radius(rows[0], norm=norm) for norm in ORDERS)
     if isinstance(fitted._expansion, Prototypes):  # They have a certificate for each norm.
-        assert (l2 / 2 < linf).all() and (linf < l2).all() and (l2 < l1).all()
+        assert (np.diff([l2 / 2, linf, l2, l1], axis=0) > 0).all()
     else:
         np.testing.assert_array_equal(linf, l2 / 2)  # √4 features.
         np.testing.assert_array_equal(l1, l2)

@@ -126,7 +126,7 @@ class TreeClassifier(LikelihoodClassifier):
         self.max_leaf_nodes_ = contest.fit.models.n_leaves
         self.n_iter_ = contest.fit.models.n_rounds
         losses = {f"{n_leaves} leaves": loss for n_leaves, loss in contest.losses.items()}
-        self._record_selection(losses, winner=f"{self.max_leaf_nodes_} leaves")
+        self._record_selection(losses, f"{self.max_leaf_nodes_} leaves")
         if not contest.fit.converged:
             warnings.warn(
                 f"Held-out pairs still gained after max_iter={self.max_iter} rounds. Raise "

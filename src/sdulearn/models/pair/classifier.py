@@ -129,8 +129,8 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
         What each feature is multiplied by inside the kernel: at most 1, and all 1 if `gamma` is
         given or `epsilon` is above 0.
     coverage_radius_ : float or None
-        How near to a centre 96% of new rows should lie, for `is_outside_data`. It needs more than two
-        classes and 200 rows, and local kernels have none.
+        How near to a centre 96% of new rows should lie, for `is_outside_data`. It needs more than
+        two classes and 200 rows, and local kernels have none.
     loss_curve_ : list of float
         The final fit's objective at the start and after each iteration. For learned prototypes,
         the mean loss of each tenth of their training.

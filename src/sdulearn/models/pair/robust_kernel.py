@@ -86,7 +86,7 @@ class Certification:
 
 
 class KernelStudent:
-    """Its trial is the best of a search for gamma, which starts from the teacher's if it has one."""
+    """Its trial is the best of a search for gamma, from the teacher's if that has one."""
 
     def __init__(
         self, problem: PairProblem, teacher: CrossFit[KernelModels], rows: Positions, threat: Threat
@@ -112,12 +112,8 @@ class KernelStudent:
             stopping=problem.final_stopping(len(rows)),
         )
         final = self._goal.fit(problem, targets, setup, start=searched.scores(rows))
-        history = final.solution.history[0, 0].tolist()
-        return (
-            replace(self.trial, model=final.models),
-            history,
-            bool(final.solution.converged[0, 0]),
-        )
+        history, converged = final.solution.history[0, 0], final.solution.converged[0, 0]
+        return replace(self.trial, model=final.models), history.tolist(), bool(converged)
 
 
 def _in_principal_span(centres: Tensor) -> tuple[Tensor, Tensor | None]:

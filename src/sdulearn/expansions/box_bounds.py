@@ -106,17 +106,16 @@ class _PrototypeBounder:
         self._is_rival = f.classes == 0
 
     def bound(self, centres: Tensor, half_widths: Tensor) -> MarginBound:
-        affinities = self.f.affinities(centres)
-        highest, nearest = affinities.masked_fill(self._is_rival, -math.inf).max(dim=1)
-        leads = highest[:, None] - affinities[:, self._is_rival]
+        lower, upper = self.f.affinity_bounds(centres, reach=half_widths.norm(dim=1))
+        highest, nearest = lower.masked_fill_(self._is_rival, -math.inf).max(dim=1)
+        leads = highest[:, None] - upper[:, self._is_rival]
         own, rivals = self._slopes[nearest], self._slopes[self._is_rival]
         max_boxes = max(_MAX_PRODUCTS // rivals.numel(), 1)
         for block in blocks(len(own), rivals.numel(), own.device, max_rows=max_boxes):
             differences = (own[block, None] - rivals).abs_()
             leads[block] -= (differences @ half_widths[block, :, None])[..., 0]
         lowest, worst = leads.min(dim=1)
-        rounding = self.f.lead_errors(centres, reach=half_widths.norm(dim=1))
-        return MarginBound(lowest - rounding, (rivals[worst] - own).sign())
+        return MarginBound(lowest, (rivals[worst] - own).sign())
 
 
 class _FourierBounder:

@@ -90,14 +90,16 @@ class Prototypes(FittedFunction):
         """The offsets with which the prototype of highest affinity gives the decision."""
         return self.offsets
 
-    def affinities(self, points: Tensor) -> Tensor:
-        """(n_points, n_prototypes)."""
-        return torch.addmm(self.piece_offsets, points - self.origin, self.weights.T)
+    def affinity_bounds(self, points: Tensor, reach: Tensor | float = 0.0) -> tuple[Tensor, Tensor]:
+        """Two (n_points, n_prototypes): the affinities, less and plus what rounding may do to them.
 
-    def lead_errors(self, points: Tensor, reach: Tensor | float = 0.0) -> Tensor:
-        """(n_points,): what rounding may take from a lead, here and within an ℓ₂ `reach`."""
-        sizes = self._longest * ((points - self.origin).norm(dim=1) + reach)
-        return self._roundings * (sizes + self.offsets.abs().max() + self.piece_offsets.abs().max())
+        That covers the rounding at any point within an ℓ₂ `reach` too.
+        """
+        centred = points - self.origin
+        affinities = torch.addmm(self.piece_offsets, centred, self.weights.T)
+        of_offsets = self._roundings * (self.offsets.abs() + self.piece_offsets.abs())
+        errors = torch.addr(of_offsets, centred.norm(dim=1) + reach, self._slope_errors)
+        return affinities - errors, affinities.add_(errors)
 
     def _class_logits(self, points: Tensor) -> Tensor:
         def block_logits(block: Tensor) -> Tensor:
@@ -124,28 +126,24 @@ class Prototypes(FittedFunction):
         return map_blocks(partial(self._block_radii, norm), points, numbers_per_point)
 
     def _block_radii(self, norm: Norm, points: Tensor) -> Tensor:
-        affinities = self.affinities(points)
-        errors = self.lead_errors(points)[:, None]
-        # Rounding at the changed point, and in the slopes, grows with the change.
-        slope_error = self._roundings * self._longest * norm.l2_factor(points.shape[1])
-
-        def radii_of(leads: Tensor, slopes: Tensor) -> Tensor:
-            return torch.where(leads > errors, (leads - errors) / (slopes + slope_error), 0.0)
-
-        highest, winners = affinities.max(dim=1)
+        lower, upper = self.affinity_bounds(points)
+        highest, winners = lower.max(dim=1)
         is_own = self.classes == self.classes[winners, None]
-        radii = radii_of(highest[:, None] - affinities, self._slopes_between(norm)[winners])
+        radii = _radii(highest[:, None] - upper, self._slopes_between(norm)[winners])
         radii.masked_fill_(is_own, math.inf)
 
         n_nearest = min(_N_NEAREST, self.n_terms)
         rivals = radii.topk(n_nearest, dim=1, largest=False).indices
-        own = affinities.masked_fill(~is_own, -math.inf).topk(n_nearest, dim=1).indices
+        own = lower.masked_fill(~is_own, -math.inf).topk(n_nearest, dim=1).indices
         own = torch.where(is_own.gather(1, own), own, winners[:, None])
-        leads = affinities.gather(1, own)[:, None] - affinities.gather(1, rivals)[..., None]
+        leads = lower.gather(1, own)[:, None] - upper.gather(1, rivals)[..., None]
         shares = _best_shares(leads, self._products(own, rivals))
+
         means = _weighted_sums(self.weights, own[:, None].expand_as(shares), shares)
         slopes = torch.linalg.vector_norm(means - self.weights[rivals], norm.dual_order, dim=2)
-        radii.scatter_reduce_(1, rivals, radii_of((shares * leads).sum(dim=2), slopes), "amax")
+        errors = self._slope_errors * norm.l2_factor(points.shape[1])
+        slopes += (shares * errors[own][:, None]).sum(dim=2) + errors[rivals]
+        radii.scatter_reduce_(1, rivals, _radii((shares * leads).sum(dim=2), slopes), "amax")
         return self._by_class(radii, "amin")
 
     def _products(self, own: Tensor, rivals: Tensor) -> Tensor:
@@ -157,18 +155,19 @@ class Prototypes(FittedFunction):
         return among_own - across[..., None] - across[..., None, :] + of_rivals
 
     def _slopes_between(self, norm: Norm) -> Tensor:
-        """(n_prototypes, n_prototypes): the dual norm of each difference of weights."""
-        order = norm.dual_order
-        if order not in self._slopes_by_order:
-            if order == 2:  # From the products, rounded up, in a fraction of the time.
-                squares = self._gram.diagonal() + self._roundings * self._longest**2
-                self._slopes_by_order[order] = (squares[:, None] + squares - 2 * self._gram).sqrt()
+        """(n_prototypes, n_prototypes): the dual norm of each difference of weights, rounded up."""
+        if norm not in self._slopes_by_norm:
+            if norm.order == 2:  # From the products, in a fraction of the time.
+                squares = self._gram.diagonal() * (1 + self._roundings)
+                slopes = (squares[:, None] + squares - 2 * self._gram).sqrt()
             else:
-                self._slopes_by_order[order] = torch.cdist(self.weights, self.weights, order)
-        return self._slopes_by_order[order]
+                slopes = torch.cdist(self.weights, self.weights, norm.dual_order)
+            errors = self._slope_errors * norm.l2_factor(len(self.origin))
+            self._slopes_by_norm[norm] = slopes + errors[:, None] + errors
+        return self._slopes_by_norm[norm]
 
     @cached_property
-    def _slopes_by_order(self) -> dict[float, Tensor]:
+    def _slopes_by_norm(self) -> dict[Norm, Tensor]:
         return {}
 
     @cached_property
@@ -176,13 +175,14 @@ class Prototypes(FittedFunction):
         return self.weights @ self.weights.T
 
     @cached_property
-    def _longest(self) -> Tensor:
-        return self.weights.norm(dim=1).max()
+    def _slope_errors(self) -> Tensor:
+        """(n_prototypes,): how the rounding of each affinity grows with a point's length."""
+        return self._roundings * self.weights.norm(dim=1)
 
     @property
     def _roundings(self) -> float:
-        """The relative error of two affinities, at two points, and of a mean of their leads."""
-        return 4 * ROUNDING * (self.weights.shape[1] + _N_NEAREST)
+        """The relative error of an affinity at two points, and of a mean of such."""
+        return 2 * ROUNDING * (self.weights.shape[1] + _N_NEAREST)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -231,6 +231,11 @@ def nearest_prototype(
         "centres": centres.float(),
     }
     return PrototypeExpansion(**arrays, bias=0.0) if classes.max() == 1 else Prototypes(**arrays)
+
+
+def _radii(leads: Tensor, slopes: Tensor) -> Tensor:
+    """A lead that is not positive, or NaN, proves nothing."""
+    return torch.where(leads > 0, leads / slopes, 0.0)
 
 
 def _weighted_sums(vectors: Tensor, indices: Tensor, shares: Tensor) -> Tensor:

@@ -158,10 +158,14 @@ def test_a_gpu_agrees_with_the_cpu(n_classes, settings):
     assert model.score(X, y) > 0.9
 
 
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [({"local": "yes"}, "True, False or 'auto'"), ({"local": True, "epsilon": 0.1}, "epsilon=0")],
-)
-def test_wrong_settings_are_refused(settings, message):
-    with pytest.raises(InputError, match=message):
-        make_problem().fit(PairClassifier(**settings))
+def test_local_kernels_teach_a_robust_model():
+    problem = make_problem()
+    model = problem.fit(PairClassifier(n_classes=2, epsilon=0.3, **FIXED | {"local": True}))
+    assert model.selection_.query("won")["candidate"].tolist() == ["local kernels", "robust kernel"]
+    is_right = model.predict(problem.X_test) == problem.y_test
+    assert np.mean(is_right & (model.certified_radius(problem.X_test) >= 0.3)) > 0.85
+
+
+def test_a_wrong_setting_is_refused():
+    with pytest.raises(InputError, match="True, False or 'auto'"):
+        make_problem().fit(PairClassifier(local="yes"))

@@ -32,6 +32,8 @@ _N_DIRECTIONS = 128
 _LOSS_WIDTH = 0.025
 # and this the length of Adam's first steps.
 _STEP_LENGTH = 0.04
+# A far outlier counts as this long in the principal directions, so as not to drown the others.
+_MAX_LENGTH_IN_SPAN = 10.0
 _BATCH_SIZE = 512
 _N_EPOCHS = 6
 _MIN_STEPS = 200
@@ -79,10 +81,10 @@ class PrototypeStudent:
         self._unit = math.sqrt(problem.data.median_squared_distance)
         self._radius = threat.radius / self._unit
         self._centres, self._classes = _class_centres(problem, start)
-        self._span = _principal_span(self._centres)
+        self._span = _principal_span(self._centres, self._unit)
         self._prototypes = self._coordinates(self._centres)
         # The width is an ℓ₂ length. In another norm it is that of a typical step as steep.
-        differences = self._prototypes - self._prototypes.mean(dim=0)
+        differences = self._prototypes - self._prototypes.roll(1, dims=0)
         ratios = differences.norm(dim=1) / self._slopes(differences)
         self._width = _LOSS_WIDTH * float(ratios.median())
         self.trial, _ = self._train(start, ramp_share=_RAMP_SHARE)
@@ -180,8 +182,9 @@ def _class_centres(problem: PairProblem, targets: SoftTargets) -> tuple[Tensor, 
     return torch.cat(centres), to_device(of_centres, problem.data.device)
 
 
-def _principal_span(centres: Tensor) -> Tensor | None:
+def _principal_span(centres: Tensor, unit: float) -> Tensor | None:
     """Orthonormal columns, or None for all the features."""
     if centres.shape[1] <= _N_DIRECTIONS:
         return None
+    centres = centres.renorm(2, 0, _MAX_LENGTH_IN_SPAN * unit)
     return torch.linalg.svd(centres, full_matrices=False).Vh[:_N_DIRECTIONS].T

@@ -38,6 +38,9 @@ _BATCH_SIZE = 512
 _N_EPOCHS = 6
 _MIN_STEPS = 200
 _WARM_UP_STEPS = 20
+_MEAN_DECAY = 0.9
+_SQUARE_DECAY = 0.99
+_MIN_GRADIENT = 1e-8
 # The radius grows over this share of the trial's steps.
 _RAMP_SHARE = 1 / 3
 # Each step hides this share of a row's own prototypes, so that no row relies on a single one.
@@ -105,7 +108,7 @@ class PrototypeStudent:
 
         prototypes = self._prototypes
         step_size = _STEP_LENGTH / math.sqrt(prototypes.shape[1])
-        adam = torch.optim.Adam([prototypes], betas=(0.9, 0.99))
+        adam = _Adam(prototypes)
         losses = points.new_empty(n_steps)
         for step in range(n_steps):
             if step % _STEPS_PER_TABLE == 0:
@@ -114,10 +117,9 @@ class PrototypeStudent:
             rows = to_device(batch, data.device)
             contests = self._contests(points[rows], classes[rows], distances)
             radius = self._radius * min((step + 1) / n_ramp_steps, 1)
-            losses[step], prototypes.grad = self._loss_and_gradient(points[rows], contests, radius)
+            losses[step], gradient = self._loss_and_gradient(points[rows], contests, radius)
             warmth = min((step + 1) / _WARM_UP_STEPS, 1)
-            adam.param_groups[0]["lr"] = step_size * warmth * (1 - step / n_steps)
-            adam.step()
+            prototypes -= step_size * warmth * (1 - step / n_steps) * adam.direction(gradient)
 
         curve = [float(part.mean()) for part in losses.tensor_split(10)]
         self._problem.on_fit()
@@ -132,9 +134,9 @@ class PrototypeStudent:
         is_own = self._classes == classes[:, None]
         is_hidden = to_device(self._problem.rng.random(len(prototypes)) < _DROPOUT, points.device)
         visible = (affinities - _HIDING_PENALTY * is_hidden).masked_fill_(~is_own, -math.inf)
-        own = visible.argmax(dim=1)
+        own = visible.max(dim=1).indices
         radii = (affinities.gather(1, own[:, None]) - affinities).div_(distances[own])
-        return torch.stack([own, radii.masked_fill_(is_own, math.inf).argmin(dim=1)])
+        return torch.stack([own, radii.masked_fill_(is_own, math.inf).min(dim=1).indices])
 
     def _loss_and_gradient(
         self, points: Tensor, contests: Tensor, radius: float
@@ -163,6 +165,22 @@ class PrototypeStudent:
 
     def _in_features(self, vectors: Tensor) -> Tensor:
         return vectors if self._span is None else vectors @ self._span.T
+
+
+class _Adam:
+    """torch's own takes seconds to import, which is longer than a small fit."""
+
+    def __init__(self, like: Tensor) -> None:
+        self._mean = torch.zeros_like(like)
+        self._square = torch.zeros_like(like)
+        self._n_steps = 0
+
+    def direction(self, gradient: Tensor) -> Tensor:
+        self._n_steps += 1
+        mean = self._mean.lerp_(gradient, 1 - _MEAN_DECAY)
+        square = self._square.lerp_(gradient.square(), 1 - _SQUARE_DECAY)
+        size = (square / (1 - _SQUARE_DECAY**self._n_steps)).sqrt_().add_(_MIN_GRADIENT)
+        return mean / size.mul_(1 - _MEAN_DECAY**self._n_steps)
 
 
 def _class_centres(problem: PairProblem, targets: SoftTargets) -> tuple[Tensor, Tensor]:

@@ -23,7 +23,8 @@ from sdulearn.models.pair.scores import as_scores
 from sdulearn.models.pair.threat import CLEAN_WEIGHT, Threat
 
 _PROTOTYPES_PER_ROOT_ROW = 2
-_MIN_ROWS_PER_PROTOTYPE = 10
+# Each starts as a mean of `ROWS_IN_A_MEAN` rows. A class of fewer than this cannot give two such.
+_MIN_ROWS_TO_SPLIT = 4 * ROWS_IN_A_MEAN
 _MAX_PROTOTYPES = 2000
 # Prototypes move in so many principal directions of their starts. Changes swamp the weaker ones.
 _N_DIRECTIONS = 128
@@ -44,7 +45,7 @@ _MIN_GRADIENT = 1e-8
 # The radius grows over this share of the trial's steps.
 _RAMP_SHARE = 1 / 3
 # Each step hides this share of a row's own prototypes, so that no row relies on a single one.
-_DROPOUT = 0.25
+_DROPOUT = 0.5
 # It is taken from the affinity of a hidden prototype, which so counts only if all are hidden.
 _HIDING_PENALTY = 100.0
 # The distances between prototypes only pick each row's rival, and may be a few steps old.
@@ -188,7 +189,8 @@ def _class_centres(problem: PairProblem, targets: SoftTargets) -> tuple[Tensor, 
     beliefs = targets.beliefs[0].cpu().numpy()
     classes = beliefs.argmax(axis=0)
     sizes = np.bincount(classes, minlength=len(beliefs))
-    counts = np.minimum(_PROTOTYPES_PER_ROOT_ROW * np.sqrt(sizes), sizes / _MIN_ROWS_PER_PROTOTYPE)
+    counts = np.minimum(_PROTOTYPES_PER_ROOT_ROW * np.sqrt(sizes), sizes / ROWS_IN_A_MEAN)
+    counts[sizes < _MIN_ROWS_TO_SPLIT] = 1
     counts *= min((problem.settings.n_components or _MAX_PROTOTYPES) / counts.sum(), 1)
 
     centres = []

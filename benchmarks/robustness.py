@@ -29,6 +29,7 @@ _DOWNLOADS = Path("data/downloads")
 _PRIOR = 0.7
 _N_TEST_ROWS = 10_000
 _N_NAMING_ROWS = 2000
+_N_TIMED_ROWS = 1000
 # These give the survival rate of the rows that are right but not certified.
 _N_ATTACKED_ROWS = 500
 
@@ -96,10 +97,11 @@ def run_trial(name: str, norm: str, epsilon: float, seed: int) -> dict[str, floa
     model.classes_ = matching_names(predicted, split.y_train[named], model.n_classes_)
 
     X, y = split.X_test, split.y_test
+    timed = slice(_N_TIMED_ROWS)
     start = time.process_time()
-    model.certified_radius(X)
+    model.certified_radius(X[timed])
     middle = time.process_time()
-    pgd(model, X, y, epsilon=epsilon, norm=norm, n_steps=10, n_restarts=0)
+    pgd(model, X[timed], y[timed], epsilon=epsilon, norm=norm, n_steps=10, n_restarts=0)
     costs["PGD/certifying"] = (time.process_time() - middle) / (middle - start)
 
     plan = AttackPlan(epsilon=epsilon, norm=norm, attacks=["pgd"], max_rows=_N_ATTACKED_ROWS)

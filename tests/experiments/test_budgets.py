@@ -46,7 +46,8 @@ def test_a_changed_budget_reruns_the_stages_that_read_it(project, budget, stages
 
     before = plans()
     project.set({"budgets.digits": budget})
-    assert {stage for stage, plan in plans().items() if plan != before[stage]} == stages
+    changed = {stage for stage, plan in plans().items() if plan != before[stage]}
+    assert changed == stages | {"report"}  # The report reads all of params.yaml.
 
 
 @pytest.mark.parametrize(

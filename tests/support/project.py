@@ -141,7 +141,7 @@ class Project:
             section = params
             for parent in parents:
                 section = section.setdefault(parent, {})
-            section[last] = value
+            section[last] = deepcopy(value)
         file.write_bytes(_as_yaml(json.dumps(params)))
 
     def drop_other_datasets(self):

@@ -134,8 +134,8 @@ class PrototypeStudent:
         affinities = torch.addmm(-prototypes.square().sum(dim=1) / 2, points, prototypes.T)
         is_own = self._classes == classes[:, None]
         is_hidden = to_device(self._problem.rng.random(len(prototypes)) < _DROPOUT, points.device)
-        visible = (affinities - _HIDING_PENALTY * is_hidden).masked_fill_(~is_own, -math.inf)
-        own = visible.max(dim=1).indices
+        visible = affinities - _HIDING_PENALTY * is_hidden.float()
+        own = visible.masked_fill_(~is_own, -math.inf).max(dim=1).indices
         radii = (affinities.gather(1, own[:, None]) - affinities).div_(distances[own])
         return torch.stack([own, radii.masked_fill_(is_own, math.inf).min(dim=1).indices])
 

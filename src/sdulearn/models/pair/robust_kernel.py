@@ -70,7 +70,7 @@ class Certification:
         operator = KernelOperator(problem.data, targets.rows, centres, setup.gamma)
         basis = GlobalBasis(operator, [setup.alpha], CURVATURE, problem.rng)
         rows, centres = span_coordinates(operator, span)
-        signs = 2.0 * targets.beliefs[0].argmax(dim=0) - 1
+        signs = 2 * targets.beliefs[0].argmax(dim=0).float() - 1
         risk = CertifiedRisk(
             basis=basis, rows=rows, centres=centres, signs=signs, radius=self.l2_radius
         )

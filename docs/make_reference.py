@@ -1,25 +1,37 @@
-"""Write reference.md from the docstrings of the public interface: `make reference`."""
+"""Write reference.md from the docstrings, and commands.md from the options: `make reference`."""
 
+import dataclasses
 import inspect
+import re
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import typer
 from docstring_parser import DocstringParam, DocstringStyle, parse
+from typer.core import TyperOption
 
 import sdulearn
 from sdulearn import attacks, cli, model_selection
+from sdulearn.cli import options
 
-PAGE = Path(__file__).with_name("reference.md")
+_REFERENCE_INTRODUCTION = """\
+# Python reference
 
-_INTRODUCTION = """\
-# Reference
-
-These names, the commands' flags and output columns, the [metrics](tracking.md#the-stages-runs) and
-the [keys of params.yaml](params.md) are the public interface, and keep working in later releases.
-All else in the package is internal. `make reference` writes this page from the docstrings.
+These names, the [commands](commands.md) with their options and output columns, and the keys and
+metrics of [params.yaml](params.md) are the public interface, and keep working in later releases.
+All else in the package is internal. `make reference` writes this page from the docstrings. In the
+examples' output, `...` stands for further digits.
 """
+_COMMANDS_INTRODUCTION = """\
+# Commands
+
+`sdulearn COMMAND --help` prints the same text, from which `make reference` writes this page. An
+error is one line and a non-zero exit status. `SDULEARN_DEBUG=1` gives its traceback.
+"""
+# Several commands take all the options of each of these, so the page lists them once.
+_SHARED_OPTIONS = (options.Reading, options.Pairs, options.Encoding)
 # The package's other names follow these.
 _FIRST = [
     "PairClassifier",
@@ -27,6 +39,7 @@ _FIRST = [
     "TableClassifier",
     "suggest_pairs",
     "AccuracyCheck",
+    "pair_loss",
     "save",
     "load",
     "QSGClassifier",
@@ -47,30 +60,26 @@ def public_objects() -> dict[str, Any]:
     return objects
 
 
-def page() -> str:
-    """The text of reference.md."""
+def pages() -> dict[Path, str]:
+    """The text of each page, under its path."""
+    blocks = {"reference.md": _reference_page(), "commands.md": _commands_page()}
+    return {Path(__file__).with_name(name): "\n\n".join(blocks[name]) + "\n" for name in blocks}
+
+
+def _reference_page() -> list[str]:
     objects = public_objects()
-    blocks = [_INTRODUCTION.strip(), _contents(objects), "## Commands", *_commands()]
+    blocks = [_REFERENCE_INTRODUCTION.strip(), _contents("name", objects.values())]
     described_in: dict[str, str] = {}
     for path, thing in objects.items():
         blocks += [f"## {thing.__name__}", *_entry(path, thing)]
         if inspect.isclass(thing):
             blocks += _methods(thing, described_in)
-    return "\n\n".join(blocks) + "\n"
+    return blocks
 
 
-def _contents(objects: dict[str, Any]) -> str:
-    rows = ["| name | summary |", "|---|---|"]
-    for thing in objects.values():
-        rows.append(f"| {_link(thing.__name__)} | {_summary(thing)} |")
-    return "\n".join(rows)
-
-
-def _commands() -> list[str]:
-    rows = ["| command | summary |", "|---|---|"]
-    for command in cli.COMMANDS:
-        rows.append(f"| `{command.__name__}` | {_summary(command)} |")
-    return ["`sdulearn COMMAND --help` lists a command's options.", "\n".join(rows)]
+def _contents(heading: str, things: Iterable[Any]) -> str:
+    rows = [f"| {_link(thing.__name__)} | {_summary(thing)} |" for thing in things]
+    return "\n".join([f"| {heading} | summary |", "|---|---|", *rows])
 
 
 def _methods(owner: type, described_in: dict[str, str]) -> Iterator[str]:
@@ -101,9 +110,10 @@ def _method_names(owner: type) -> list[str]:
 
 
 def _entry(name: str, thing: Callable[..., Any]) -> Iterator[str]:
-    """The signature, the description, and the lists of parameters and attributes."""
+    """The signature, and the docstring's sections."""
     yield f"```text\n{_signature(name, thing)}\n```"
-    docstring = parse(inspect.getdoc(thing) or "", DocstringStyle.NUMPYDOC)
+    text = inspect.getdoc(thing) or ""
+    docstring = parse(text, DocstringStyle.NUMPYDOC)
     yield (docstring.description or "").strip()
     for kind, heading in {"param": "Parameters", "attribute": "Attributes"}.items():
         items = [_item(item) for item in docstring.params if item.args[0] == kind]
@@ -113,6 +123,19 @@ def _entry(name: str, thing: Callable[..., Any]) -> Iterator[str]:
     if docstring.returns is not None:
         returns = docstring.returns
         yield _wrapped(f"**Returns** {returns.type_name}. {returns.description or ''}")
+    if examples := _paragraphs("Examples", text):
+        yield "**Examples**"
+        yield from (f"```pycon\n{one}\n```" if one.startswith(">>>") else one for one in examples)
+    if references := _paragraphs("References", text):
+        yield "**References**"
+        yield "\n".join(_wrapped(f"- {one}", indent="  ") for one in references)
+
+
+def _paragraphs(heading: str, docstring: str) -> list[str]:
+    """Those of a numpydoc section, if the docstring has it."""
+    _, *parts = re.split(r"^(\w+)\n-+\n", docstring, flags=re.MULTILINE)
+    section = dict(zip(parts[::2], parts[1::2], strict=True)).get(heading)
+    return section.strip().split("\n\n") if section else []
 
 
 def _signature(name: str, thing: Callable[..., Any]) -> str:
@@ -136,6 +159,56 @@ def _item(item: DocstringParam) -> str:
     return _wrapped(text, indent="  ")
 
 
+def _commands_page() -> list[str]:
+    blocks = [_COMMANDS_INTRODUCTION.strip(), _contents("command", cli.COMMANDS)]
+    shared: dict[str, str] = {}
+    group: Any = typer.main.get_command(cli.app)
+    for name, command in group.commands.items():
+        context = typer.Context(command)
+        usage = " ".join(["sdulearn", name, *command.collect_usage_pieces(context)])
+        arguments_first = sorted(command.params, key=lambda one: isinstance(one, TyperOption))
+        rows = {one.name: _option_row(one, context) for one in arguments_first}
+        links = []
+        for kind in _SHARED_OPTIONS:
+            names = [field.name for field in dataclasses.fields(kind)]
+            if rows.keys() >= set(names):
+                title = _summary(kind).rstrip(".")
+                shared[title] = _options_table(map(rows.pop, names))
+                links.append(f"[{title.lower()}](#{title.lower().replace(' ', '-')})")
+        blocks += [f"## {name}", f"```text\n{usage}\n```", _with_code_flags(command.help)]
+        blocks.append(_options_table(rows.values()))
+        if links:
+            blocks.append(_wrapped(f"Shared options: {', '.join(links)}."))
+    blocks.append("## Shared options")
+    for title, table in shared.items():
+        blocks += [f"### {title}", table]
+    return blocks
+
+
+def _options_table(rows: Iterable[str]) -> str:
+    return "\n".join(["| option | meaning |", "|---|---|", *rows])
+
+
+def _option_row(parameter: Any, context: typer.Context) -> str:
+    """An option or an argument, as `--help` writes it, with its meaning and its default."""
+    written = parameter.metavar or parameter.name
+    if isinstance(parameter, TyperOption) and (record := parameter.get_help_record(context)):
+        written, _ = record
+    meaning = _with_code_flags(parameter.help)
+    if parameter.required:
+        meaning += " Required."
+    elif parameter.default is True:
+        meaning += " On by default."
+    elif parameter.default is not False and parameter.default not in (None, ""):
+        meaning += f" By default `{parameter.default}`."
+    cells = (cell.replace("|", r"\|") for cell in (f"`{written}`", meaning))
+    return f"| {' | '.join(cells)} |"
+
+
+def _with_code_flags(text: str) -> str:
+    return re.sub(r"(?<!`)--[a-z-]+", r"`\g<0>`", text)
+
+
 def _summary(thing: Any) -> str:
     return thing.__doc__.partition("\n")[0]
 
@@ -149,4 +222,5 @@ def _wrapped(text: str, indent: str = "") -> str:
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")
+    for file, content in pages().items():
+        file.write_text(content, encoding="utf-8")

@@ -69,6 +69,24 @@ class AccuracyCheck:
     n_groups_ : int
     twin_groups_ : list of pairs of classes
         The six nearest pairs of groups are compared. These are those that are one class.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_blobs
+    >>> from sdulearn import AccuracyCheck, SDUClassifier
+    >>> X, y = make_blobs([200, 400], centers=[[-2, 0], [2, 0]], random_state=0)
+    >>> pairs = np.arange(400).reshape(-1, 2)
+    >>> same = y[pairs[:, 0]] == y[pairs[:, 1]]
+    >>> answers = {"similar": pairs[same], "dissimilar": pairs[~same]}
+    >>> model = SDUClassifier(random_state=0).fit(X, **answers)
+    >>> check = AccuracyCheck(model, X, **answers, random_state=0)
+    >>> for _ in range(10):
+    ...     questions = check.ask(20)
+    ...     check.tell(questions, y[questions.a] == y[questions.b])
+    >>> low, high = check.accuracy_interval_
+    >>> 0.85 < low < model.score(X, y) < high
+    True
     """
 
     def __init__(

@@ -85,6 +85,25 @@ def suggest_pairs(
     DataFrame with the columns a, b and chosen
         Two row positions, and False for a pair that was drawn at random. The questions are in the
         order in which to ask them, with the random ones spread evenly.
+
+    Examples
+    --------
+    Four rounds of 25 questions, which the labels `y` answer in place of a person.
+    `PairClassifier().fit(X, **answers)` would then learn from them.
+
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_blobs
+    >>> from sdulearn import suggest_pairs
+    >>> X, y = make_blobs(400, centers=[[0, 0], [8, 0], [0, 8], [8, 8]], random_state=0)
+    >>> answers = {name: np.empty((0, 2), int) for name in ("similar", "dissimilar", "chosen")}
+    >>> for _ in range(4):
+    ...     questions = suggest_pairs(X, 25, **answers, random_state=0)
+    ...     pairs = questions[["a", "b"]].to_numpy()
+    ...     same = y[pairs[:, 0]] == y[pairs[:, 1]]
+    ...     new = {"similar": same, "dissimilar": ~same, "chosen": questions.chosen}
+    ...     answers = {name: np.vstack([answers[name], pairs[new[name]]]) for name in new}
+    >>> len(answers["similar"]) + len(answers["dissimilar"]), len(answers["chosen"])
+    (100, 75)
     """
     settings = {"n_classes": n_classes, "random_share": random_share, "random_state": random_state}
     check_settings({"n": n, **settings}, _RULES)

@@ -57,6 +57,26 @@ def fgsm(
         Features that must not move, such as one-hot categories: their indices, or a boolean mask.
     threshold : float
         The score above which a row counts as `classes_[1]`. It needs a model of two classes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_blobs
+    >>> from sdulearn import SDUClassifier
+    >>> from sdulearn.attacks import fgsm
+    >>> X, y = make_blobs([200, 400], centers=[[-2, 0], [2, 0]], random_state=0)
+    >>> pairs = np.arange(400).reshape(-1, 2)
+    >>> same = y[pairs[:, 0]] == y[pairs[:, 1]]
+    >>> model = SDUClassifier(random_state=0)
+    >>> model = model.fit(X, similar=pairs[same], dissimilar=pairs[~same])
+    >>> moved = fgsm(model, X, y, epsilon=1.0)
+    >>> model.score(X, y), model.score(moved, y)
+    (0.9..., 0.7...)
+
+    References
+    ----------
+    Goodfellow, Shlens and Szegedy, "Explaining and harnessing adversarial examples",
+    arXiv:1412.6572, 2014.
     """
     target = make_target(
         model, X, y, epsilon=epsilon, norm=norm, bounds=bounds, fixed=fixed, threshold=threshold
@@ -96,6 +116,26 @@ def pgd(
         Further starts for the rows that survive the descent from the row itself: first towards
         the nearest row of another class, then at random.
     random_state : int, optional
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_blobs
+    >>> from sdulearn import SDUClassifier
+    >>> from sdulearn.attacks import pgd
+    >>> X, y = make_blobs([200, 400], centers=[[-2, 0], [2, 0]], random_state=0)
+    >>> pairs = np.arange(400).reshape(-1, 2)
+    >>> same = y[pairs[:, 0]] == y[pairs[:, 1]]
+    >>> model = SDUClassifier(random_state=0)
+    >>> model = model.fit(X, similar=pairs[same], dissimilar=pairs[~same])
+    >>> moved = pgd(model, X, y, epsilon=1.0)
+    >>> model.score(X, y), model.score(moved, y)
+    (0.9..., 0.7...)
+
+    References
+    ----------
+    Madry, Makelov, Schmidt, Tsipras and Vladu, "Towards deep learning models resistant to
+    adversarial attacks", arXiv:1706.06083, 2017.
     """
     check_arguments(n_steps=n_steps, n_restarts=n_restarts, step_size=step_size)
     target = make_target(
@@ -146,6 +186,26 @@ def carlini_wagner(
         Descent steps for each value of c.
     n_searches : int
         Values of c to try.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_blobs
+    >>> from sdulearn import SDUClassifier
+    >>> from sdulearn.attacks import carlini_wagner
+    >>> X, y = make_blobs([200, 400], centers=[[-2, 0], [2, 0]], random_state=0)
+    >>> pairs = np.arange(400).reshape(-1, 2)
+    >>> same = y[pairs[:, 0]] == y[pairs[:, 1]]
+    >>> model = SDUClassifier(random_state=0)
+    >>> model = model.fit(X, similar=pairs[same], dissimilar=pairs[~same])
+    >>> moved = carlini_wagner(model, X, y, epsilon=1.0)
+    >>> model.score(X, y), model.score(moved, y)
+    (0.9..., 0.7...)
+
+    References
+    ----------
+    Carlini and Wagner, "Towards evaluating the robustness of neural networks", IEEE Symposium on
+    Security and Privacy 2017.
     """
     check_arguments(n_steps=n_steps, n_searches=n_searches)
     target = make_target(

@@ -19,7 +19,7 @@ def compare(
         list[str] | None,
         Argument(
             help="Names of DVC experiments, or patterns such as 'noise-*'. By default, all.",
-            metavar="[EXPERIMENT]...",
+            metavar="experiment",
         ),
     ] = None,
     output: Annotated[
@@ -27,15 +27,20 @@ def compare(
         Option(
             "--output",
             "-o",
-            help="The table as .csv, .md or .tex, or a sweep's curve as .png, .pdf or .svg. It may "
-            "be given several times.",
+            metavar="FILE",
+            help="Write the table as .csv, .md or .tex, or a sweep's curve as .png, .pdf or .svg. "
+            "Repeat the option for more files.",
         ),
     ] = None,
     by: Annotated[
         Literal["clean", "balanced"], Option(help="The accuracy that is compared.")
     ] = "clean",
 ) -> None:
-    """Set methods and experiments side by side, and say which differences are more than noise."""
+    """Compare methods and experiments, and say which differences exceed noise.
+
+    It reads the results that MLflow holds, and trains nothing. Experiments that sweep a setting are
+    also drawn as a curve.
+    """
     from sdulearn.experiments.comparison import formats, standings, sweep, wording
     from sdulearn.experiments.params import load_params
     from sdulearn.experiments.tracking.databases import reporting_outages, store_folder

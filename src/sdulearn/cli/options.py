@@ -23,58 +23,97 @@ if TYPE_CHECKING:
 _FLAG_NAMES = {"y": "label-column", "n_classes": "classes", "random_state": "seed"}
 _LISTS_WITH_COMMAS = ("pair_columns", "answers")
 
-_ModelFile = Annotated[Path, Argument(help="A model file.")]
+_ModelFile = Annotated[Path, Argument(help="A model file, as `fit` and `ask` write it.")]
 _PointsFile = Annotated[
     Path,
     Argument(
-        help="A row for each item: CSV, TSV, xlsx, Parquet, JSON Lines, npy or LIBSVM. Or a folder "
-        "of pictures."
+        help="The items, one a row: CSV, TSV, xlsx, Parquet, JSON Lines, npy or LIBSVM. Or a "
+        "folder of pictures."
     ),
 ]
 _MovedModel = Annotated[
-    str | None, Option(metavar="FOLDER", help="Where the fit's pretrained model lies now.")
+    str | None,
+    Option(
+        metavar="FOLDER",
+        help="The folder of the pretrained model that the fit used, if it has moved.",
+    ),
 ]
 _Classes = Annotated[
-    str, Option(metavar="N|auto", help="How many classes there are. auto counts them.")
+    str, Option(metavar="N|auto", help="The number of classes. auto counts them from the answers.")
 ]
 _PairsAre = Annotated[
-    Literal["similar", "dissimilar"] | None, Option(help="The answer of pairs that have none.")
+    Literal["similar", "dissimilar"] | None,
+    Option(help="The answer of every pair, for a file with no column of answers."),
 ]
 _Trusted = Annotated[
-    str, Option(metavar="TYPES", help="Types that loading the model may import and run.")
+    str,
+    Option(
+        metavar="TYPES",
+        help="For a model that holds your own classes: their import paths, with commas. "
+        "Loading runs their code.",
+    ),
 ]
-_Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+_Device = Annotated[
+    str, Option(metavar="DEVICE", help="Where to compute: auto, cpu, cuda or cuda:N.")
+]
 _Norm = Literal["l2", "linf", "l1"]
 
 
 @dataclass(kw_only=True)
 class Reading:
-    """How to read a table."""
+    """Reading tables."""
 
     id_column: Annotated[
-        str | None, Option(help="The column of ids. By default id, or the one that the pairs hold.")
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="The column of the items' ids. By default id, or the column whose values the "
+            "pairs hold.",
+        ),
     ] = None
     decimal: Annotated[
-        Literal[".", ","] | None, Option(help="The decimal mark, if it is ambiguous.")
+        Literal[".", ","] | None, Option(help="The decimal mark. By default it is detected.")
     ] = None
     encoding: Annotated[
-        str | None, Option(help="Of text files that are not Unicode or Windows-1252.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The character encoding, if it is neither Unicode nor Windows-1252.",
+        ),
     ] = None
     separator: Annotated[
-        str | None, Option(help="The character between cells, or tab, if it is not found rightly.")
+        str | None,
+        Option(
+            metavar="CHARACTER",
+            help="The character between cells, or the word tab. By default it is detected.",
+        ),
     ] = None
     header: Annotated[
         bool | None,
-        Option("--header/--no-header", help="Whether the points have one, if ambiguous."),
+        Option(
+            "--header/--no-header",
+            help="Whether the items' table starts with column names. By default it is detected.",
+        ),
     ] = None
     skip_rows: Annotated[
-        int | None, Option(min=0, help="The lines above the points' table, if not found rightly.")
+        int | None,
+        Option(
+            min=0,
+            metavar="N",
+            help="Lines to skip above the items' table. By default titles are detected.",
+        ),
     ] = None
     skip_footer: Annotated[
-        int | None, Option(min=0, help="The rows of notes or totals below it, likewise.")
+        int | None,
+        Option(
+            min=0,
+            metavar="N",
+            help="Rows to skip below the items' table. By default notes and totals are detected.",
+        ),
     ] = None
     date_order: Annotated[
-        Literal["dmy", "mdy"] | None, Option(help="How to read 01/02/2024, if it is ambiguous.")
+        Literal["dmy", "mdy"] | None,
+        Option(help="How to read 01/02/2024, if the other dates leave that open."),
     ] = None
 
     @property
@@ -89,58 +128,92 @@ class Reading:
 
 @dataclass(kw_only=True)
 class Encoding:
-    """How to encode its columns."""
+    """Encoding columns."""
 
-    ignore: Annotated[list[str] | None, Option(help="Leave these out.", metavar="COLUMNS")] = None
+    ignore: Annotated[list[str] | None, Option(metavar="COLUMNS", help="Columns to leave out.")] = (
+        None
+    )
     categorical: Annotated[
-        list[str] | None, Option(help="Read these as categories.", metavar="COLUMNS")
+        list[str] | None,
+        Option(metavar="COLUMNS", help="Columns to read as categories, even if they hold numbers."),
     ] = None
     keep: Annotated[
-        list[str] | None, Option(help="Use these although they look like ids.", metavar="COLUMNS")
+        list[str] | None,
+        Option(metavar="COLUMNS", help="Columns to use although they look like ids or free text."),
     ] = None
     text: Annotated[
-        list[str] | None, Option(help="Read the meaning of these texts.", metavar="COLUMNS")
+        list[str] | None,
+        Option(
+            metavar="COLUMNS",
+            help="Columns of texts, for a pretrained model to embed. It needs the extra `embed`.",
+        ),
     ] = None
     image: Annotated[
         list[str] | None,
-        Option(help="These hold paths of pictures, from the table's folder.", metavar="COLUMNS"),
+        Option(
+            metavar="COLUMNS",
+            help="Columns of pictures' paths, relative to the table's folder, for a pretrained "
+            "model to embed. It needs the extra `embed`.",
+        ),
     ] = None
     text_model: Annotated[
         str | None,
         Option(
             metavar="NAME|FOLDER",
-            help="The pretrained model of texts. By default all-MiniLM-L6-v2.",
+            help="The pretrained model for texts. By default all-MiniLM-L6-v2.",
         ),
     ] = None
     image_model: Annotated[
         str | None,
-        Option(metavar="NAME|FOLDER", help="That of pictures. By default dinov2-small."),
+        Option(
+            metavar="NAME|FOLDER",
+            help="The pretrained model for pictures. By default dinov2-small.",
+        ),
     ] = None
     scaling: Annotated[
         Literal["auto", "standard", "feature", "shared", "none"],
-        Option(help="Divide numbers by each column's clipped deviation, its range, or one range."),
+        Option(
+            help="Divide each numeric column by its winsorised standard deviation (standard), by "
+            "its range (feature), by the range of all columns (shared), or by nothing. auto is "
+            "feature for a table of mostly zeros, and otherwise standard."
+        ),
     ] = "auto"
 
 
 @dataclass(kw_only=True)
 class Pairs:
-    """How to read the pairs files."""
+    """Reading pairs."""
 
     first_row: Annotated[
-        int | None, Option(min=0, max=1, help="The pairs hold row numbers, counted from this.")
+        int | None,
+        Option(
+            min=0,
+            max=1,
+            metavar="0|1",
+            help="Read the pairs as row numbers, counted from 0 or 1, in place of ids.",
+        ),
     ] = None
     pair_columns: Annotated[
         str,
         Option(
-            metavar="A,B,ANSWER", help="The columns of the pairs, if they have more than three."
+            metavar="A,B,ANSWER",
+            help="The columns of the two ids and of the answer. By default they are detected.",
         ),
     ] = ""
     answers: Annotated[
         str,
-        Option(metavar="YES,NO", help="The words for alike and not alike, if they are unusual."),
+        Option(
+            metavar="YES,NO",
+            help="The words for similar and dissimilar, if they are not usual ones such as yes "
+            "and no, or 1 and 0.",
+        ),
     ] = ""
     skip_unknown_ids: Annotated[
-        bool, Option("--skip-unknown-ids", help="Skip and count the pairs that name no row.")
+        bool,
+        Option(
+            "--skip-unknown-ids",
+            help="Skip and count the pairs that name no item. By default they are an error.",
+        ),
     ] = False
 
 
@@ -149,7 +222,7 @@ class Learning(Encoding, Pairs, Reading):
     """What `ask` and `fit` share."""
 
     points: _PointsFile
-    seed: Annotated[int, Option(min=0)] = 0
+    seed: Annotated[int, Option(min=0, metavar="N", help="The seed of every random choice.")] = 0
     device: _Device = "auto"
 
 
@@ -162,15 +235,16 @@ class Applying(Reading):
     threshold: Annotated[
         float | None,
         Option(
-            metavar="P", help="Of two classes, predict 1 above this probability. By default 0.5."
+            metavar="P",
+            help="Of two classes, predict class 1 only above this probability. By default 0.5.",
         ),
     ] = None
     change: Annotated[
         list[str] | None,
         Option(
             metavar="LIMITS",
-            help="Prove or flip each prediction when only these columns move, and only so far, as "
-            "in 'Income=5%,Age=2,Home=any'. Dates move by days.",
+            help="How far columns may change, as in 'Income=5%,Age=2,Home=any', with dates in "
+            "days. Each prediction is certified or attacked within these limits.",
         ),
     ] = None
     trusted: _Trusted = ""
@@ -181,77 +255,156 @@ class Applying(Reading):
 
 @dataclass(kw_only=True)
 class Ask(Learning):
-    """Answer questions about pairs on a page, and get a classifier."""
+    """Answer questions about pairs on a page, and get a classifier.
+
+    The page leads through four steps: answer, name the groups, measure the accuracy, and write the
+    model. Each answer is saved at once, and the same command goes on from there. With --sheet, it
+    writes a file of questions for other people instead.
+    """
 
     pairs: Annotated[
         list[Path] | None,
-        Option(help="The CSV file that gets the answers. Repeat it to give earlier files first."),
+        Option(
+            metavar="FILE",
+            help="The CSV file that keeps the answers. Repeat the option to give earlier files of "
+            "answers first. With --sheet, all are only read.",
+        ),
     ] = None
     output: Annotated[
         Path | None,
         Option(
-            "--output", "-o", help="The model file that finishing writes. By default model.sdu."
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The model file that the page's last step writes. By default model.sdu.",
         ),
     ] = None
     classes: _Classes = "auto"
     show: Annotated[
         list[str] | None,
-        Option(help="Show these too, although the model does not read them.", metavar="COLUMNS"),
+        Option(
+            metavar="COLUMNS",
+            help="Columns to show with each item, although the model does not read them.",
+        ),
     ] = None
     sheet: Annotated[
         Path | None,
-        Option(help="Write the questions to an .xlsx, a .csv or a Label Studio .json instead."),
+        Option(
+            metavar="FILE",
+            help="Open no page, and write the questions to an .xlsx, a .csv or a Label Studio "
+            ".json.",
+        ),
     ] = None
     step: Annotated[
         Literal["answer", "name", "measure"],
         Option(
-            help="What is on it: questions that teach, groups to name, or questions that measure."
+            help="What the sheet holds: questions to learn from (answer), the groups found so far "
+            "(name), or questions that measure the accuracy (measure)."
         ),
     ] = "answer"
     n: Annotated[
         int | None,
         Option(
-            "-n", min=1, help="The number of questions on it. By default 100, or 300 to measure."
+            "-n",
+            min=1,
+            metavar="N",
+            help="The number of questions on the sheet. By default 100, or 300 with "
+            "`--step measure`.",
         ),
     ] = None
     labels: Annotated[
-        Path | None, Option(help="For a sheet: a filled sheet of names, or other ids and labels.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="With --sheet: a filled sheet of `--step name`, or any table of ids and labels.",
+        ),
     ] = None
     port: Annotated[
-        int | None, Option(min=0, max=65535, help="By default 8765, or a free port.")
+        int | None,
+        Option(
+            min=0,
+            max=65535,
+            metavar="PORT",
+            help="The page's port. By default 8765, or a free one if that is taken.",
+        ),
     ] = None
-    browser: Annotated[bool, Option(help="Open the page, if this is a terminal.")] = True
+    browser: Annotated[
+        bool, Option(help="Open the page in a browser, when run from a terminal.")
+    ] = True
 
 
 @dataclass(kw_only=True)
 class Fit(Learning):
-    """Learn a classifier from items and answers on pairs of them."""
+    """Learn a classifier from items and answers on pairs of them.
+
+    It encodes the columns, trains and tunes the method, and writes one model file. It prints how it
+    read the files, the classes that it found, and their accuracy, estimated from held-out pairs.
+    Items in no pair are the unlabeled data.
+    """
 
     pairs: Annotated[
         list[Path],
-        Option(help="A table of two ids, or row numbers, and an answer. Repeat it for more files."),
+        Option(
+            metavar="FILE",
+            help="A table of two ids, or row numbers, and an answer. Repeat the option for more "
+            "files.",
+        ),
     ]
-    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")]
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The model file to write.")
+    ]
     classes: _Classes = "auto"
     label_column: Annotated[
-        str | None, Option(help="A column with a few known labels, which teach and name classes.")
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="A column with a few known labels, and empty elsewhere. They are trained on, and "
+            "name the classes.",
+        ),
     ] = None
-    labels: Annotated[Path | None, Option(help="Or a table of some ids and their labels.")] = None
+    labels: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="A table of some ids and their labels, in place of --label-column. By default "
+            "the names that `ask` kept beside a pairs file.",
+        ),
+    ] = None
     groups: Annotated[
-        Path | None, Option(help="A table of ids and groups, whose rows all belong together.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="A table of ids and groups. The items of a group are all of one class.",
+        ),
     ] = None
     pairs_are: _PairsAre = None
     method: Annotated[
         str | None,
-        Option(help="By default, one that suits the pairs. auto tries both kernels and trees."),
+        Option(
+            metavar="NAME",
+            help="One of `sdulearn methods`, or auto for the better of pair and pair-trees. By "
+            "default pair, or pair-robust with --epsilon; if all answers are of one kind, su-sl "
+            "or qsg-atsdu.",
+        ),
     ] = None
     epsilon: Annotated[
-        float | None, Option(min=0, help="Train to withstand changes of this size, after scaling.")
+        float | None,
+        Option(
+            min=0,
+            metavar="SIZE",
+            help="Train to withstand changes of the scaled features up to this size.",
+        ),
     ] = None
-    norm: Annotated[_Norm, Option(help="How epsilon and radii are measured.")] = "l2"
-    prior: Annotated[float | None, Option(help="The share of class 1, if it is known.")] = None
+    norm: Annotated[_Norm, Option(help="The norm of --epsilon and of the certified radii.")] = "l2"
+    prior: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE", help="The share of class 1, if there are two classes and it is known."
+        ),
+    ] = None
     review: Annotated[
-        Path | None, Option(help="Write the answers that the model doubts most to this file.")
+        Path | None,
+        Option(metavar="FILE", help="Write the answers that the model doubts most to this table."),
     ] = None
 
     @property
@@ -266,41 +419,80 @@ class Fit(Learning):
 
 @dataclass(kw_only=True)
 class Predict(Applying):
-    """Write each row's prediction, radius and probability."""
+    """Write each item's predicted class, probability and certified radius.
 
-    output: Annotated[Path, Option("--output", "-o", help="A .csv, .tsv or .parquet to write.")]
-    explain: Annotated[bool, Option("--explain", help="Add each row's main reasons.")] = False
+    No change of the scaled features that is shorter than the radius can flip the prediction.
+    Columns are matched to the model's by name, and the table may have any number of rows.
+    """
+
+    output: Annotated[
+        Path,
+        Option(
+            "--output", "-o", metavar="FILE", help="The table to write: .csv, .tsv or .parquet."
+        ),
+    ]
+    explain: Annotated[
+        bool, Option("--explain", help="Add the three cells that speak most for each prediction.")
+    ] = False
     first_row: Annotated[
         int | None,
-        Option(min=0, max=1, help="Number rows with no id from this. By default as in fit."),
+        Option(
+            min=0,
+            max=1,
+            metavar="0|1",
+            help="If the items have no ids, number them from 0 or 1. By default as in the fit.",
+        ),
     ] = None
 
 
 @dataclass(kw_only=True)
 class Evaluate(Applying, Pairs):
-    """Measure clean, attacked and certified accuracy. It takes held-out pairs or labels.
+    """Measure a model's clean, attacked and certified accuracy.
 
-    With neither, it prints the accuracy that was measured for the model.
+    Give held-out answers with --pairs, or true labels with --label-column. With neither, it prints
+    the accuracy that `ask` measured for the model.
     """
 
     pairs: Annotated[
         list[Path] | None,
-        Option(help="Pairs that the model was not fitted on. Repeat it for more files."),
+        Option(
+            metavar="FILE",
+            help="Answered pairs that the model was not fitted on. Repeat the option for more "
+            "files.",
+        ),
     ] = None
     pairs_are: _PairsAre = None
-    label_column: Annotated[str | None, Option(help="Or the column of true labels.")] = None
+    label_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of true labels, in place of --pairs.")
+    ] = None
     positive: Annotated[
-        str | None, Option(help="The label of class 1, if the model's classes have other names.")
+        str | None,
+        Option(
+            metavar="LABEL",
+            help="The true label that class 1 stands for, if the model's two classes have other "
+            "names.",
+        ),
     ] = None
     epsilon: Annotated[
-        float | None, Option(min=0, help="The attacks' budget. By default the model's, or 0.1.")
+        float | None,
+        Option(
+            min=0,
+            metavar="SIZE",
+            help="The largest change that an attack may make to the scaled features. By default "
+            "the model's own, or 0.1.",
+        ),
     ] = None
-    norm: Annotated[_Norm | None, Option(help="By default the model's.")] = None
+    norm: Annotated[
+        _Norm | None, Option(help="The norm of --epsilon. By default the model's own.")
+    ] = None
 
 
 @dataclass(kw_only=True)
 class Columns:
-    """List what each column became in a model, and its unit."""
+    """List how a model encodes each column, and the column's unit.
+
+    A certified radius times the unit is a change of that column which the prediction withstands.
+    """
 
     model: _ModelFile
     trusted: _Trusted = ""
@@ -308,11 +500,16 @@ class Columns:
 
 @dataclass(kw_only=True)
 class Example:
-    """Write example files to try fit, predict and evaluate on."""
+    """Write example files to try the other commands on.
 
-    folder: Annotated[Path, Argument(help="Where to write them.")] = Path()
+    points.csv and pairs.csv are for `fit`, and new.csv and new-pairs.csv for `predict` and
+    `evaluate`. They come from the breast cancer data that scikit-learn bundles.
+    """
+
+    folder: Annotated[Path, Argument(help="The folder to write into.")] = Path()
     pictures: Annotated[
-        bool, Option("--pictures", help="Write a folder of pictures to try ask on instead.")
+        bool,
+        Option("--pictures", help="Write a folder of handwritten digits instead, to try `ask` on."),
     ] = False
 
 

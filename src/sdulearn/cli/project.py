@@ -10,7 +10,11 @@ from sdulearn.cli.register import register
 
 
 def init(folder: Annotated[Path, Argument(help="The project's folder.")]) -> None:
-    """Write a project that is ready for `dvc repro`, or upgrade one. Nothing is lost."""
+    """Make a project that is ready for `dvc repro`, or upgrade one.
+
+    It writes dvc.yaml, params.yaml and DVC's settings, and keeps the files that are there. An
+    upgrade replaces dvc.yaml, and keeps the old one as a backup.
+    """
     from sdulearn.experiments.project import init_project
 
     for note in init_project(folder):
@@ -19,9 +23,15 @@ def init(folder: Annotated[Path, Argument(help="The project's folder.")]) -> Non
 
 
 def methods(
-    name: Annotated[str | None, Argument(help="Print this method's entry for params.yaml.")] = None,
+    name: Annotated[
+        str | None,
+        Argument(
+            help="Print this method's settings, search space and ablations, as params.yaml takes "
+            "them."
+        ),
+    ] = None,
 ) -> None:
-    """List the built-in methods. Given one, print its settings, search and ablations."""
+    """List the built-in methods, or print one's defaults."""
     from sdulearn.experiments.entries import default_entry
     from sdulearn.models.method_table import METHODS
 
@@ -35,13 +45,25 @@ def methods(
 
 def ui(
     mlflow_port: Annotated[
-        int | None, Option(min=0, max=65535, help="By default 5000, or a free port.")
+        int | None,
+        Option(
+            min=0, max=65535, metavar="PORT", help="MLflow's port. By default 5000, or a free one."
+        ),
     ] = None,
     optuna_port: Annotated[
-        int | None, Option(min=0, max=65535, help="By default 8080, or a free port.")
+        int | None,
+        Option(
+            min=0,
+            max=65535,
+            metavar="PORT",
+            help="The dashboard's port. By default 8080, or a free one.",
+        ),
     ] = None,
 ) -> None:
-    """Serve MLflow and the Optuna dashboard, to this machine only."""
+    """Serve MLflow and the Optuna dashboard, to this machine only.
+
+    Run it in a project's folder.
+    """
     from sdulearn.experiments.tracking.databases import reporting_outages
     from sdulearn.experiments.viewers import viewers
 
@@ -53,13 +75,22 @@ def ui(
 
 
 def worker(
-    dataset: Annotated[str | None, Argument(help="By default, every selected one.")] = None,
-    method: Annotated[str | None, Argument(help="By default, every selected one.")] = None,
+    dataset: Annotated[
+        str | None, Argument(help="Work on this data set. By default, all of run.datasets.")
+    ] = None,
+    method: Annotated[
+        str | None, Argument(help="Work on this method. By default, all of run.methods.")
+    ] = None,
     wait: Annotated[
-        float, Option(min=0, help="Seconds to wait for the next search to open.")
+        float,
+        Option(min=0, metavar="SECONDS", help="How long to wait for the next search to open."),
     ] = 600,
 ) -> None:
-    """Run trials for a tune stage. That may be here or on another machine."""
+    """Run trials of a project's searches, beside `dvc repro`.
+
+    It joins each search as that opens, and ends after the last. On another machine it needs the
+    same project, and shared stores in SDULEARN_STUDY_URI and MLFLOW_TRACKING_URI.
+    """
     from sdulearn.experiments.stages.worker import run_worker
 
     count = run_worker([name for name in (dataset, method) if name], wait)
@@ -67,17 +98,36 @@ def worker(
 
 
 def paper(
-    datasets: Annotated[str, Option(help="A subset, with commas.")] = "",
-    methods: Annotated[str, Option(help="A subset, with commas.")] = "",
-    seeds: Annotated[int | None, Option(min=1, help="By default 10, or 3 with --small.")] = None,
-    small: Annotated[bool, Option("--small", help="The budget of the published page.")] = False,
+    datasets: Annotated[
+        str, Option(metavar="NAMES", help="Only these data sets, with commas.")
+    ] = "",
+    methods: Annotated[str, Option(metavar="NAMES", help="Only these methods, with commas.")] = "",
+    seeds: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Seeds for each figure. By default 10, or 3 with --small."),
+    ] = None,
+    small: Annotated[
+        bool,
+        Option("--small", help="Use the smaller budget that the published page was made with."),
+    ] = False,
     plan: Annotated[bool, Option("--plan", help="Say what would run, and stop.")] = False,
-    folder: Annotated[Path, Option(help="The project to run it in.")] = Path("paper"),
+    folder: Annotated[
+        Path, Option(metavar="FOLDER", help="The project that it makes and runs.")
+    ] = Path("paper"),
     jobs: Annotated[
-        int, Option(min=1, help="Methods to run side by side. With one GPU, 1 gives true times.")
+        int,
+        Option(
+            min=1,
+            metavar="N",
+            help="Methods to run side by side. On one GPU, take 1 for true training times.",
+        ),
     ] = 2,
 ) -> None:
-    """Reproduce the paper. Run it again to resume."""
+    """Reproduce the experiments of the QSG-ATSDU paper.
+
+    It runs them in a project of their own, and writes a page that sets the results beside the
+    published ones. It takes hours. Stop it at any time: the same command resumes.
+    """
     from sdulearn.experiments.paper.running import (
         PUBLISHED,
         describe,
@@ -100,9 +150,10 @@ def paper(
 
 
 def stage(
-    name: Annotated[str, Argument(help="A stage of dvc.yaml, such as tune.")],
+    name: Annotated[str, Argument(help="A step such as tune, or several with + between them.")],
     subject: Annotated[
-        list[str] | None, Argument(help="The data set, then the method.", metavar="[ON]...")
+        list[str] | None,
+        Argument(help="What it runs on: the data set, and then the method."),
     ] = None,
 ) -> None:
     """Run one stage of the pipeline. `dvc repro` calls this."""

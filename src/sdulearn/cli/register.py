@@ -22,27 +22,44 @@ def register(
     model: Annotated[
         Path | None, Argument(help="A model file. By default, the project's best model.")
     ] = None,
-    dataset: Annotated[str | None, Option(help="Needed if params.yaml selects several.")] = None,
-    method: Annotated[str | None, Option(help="Take this method, and not the best.")] = None,
+    dataset: Annotated[
+        str | None, Option(metavar="NAME", help="The data set, if params.yaml selects several.")
+    ] = None,
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="Take this method in place of the best.")
+    ] = None,
     by: Annotated[
         Literal["clean", "attacked", "certified"] | None,
         Option(help="The accuracy that ranks the methods. By default, clean."),
     ] = None,
     labels: Annotated[
-        Path | None, Option(help="A few ids and their labels, to name the classes of own pairs.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="For your own pairs: a table of a few ids and labels, which name the classes.",
+        ),
     ] = None,
     name: Annotated[
-        str | None, Option(help="In the registry. By default, the data set's or the file's.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The model's name in the registry. By default, the data set's or the file's.",
+        ),
     ] = None,
     alias: Annotated[
         str | None,
         Option(
-            help="It is moved to the new version. By default champion is, if the model seems to "
-            "beat the constant answer."
+            metavar="ALIAS",
+            help="The alias to move to the new version. By default champion, provided that the "
+            "model seems to beat the constant answer.",
         ),
     ] = None,
 ) -> None:
-    """Put the best model, or a model file, in MLflow's registry. No true label chooses it."""
+    """Put the project's best model, or a model file, in MLflow's registry.
+
+    The methods are ranked by their accuracy on held-out pairs, so no true label has a say. It
+    prints the ranking, the new version, and the commands that load and serve it.
+    """
     from sdulearn.experiments.tracking.databases import reporting_outages
 
     with reporting_outages():

@@ -97,6 +97,28 @@ class PairSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     study_ : optuna.Study
         Every trial. `study_.trials_dataframe()` is a table of them.
     classes_ : array of shape (n_classes,)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_blobs
+    >>> from sdulearn import SDUClassifier
+    >>> from sdulearn.model_selection import PairSearchCV
+    >>> X, y = make_blobs([200, 400], centers=[[-2, 0], [2, 0]], random_state=0)
+    >>> pairs = np.arange(400).reshape(-1, 2)
+    >>> same = y[pairs[:, 0]] == y[pairs[:, 1]]
+    >>> space = {"alpha": {"low": 1e-3, "high": 1, "log": True}, "gamma": [0.03, 0.3]}
+    >>> search = PairSearchCV(SDUClassifier(), space, n_trials=5, random_state=0)
+    >>> search = search.fit(X, similar=pairs[same], dissimilar=pairs[~same])
+    >>> sorted(search.best_params_)
+    ['alpha', 'gamma']
+    >>> search.accuracy_, search.score(X, y)  # Estimated without labels, and true.
+    (0.9..., 0.9...)
+
+    References
+    ----------
+    Akiba, Sano, Yanase, Ohta and Koyama, "Optuna: a next-generation hyperparameter optimization
+    framework", KDD 2019.
     """
 
     def __init__(

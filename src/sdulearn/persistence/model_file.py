@@ -30,6 +30,20 @@ def save(model: Any, path: str | PathLike[str]) -> None:
 
     `model` is one of sdulearn's estimators, a scikit-learn classifier of your own whose class can
     be imported, or a `TableClassifier` around either. Yours may hold torch networks.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_blobs
+    >>> import sdulearn
+    >>> X, y = make_blobs([200, 400], centers=[[-2, 0], [2, 0]], random_state=0)
+    >>> pairs = np.arange(400).reshape(-1, 2)
+    >>> same = y[pairs[:, 0]] == y[pairs[:, 1]]
+    >>> model = sdulearn.SDUClassifier(random_state=0)
+    >>> model = model.fit(X, similar=pairs[same], dissimilar=pairs[~same])
+    >>> sdulearn.save(model, "model.sdu")
+    >>> sdulearn.load("model.sdu").predict([[-2, 0], [2, 0]])
+    array([0, 1])
     """
     estimator = model
     table = None

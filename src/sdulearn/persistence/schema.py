@@ -1,7 +1,7 @@
 """The description inside a model file.
 
 Every field's name here is a name in users' files. To change one, raise `FORMAT` and add a
-step to migrations.py. docs/model-file.md explains the format.
+step to migrations.py. docs/files.md explains the format.
 """
 
 from typing import Literal

@@ -96,6 +96,31 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         row's prediction withstands any change of one column by less than radius × unit.
     columns_ : dict
         What each column became, or why it was left out, in words.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from sdulearn import TableClassifier
+    >>> rng = np.random.default_rng(0)
+    >>> is_apple = rng.random(400) < 0.7
+    >>> fruit = pd.DataFrame({
+    ...     "id": [f"fruit-{number}" for number in range(400)],
+    ...     "grams": rng.normal(np.where(is_apple, 150, 70), 20),
+    ...     "colour": rng.choice(["red", "yellow"], 400),
+    ... })
+    >>> pairs = pd.DataFrame({
+    ...     "a": fruit.id[:200].tolist(),
+    ...     "b": fruit.id[200:].tolist(),
+    ...     "answer": np.where(is_apple[:200] == is_apple[200:], "same", "different"),
+    ... })
+    >>> known = [*np.where(is_apple[:10], "apple", "plum"), *[None] * 390]
+    >>> model = TableClassifier().fit(fruit, known, pairs=pairs)
+    >>> new = pd.DataFrame({"grams": [160, 60], "colour": ["red", "yellow"]})
+    >>> model.predict(new).tolist()
+    ['apple', 'plum']
+    >>> model.is_certified(new, {"grams": "10%", "colour": "any"})
+    array([ True,  True])
     """
 
     def __init__(

@@ -1,6 +1,6 @@
 """The public data sets: where each comes from, and how it is obtained and read.
 
-docs/data.md credits them.
+docs/params.md credits them.
 """
 
 import hashlib

@@ -174,6 +174,27 @@ class PairBoostingClassifier(PairReport, TreeClassifier):
         As in `PairClassifier`. The candidates are the sizes of tree that were tried on all pairs.
     max_leaf_nodes_, n_iter_ : int, int
         The most leaves of a tree, and the number of rounds on the likelihood.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_blobs
+    >>> from sdulearn import PairBoostingClassifier
+    >>> X, y = make_blobs([200, 400], centers=[[-2, 0], [2, 0]], random_state=0)
+    >>> pairs = np.arange(400).reshape(-1, 2)
+    >>> same = y[pairs[:, 0]] == y[pairs[:, 1]]
+    >>> X *= [1000, 0.001]  # Scales do not matter to trees.
+    >>> model = PairBoostingClassifier(n_classes=2, random_state=0)
+    >>> model = model.fit(X, similar=pairs[same], dissimilar=pairs[~same])
+    >>> model.score(X, y)
+    0.9...
+
+    References
+    ----------
+    Hsu, Lv, Schlosser, Odom and Kira, "Multi-class classification without multi-class labels", ICLR
+    2019. The pair likelihood.
+
+    Ke et al., "LightGBM: a highly efficient gradient boosting decision tree", NeurIPS 2017.
     """
 
     def _fit(self, problem: PairProblem) -> Forest:

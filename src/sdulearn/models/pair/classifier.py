@@ -138,6 +138,36 @@ class PairClassifier(PairReport, KernelLikelihoodClassifier):
         The final fit's iterations.
     pair_faults_ : dict
         Counts of self-pairs, repeats and contradictions among the pairs.
+
+    Examples
+    --------
+    Three classes, whose number the model is not told. The labels `y` only answer the pairs.
+
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_blobs
+    >>> from sdulearn import PairClassifier
+    >>> X, y = make_blobs([300, 200, 100], centers=[[0, 0], [4, 0], [0, 4]], random_state=0)
+    >>> pairs = np.arange(500).reshape(-1, 2)
+    >>> same = y[pairs[:, 0]] == y[pairs[:, 1]]
+    >>> model = PairClassifier(random_state=0)
+    >>> model = model.fit(X, similar=pairs[same], dissimilar=pairs[~same])
+    >>> model.n_classes_
+    3
+    >>> model.predict([[0, 0], [4, 0], [0, 4]])  # Numbered from the largest class down.
+    array([0, 1, 2])
+    >>> model.accuracy_, model.score(X, y)  # Estimated without labels, and true.
+    (0.9..., 0.9...)
+
+    References
+    ----------
+    Hsu, Lv, Schlosser, Odom and Kira, "Multi-class classification without multi-class labels", ICLR
+    2019. The pair likelihood.
+
+    Rudi, Carratino and Rosasco, "FALKON: an optimal large scale kernel method", NeurIPS 2017. The
+    Nyström centres and their preconditioner.
+
+    Voráček and Hein, "Provably adversarially robust nearest prototype classifiers", ICML 2022. The
+    certified prototypes.
     """
 
     _rules: ClassVar[dict[str, Rule]] = KernelLikelihoodClassifier._rules | {

@@ -130,6 +130,43 @@ class SDUClassifier(ExpansionClassifier):
         The objective at each iteration; empty for the closed form.
     pair_faults_ : dict
         Counts of self-pairs, repeats and contradictions among the pairs.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_blobs
+    >>> from sdulearn import SDUClassifier
+    >>> X, y = make_blobs([200, 400], centers=[[-2, 0], [2, 0]], random_state=0)
+    >>> pairs = np.arange(400).reshape(-1, 2)
+    >>> same = y[pairs[:, 0]] == y[pairs[:, 1]]
+    >>> model = SDUClassifier(random_state=0)
+    >>> model = model.fit(X, similar=pairs[same], dissimilar=pairs[~same])
+    >>> model.score(X, y)
+    0.9...
+
+    The SU risk needs no dissimilar pair. The last 200 rows are in no pair, and so are unlabeled.
+
+    >>> model = SDUClassifier(risk="su", prior=2 / 3, random_state=0)
+    >>> model.fit(X, similar=pairs[same], unlabeled=np.arange(400, 600)).score(X, y)
+    0.9...
+
+    References
+    ----------
+    Bao, Niu and Sugiyama, "Classification from pairwise similarity and unlabeled data", ICML 2018.
+    The risk "su".
+
+    Shimada, Bao, Sato and Sugiyama, "Classification from pairwise similarities/dissimilarities and
+    unlabeled data via empirical risk minimization", Neural Computation 33(5), 2021. The risks "du",
+    "sd" and "sdu".
+
+    Wu, Liu, Han, Yu, Niu and Sugiyama, "Learning from noisy pairwise similarity and unlabeled
+    data", JMLR 23(307), 2022. The risk "nsu".
+
+    Dan, Bao and Sugiyama, "Learning from noisy similar and dissimilar data", ECML PKDD 2021. The
+    risk "noisy-sd".
+
+    Cao, Feng, Xu, An, Niu and Sugiyama, "Learning from similarity-confidence data", ICML 2021. The
+    risk "sconf".
     """
 
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {

@@ -103,6 +103,21 @@ class SemiBoostClassifier(BasePairClassifier):
         The objective at the start and after each round.
     pair_faults_ : dict
         Counts of self-pairs, repeats and contradictions among the pairs.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_blobs
+    >>> from sdulearn import SemiBoostClassifier
+    >>> X, y = make_blobs([200, 400], centers=[[-2, 0], [2, 0]], random_state=0)
+    >>> known = np.where(np.arange(600) < 10, y, -1)  # Ten labels.
+    >>> SemiBoostClassifier(random_state=0).fit(X, known).score(X, y)
+    0.9...
+
+    References
+    ----------
+    Mallapragada, Jin, Jain and Liu, "SemiBoost: boosting for semi-supervised learning", IEEE
+    Transactions on Pattern Analysis and Machine Intelligence 31(11), 2009.
     """
 
     _keeps_rows = True

@@ -214,6 +214,28 @@ class QSGClassifier(StochasticClassifier):
         far. Its ‖f‖ is taken as the mean of their norms.
     pair_faults_ : dict
         Counts of self-pairs, repeats and contradictions among the pairs.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_blobs
+    >>> from sdulearn import QSGClassifier
+    >>> X, y = make_blobs([200, 400], centers=[[-2, 0], [2, 0]], random_state=0)
+    >>> pairs = np.arange(400).reshape(-1, 2)
+    >>> same = y[pairs[:, 0]] == y[pairs[:, 1]]
+    >>> model = QSGClassifier(epsilon=0.2, random_state=0)
+    >>> model = model.fit(X, similar=pairs[same], dissimilar=pairs[~same])
+    >>> is_right = model.predict(X) == y
+    >>> is_certified = model.certified_radius(X) > 0.2
+    >>> print(is_right.mean(), (is_right & is_certified).mean())
+    0.9... 0.9...
+
+    References
+    ----------
+    Fan, Shi, Chang and Gu, "Fast and adversarial robust kernelized SDU learning", AISTATS 2024.
+
+    Dai, Xie, He, Liang, Raj, Balcan and Song, "Scalable kernel methods via doubly stochastic
+    gradients", NeurIPS 2014.
     """
 
     _rules: ClassVar[dict[str, Rule]] = StochasticClassifier._rules | {"margin_share": FRACTION}
@@ -290,6 +312,24 @@ class KernelSGDClassifier(StochasticClassifier):
     ----------
     classes_, prior_, gamma_, function_norm_, loss_curve_, pair_faults_
         As in `QSGClassifier`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_blobs
+    >>> from sdulearn import KernelSGDClassifier
+    >>> X, y = make_blobs([200, 400], centers=[[-2, 0], [2, 0]], random_state=0)
+    >>> pairs = np.arange(400).reshape(-1, 2)
+    >>> same = y[pairs[:, 0]] == y[pairs[:, 1]]
+    >>> model = KernelSGDClassifier(epsilon=0.2, random_state=0)
+    >>> model = model.fit(X, similar=pairs[same], dissimilar=pairs[~same])
+    >>> model.score(X, y)
+    0.9...
+
+    References
+    ----------
+    Fan, Shi, Chang and Gu, "Fast and adversarial robust kernelized SDU learning", AISTATS 2024.
+    There it is SGD-SDU.
     """
 
     _keeps_rows = True
@@ -363,6 +403,27 @@ class AdversarialSDUClassifier(StochasticClassifier):
         As in `QSGClassifier`.
     loss_curve_ : list of float
         As there, on unattacked rows: attacking them would cost more than the fit.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_blobs
+    >>> from sdulearn import AdversarialSDUClassifier
+    >>> X, y = make_blobs([200, 400], centers=[[-2, 0], [2, 0]], random_state=0)
+    >>> pairs = np.arange(400).reshape(-1, 2)
+    >>> same = y[pairs[:, 0]] == y[pairs[:, 1]]
+    >>> model = AdversarialSDUClassifier(epsilon=0.2, attack_steps=3, n_steps=30, random_state=0)
+    >>> model = model.fit(X, similar=pairs[same], dissimilar=pairs[~same])
+    >>> model.score(X, y)
+    0.9...
+
+    References
+    ----------
+    Madry, Makelov, Schmidt, Tsipras and Vladu, "Towards deep learning models resistant to
+    adversarial attacks", arXiv:1706.06083, 2017.
+
+    Fan, Shi, Chang and Gu, "Fast and adversarial robust kernelized SDU learning", AISTATS 2024.
+    There it is a baseline.
     """
 
     _keeps_rows = True

@@ -135,7 +135,6 @@ def test_without_random_held_out_pairs_nothing_is_known(task):
 def test_two_classes_among_five_are_a_sign_of_more():
     X, supervision, logits, _ = five_classes()
     assessment = assessed(X, supervision, logits[:, :2])
-    assert assessment.suggests_more_classes
     assert suggests_more_classes(assessment.withheld_code)
     assert type(assessment.withheld_code) is str
 

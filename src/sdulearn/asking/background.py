@@ -20,10 +20,6 @@ class BackgroundJob:
         # The context holds the wording of messages, which a new thread would lose.
         self._thread = threading.Thread(target=copy_context().run, args=[self._serve], daemon=True)
 
-    @property
-    def is_busy(self) -> bool:
-        return self._is_wanted.is_set() or self._running.locked()
-
     def start(self) -> None:
         self._thread.start()
         self.wake()

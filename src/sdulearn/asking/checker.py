@@ -19,8 +19,8 @@ from sdulearn.core.errors import InputError
 from sdulearn.evaluation.measurement import Measurement, Posterior
 from sdulearn.tables.pair_columns import Origin
 
-MIN_ROWS = 10
-"""Fewer say next to nothing, of a model or of one of its groups."""
+# Fewer rows say next to nothing, of a model or of one of its groups.
+_MIN_ROWS = 10
 
 # A row is asked about until one answer leads by this much, or it has so many.
 _LEAD = 2
@@ -69,10 +69,10 @@ class Checker:
         return len(self._stand_ins)
 
     def require_rows(self) -> None:
-        if self.n_free_rows < MIN_ROWS:
+        if self.n_free_rows < _MIN_ROWS:
             raise InputError(
                 f"Only {self.n_free_rows} row(s) are in none of the model's pairs, and a check "
-                f"needs {MIN_ROWS} such rows. Add new rows to the table."
+                f"needs {_MIN_ROWS} such rows. Add new rows to the table."
             )
 
     def questions(self, asked: AskedPairs, n: int, n_rows: int | None = None) -> list[Question]:
@@ -111,7 +111,7 @@ class Checker:
             row: Counter(words) for row, words in self._answers_by_row(checks, members).items()
         }
         judged = [row for row, count in counts.items() if count["same"] or count["different"]]
-        if len(judged) < max(MIN_ROWS, (1 - _MAX_UNJUDGED_SHARE) * len(counts)):
+        if len(judged) < max(_MIN_ROWS, (1 - _MAX_UNJUDGED_SHARE) * len(counts)):
             return None
 
         n_yes, n_no = np.array(
@@ -131,7 +131,7 @@ class Checker:
                 n_groups=len(shares),
                 constant=float(shares.max()),
             ),
-            precision=np.where(n_checked >= MIN_ROWS, n_right / n_checked.clip(min=1), np.nan),
+            precision=np.where(n_checked >= _MIN_ROWS, n_right / n_checked.clip(min=1), np.nan),
             twins=members.twins(self._X),
         )
 

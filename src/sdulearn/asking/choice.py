@@ -15,8 +15,8 @@ from sdulearn.core.arrays import Mask
 from sdulearn.models.pair.groups.grouping import OPEN, Grouping
 from sdulearn.models.pair.groups.row_map import RowMap
 
-Question = Iterable[Pair]
-"""Pairs of nodes that all ask the same, the best first. The first that is unasked is taken."""
+EquivalentPairs = Iterable[Pair]
+"""One question, as pairs of nodes that each put it, the best first. The first unasked is taken."""
 
 # The search for classes goes on until it has asked about this many rows for each group,
 _SEEKERS_PER_GROUP = 4
@@ -51,7 +51,7 @@ _COST_OF_REPEAT = 0.5
 _N_ANCHORS = 4
 
 
-def first_questions(row_map: RowMap, is_asked: Mask, n: int) -> Iterator[Question]:
+def first_questions(row_map: RowMap, is_asked: Mask, n: int) -> Iterator[EquivalentPairs]:
     """With no answer yet: typical rows that cover the map, each with the nearest before it."""
     n_seekers = max(min(n + 1, _N_FIRST_SEEKERS), round(_FIRST_SEEKERS_PER_QUESTION * n))
     seekers = np.array(list(islice(_seekers(row_map, is_asked), n_seekers)), np.int64)
@@ -95,11 +95,11 @@ class Batch:
         self._rng = rng
         self._is_early = len(grouping.answered.pairs) < _N_EARLY_ANSWERS
 
-    def fill(self, n: int, take: Callable[[Question], bool]) -> None:
+    def fill(self, n: int, take: Callable[[EquivalentPairs], bool]) -> None:
         """Offer questions until `n` are taken, or none is left."""
         room = n
 
-        def offer(questions: Iterable[Question], share: float = 1.0) -> None:
+        def offer(questions: Iterable[EquivalentPairs], share: float = 1.0) -> None:
             nonlocal room
             # Rounding at random gives batches of one question the same shares.
             limit = min(int(share * (n if share < 1 else room) + self._rng.random()), room)
@@ -126,7 +126,7 @@ class Batch:
         is_known[self._nodes[self._grouping.is_member]] = True
         return is_known
 
-    def _about(self, node: int, group: int | None = None) -> Question:
+    def _about(self, node: int, group: int | None = None) -> EquivalentPairs:
         """Is this node of that group, or by default of its likeliest?"""
         group = int(self._grouping.beliefs[node].argmax()) if group is None else group
         return [(int(node), anchor) for anchor in self._anchors[group]]
@@ -135,7 +135,7 @@ class Batch:
     def _anchors(self) -> list[list[int]]:
         return [members[:_N_ANCHORS].tolist() for members in self._grouping.members]
 
-    def _follow_ups(self) -> Iterator[Question]:
+    def _follow_ups(self) -> Iterator[EquivalentPairs]:
         """The next try of each open seeker, open row and doubtful member."""
         grouping = self._grouping
         for node, ranked in self._open_seekers:
@@ -170,10 +170,10 @@ class Batch:
                 seekers.append((int(self._nodes[index]), ranked.tolist()))
         return seekers
 
-    def _second_tries(self) -> Iterator[Question]:
+    def _second_tries(self) -> Iterator[EquivalentPairs]:
         return (self._about(node, ranked[1]) for node, ranked in self._open_seekers if ranked[1:])
 
-    def _checks(self) -> Iterator[Question]:
+    def _checks(self) -> Iterator[EquivalentPairs]:
         """The least likely of the members that one "yes" has made, against another member."""
         grouping = self._grouping
         pairs, votes = grouping.answered.pairs, grouping.answered.votes
@@ -196,7 +196,7 @@ class Batch:
         missing = wanted - self._is_asked[self._map.medoids].sum()
         return float(np.clip(missing / max(room, 1), _MIN_SEEKING_SHARE, _MAX_SEEKING_SHARE))
 
-    def _comparisons(self, min_chance: float) -> dict[tuple[float, int], Question]:
+    def _comparisons(self, min_chance: float) -> dict[tuple[float, int], EquivalentPairs]:
         """Of two groups, under the number of rows that a merge would put right, the most first."""
         grouping = self._grouping
         chances = grouping.chances_of_same
@@ -210,7 +210,7 @@ class Batch:
             for place, first, second in zip(best, *np.divmod(best, len(chances)), strict=True)
         }
 
-    def _doubtful_rows(self) -> dict[tuple[float, int], Question]:
+    def _doubtful_rows(self) -> dict[tuple[float, int], EquivalentPairs]:
         """Each cell's most doubtful row, under the number of rows that it should put right."""
         cells = self._map.cells
         second, first = np.partition(self._grouping.beliefs, -2, axis=1)[:, -2:].T

@@ -15,7 +15,7 @@ from sdulearn.tables.labels import match_listing
 from sdulearn.tables.spec import TableSpec
 from sdulearn.tables.task import side_file_options
 
-MAX_NAME_LENGTH = 60
+_MAX_NAME_LENGTH = 60
 
 # In a column of notes, it marks the lines that the page wrote, and may remove.
 _MARK = "named on the page"
@@ -100,8 +100,8 @@ def names_beside(pairs: Path) -> Path:
 def check_name(name: str) -> str:
     """The name without spare spaces, if a file of labels can hold it. It may be empty."""
     name = " ".join(name.split())
-    if len(name) > MAX_NAME_LENGTH or not name.isprintable():
-        raise InputError(f"Give a name of at most {MAX_NAME_LENGTH} printable characters.")
+    if len(name) > _MAX_NAME_LENGTH or not name.isprintable():
+        raise InputError(f"Give a name of at most {_MAX_NAME_LENGTH} printable characters.")
     if name and cell_key(name) in {*MISSING, "-1"}:
         raise InputError(f"In a file of labels, {name!r} means unknown. Give another name.")
     if escape_formula(name) != name:

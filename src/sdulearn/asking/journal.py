@@ -11,13 +11,13 @@ from sdulearn.asking.screens import Screen
 from sdulearn.core.errors import InputError
 
 # Each holds a copy of the files. Beyond them, answers are taken back one by one.
-_MAX_STEPS = 100
+_MAX_CHANGES = 100
 
 _Files = tuple[str, bytes | None]
 
 
 @dataclass(frozen=True)
-class Step:
+class Change:
     description: str
     screen: Screen | None
     """That of an answer."""
@@ -29,14 +29,14 @@ class Journal:
     def __init__(self, log: AnswerLog, names: GroupNames) -> None:
         self._log = log
         self._names = names
-        self._steps: deque[Step] = deque(maxlen=_MAX_STEPS)
+        self._changes: deque[Change] = deque(maxlen=_MAX_CHANGES)
 
     @property
-    def last(self) -> Step | None:
-        return self._steps[-1] if self._steps else None
+    def last(self) -> Change | None:
+        return self._changes[-1] if self._changes else None
 
     @contextmanager
-    def step(self, description: str, screen: Screen | None = None) -> Iterator[None]:
+    def change(self, description: str, screen: Screen | None = None) -> Iterator[None]:
         """All of the block's changes stand, or none."""
         before = self._files()
         try:
@@ -44,15 +44,15 @@ class Journal:
         except Exception:
             self._restore(before)
             raise
-        self._steps.append(Step(description, screen, before, self._files()))
+        self._changes.append(Change(description, screen, before, self._files()))
 
-    def undo(self) -> Step:
-        step = self._steps[-1]
-        if self._files() != step.after:
-            self._steps.clear()
+    def undo(self) -> Change:
+        last = self._changes[-1]
+        if self._files() != last.after:
+            self._changes.clear()
             raise InputError("Another program has changed the files since, so nothing was undone.")
-        self._restore(step.before)
-        return self._steps.pop()
+        self._restore(last.before)
+        return self._changes.pop()
 
     def _files(self) -> _Files:
         return self._log.file.read(), self._names.content()

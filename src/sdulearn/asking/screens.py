@@ -52,7 +52,7 @@ class Screen:
 def screen_for(
     question: Question, asked: AskedPairs, groups: Groups | None, names: Names, *, may_pick: bool
 ) -> Screen:
-    group = None if groups is None else group_in_question(question, groups)
+    group = None if groups is None else _group_in_question(question, groups)
     if groups is None or group is None:
         return Screen([Option(question, [question.b])])
     options = [_option(question, group, names)]
@@ -71,7 +71,7 @@ def screen_for(
     return Screen([replace(one, members=one.members[:_N_MEMBERS_TO_PICK_BY]) for one in options])
 
 
-def group_in_question(question: Question, groups: Groups) -> Group | None:
+def _group_in_question(question: Question, groups: Groups) -> Group | None:
     """The group that the row `b` stands for, if it stands for one."""
     if question.origin in (Origin.RANDOM, Origin.MEMBER_CHECK):
         return None

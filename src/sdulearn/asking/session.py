@@ -116,7 +116,7 @@ class AnnotationSession:
                 raise StaleTurnError
             answers = screen.answers(answer, picked)
             description = screen.described(answer, picked)
-            with self._journal.step(description, screen):
+            with self._journal.change(description, screen):
                 self._log.record(answers)
             is_placed = answer == "same" and len(screen.options) > 1
             queue.advance(self._log.asked, placed=screen.question.a if is_placed else None)
@@ -131,8 +131,8 @@ class AnnotationSession:
                 screen: Screen | None = self._lay_out(self._log.remove_last())
                 description = "the last answer"
             else:
-                step = self._journal.undo()
-                screen, description = step.screen, step.description
+                change = self._journal.undo()
+                screen, description = change.screen, change.description
             self._start_anew(screen)
             self._have_changed(f"Undone: {description}.")
 
@@ -144,7 +144,7 @@ class AnnotationSession:
                 raise InputError("The list of answers has changed. Look again.")
             question = Question(*rows, Origin(asked.origins[0]))
             description = f"answer {number} is now “{answer}”"
-            with self._journal.step(description):
+            with self._journal.change(description):
                 self._log.record({question: answer})
             self._start_anew()
             self._have_changed(f"Saved: {description}.")
@@ -159,7 +159,7 @@ class AnnotationSession:
                     self.move(group.members, other.number)
                     return
             description = f"{group.title(names)} is now {f'called {name}' if name else 'unnamed'}"
-            with self._journal.step(description):
+            with self._journal.change(description):
                 self._names.drop(group.members)
                 if name:
                     self._names.give(group.members[0], name)
@@ -180,7 +180,7 @@ class AnnotationSession:
             whole = next((one for one in groups.each if set(one.members) == set(rows)), None)
             moved = whole.title(names) if whole else f"{len(rows)} item{'s' * (len(rows) > 1)}"
             description = f"{moved} went into {target.title(names) if target else 'a new group'}"
-            with self._regrouper.moving(rows), self._journal.step(description):
+            with self._regrouper.moving(rows), self._journal.change(description):
                 self._keep_names(groups, rows, target)
                 self._log.record(correction)
             self._start_anew()
@@ -192,7 +192,7 @@ class AnnotationSession:
             group = groups.numbered(number)
             correction = corrections.dissolve(self._log.asked, groups, group, self._pool.n_classes)
             description = f"{group.title(self._names.by_row)} was dissolved"
-            with self._journal.step(description):
+            with self._journal.change(description):
                 self._names.drop(group.members)
                 self._log.record(correction)
             self._start_anew()

@@ -10,22 +10,23 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
-from sdulearn.asking.choice import Batch, Question, first_questions
+from sdulearn.asking.choice import Batch, EquivalentPairs, first_questions
 from sdulearn.asking.unasked import Pair, UnaskedPairs
 from sdulearn.core.arrays import ARRAY_CHECKS, Matrix, Positions, from_torch
 from sdulearn.core.copies import originals_in, without_copies
 from sdulearn.core.errors import InputError
+from sdulearn.core.labels import NO_LABELS
 from sdulearn.core.pair_arguments import check_chosen, check_pairs
 from sdulearn.core.pairs import Supervision
 from sdulearn.core.settings import (
     COMMON_RULES,
     FRACTION,
-    MAX_CLASSES,
     N_CLASSES,
     check_settings,
     make_generator,
     number,
 )
+from sdulearn.models.pair.checks import allowed_classes
 from sdulearn.models.pair.groups.grouping import MAX_PAIRS, Answered, find_groups
 from sdulearn.models.pair.groups.row_map import map_rows
 from sdulearn.tables.encoder import TableEncoder
@@ -136,9 +137,7 @@ def suggest_pairs(
     # The random pairs go first, so that this batch's choices take none away from them.
     for place in np.flatnonzero(~is_chosen):
         pairs[place] = unasked.take_random(rng)
-    allowed = (
-        range(2, MAX_CLASSES + 1) if isinstance(n_classes, str) else range(n_classes, n_classes + 1)
-    )
+    allowed = allowed_classes(None if isinstance(n_classes, str) else n_classes, NO_LABELS)
     useful = _useful_pairs(X, supervision, asked, unasked, allowed, n=int(is_chosen.sum()), rng=rng)
     for place in np.flatnonzero(is_chosen):
         pairs[place] = next(useful, None) or unasked.take_random(rng)
@@ -185,7 +184,7 @@ def _useful_pairs(
     is_asked = np.isin(np.arange(len(row_map.rows)), row_map.nodes_of(X, asked))
     taken: list[Pair] = []
 
-    def take(question: Question) -> bool:
+    def take(question: EquivalentPairs) -> bool:
         pairs = (tuple(row_map.rows[list(nodes)].tolist()) for nodes in question)
         pair = unasked.take_first((a, b) for a, b in pairs if (X[[a]] != X[[b]]).sum())
         taken.extend([pair] if pair else [])

@@ -19,8 +19,7 @@ from sdulearn.asking.items import thumbnail
 from sdulearn.asking.session import AnnotationSession, StaleTurnError, Step
 from sdulearn.asking.views import View
 from sdulearn.core.errors import InputError
-
-HOST = "127.0.0.1"
+from sdulearn.core.processes import LOOPBACK
 
 _PAGE_FOLDER = Path(__file__).with_name("static")
 # Twice the width of a side of the page, for dense screens.
@@ -60,7 +59,7 @@ def build_app(session: AnnotationSession, token: str, *, on_finish: Callable[[],
     app = FastAPI(openapi_url=None)  # Its pages of documentation load scripts from the internet.
     app.middleware("http")(partial(_guard, token))
     # A site can point its own name at 127.0.0.1, and would then count as this page.
-    app.add_middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])
+    app.add_middleware(TrustedHostMiddleware, allowed_hosts=[LOOPBACK, "localhost"])
     app.mount(f"/{token}", _routes(session, on_finish))
     return app
 

@@ -22,12 +22,13 @@ from sdulearn.asking.screens import screen_for
 from sdulearn.asking.session import AnnotationSession
 from sdulearn.asking.sheet_layout import sheet_of_groups, sheet_of_questions
 from sdulearn.asking.sheets import check_sheet, write_sheet
-from sdulearn.asking.web import HOST, new_token, serve
+from sdulearn.asking.web import new_token, serve
 from sdulearn.cli.fit import build_estimator, fit, fit_model, labels_file
 from sdulearn.cli.options import Ask, Fit
 from sdulearn.core.atomic import remove_drafts
 from sdulearn.core.errors import InputError, without_data_warnings
-from sdulearn.core.processes import choose_port
+from sdulearn.core.permissions import OWNER_ONLY
+from sdulearn.core.processes import LOOPBACK, choose_port
 from sdulearn.persistence.model_file import check_is_model, load
 from sdulearn.tables.classifier import as_table_model
 from sdulearn.tables.io.paths import check_outputs
@@ -36,7 +37,6 @@ from sdulearn.tables.io.paths import check_outputs
 _DEFAULT_SHEET_SIZES = {"answer": 100, "name": 1, "measure": 300}
 _USUAL_PORT = 8765
 _USUAL_MODEL = Path("model.sdu")
-_OWNER_ONLY = 0o600
 # A browser that has to start first has read its file by then.
 _SECONDS_TO_OPEN = 30
 
@@ -102,8 +102,8 @@ def _ask_on_page(options: Fit, asking: Ask) -> None:
     check_outputs([path, names_beside(path), options.output], [options.points, *earlier])
     port = choose_port(asking.port, usual=_USUAL_PORT, flag="--port")
     token = new_token()
-    address = f"http://{HOST}:{port}/{token}/"
-    with sole_writer(path), socket.create_server((HOST, port)) as listener:
+    address = f"http://{LOOPBACK}:{port}/{token}/"
+    with sole_writer(path), socket.create_server((LOOPBACK, port)) as listener:
         for file in (path.resolve(), names_beside(path)):
             remove_drafts(file)
         session = open_session(options, asking)
@@ -127,7 +127,7 @@ def _open_in_browser(address: str, *, beside: Path) -> None:
     """By way of a file that only this account can read, since a command line shows to all."""
     file = beside.resolve().with_name(f"{beside.stem}.open.html")
     file.unlink(missing_ok=True)
-    file.touch(_OWNER_ONLY)
+    file.touch(OWNER_ONLY)
     file.write_text(f'<meta http-equiv="refresh" content="0; url={address}">')
     remove = threading.Timer(_SECONDS_TO_OPEN, file.unlink, kwargs={"missing_ok": True})
     remove.daemon = True

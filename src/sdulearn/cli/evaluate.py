@@ -30,7 +30,7 @@ from sdulearn.evaluation.measurement import Measurement
 from sdulearn.evaluation.metrics import Metrics
 from sdulearn.evaluation.reasons import Reason
 from sdulearn.evaluation.scorers import needed_rows, pair_scorer
-from sdulearn.expansions.capabilities import HasThreat
+from sdulearn.expansions.capabilities import own_epsilon
 from sdulearn.tables.classifier import norm_of
 from sdulearn.tables.ids import Points
 from sdulearn.tables.io.raw_table import RawTable
@@ -83,13 +83,11 @@ class _Evaluator(OpenedModel):
         self._options = options
         self._classes = [str(name) for name in self.model.classes_]
         estimator = self.model.estimator_
-        trained_for = estimator.epsilon if isinstance(estimator, HasThreat) else 0.0
+        usual_epsilon = own_epsilon(estimator) or _DEFAULT_EPSILON
         # Another threshold makes other predictions than those that were measured.
         self._measured = None if options.threshold else Measurement.stored_in(estimator)
         self._ball = AttackPlan(
-            epsilon=(trained_for or _DEFAULT_EPSILON)
-            if options.epsilon is None
-            else options.epsilon,
+            epsilon=usual_epsilon if options.epsilon is None else options.epsilon,
             norm=options.norm or norm_of(self.model),
             fixed=self.encoder.discrete_features,
             max_rows=_MAX_ATTACKED_ROWS,

@@ -36,10 +36,10 @@ from sdulearn.expansions.capabilities import (
     EstimatesAccuracy,
     EstimatesErrors,
     HasClassShare,
-    HasThreat,
     LearnsManyClasses,
     MayUseGraph,
     WithholdsEstimates,
+    own_epsilon,
 )
 from sdulearn.tables.answerers import records_of
 from sdulearn.tables.answers import AnswerTable
@@ -215,8 +215,8 @@ class FitSummary:
     def _method(self) -> Iterator[Line]:
         estimator = self.model.estimator_
         text = self.method
-        if isinstance(estimator, HasThreat) and estimator.epsilon > 0:
-            text += f", trained for epsilon {estimator.epsilon:g}"
+        if epsilon := own_epsilon(estimator):
+            text += f", trained for epsilon {epsilon:g}"
         if isinstance(estimator, MayUseGraph) and estimator.uses_graph_:
             text += "; every row taught it, through a neighbour graph"
         if not isinstance(estimator, Certifiable):

@@ -14,6 +14,7 @@ from sdulearn.core.devices import free_bytes
 Matrix = Any
 """An (n_rows, n_features) NumPy array, or a SciPy matrix in CSR form."""
 Floats = NDArray[np.float64]
+Float32s = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.int64]
 Positions = NDArray[np.int64]

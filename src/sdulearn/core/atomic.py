@@ -8,9 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sdulearn.core.errors import InputError
-from sdulearn.core.permissions import allowed_mode
+from sdulearn.core.permissions import OWNER_ONLY, allowed_mode
 
-_OWNER_ONLY = 0o600
 _TAG_LENGTH = 8
 
 
@@ -28,7 +27,7 @@ def atomic_path(path: Path, *, durable: bool = False) -> Iterator[Path]:
     draft = path.with_name(f".{uuid.uuid4().hex[:_TAG_LENGTH]}-{path.name}")
     try:
         if path.exists():
-            draft.touch(_OWNER_ONLY)  # The old file may be private, so its draft must be.
+            draft.touch(OWNER_ONLY)  # The old file may be private, so its draft must be.
         yield draft
         if durable:
             with draft.open("rb+") as stream:

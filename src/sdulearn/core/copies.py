@@ -71,8 +71,7 @@ def count_once(
     X: Matrix, supervision: Supervision, labels: Labels = NO_LABELS
 ) -> tuple[Supervision, Labels]:
     """Both without copies."""
-    single_rows = np.concatenate([supervision.unlabeled, labels.rows])
-    originals = originals_in(X, replace(supervision, unlabeled=single_rows))
+    originals = originals_in(X, supervision.including(labels.rows))
     if (originals == np.arange(len(originals))).all():
         return supervision, labels
     rows, firsts = np.unique(originals[labels.rows], return_index=True)

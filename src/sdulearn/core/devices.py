@@ -19,6 +19,7 @@ from sdulearn.core.errors import InputError, TooLargeError, setting, warn_data
 
 CPU = torch.device("cpu")
 GIB = 1 << 30
+FLOAT32_BYTES = 4
 
 # torch has one precision for the whole process, so threads must take turns to change it.
 _PRECISION_LOCK = Lock()
@@ -32,7 +33,6 @@ _MAX_DEFAULT_BUDGET = 8 * GIB
 _MAX_BUDGET_FOR_MEMORY_MAP = 7 * GIB // 4
 # BLAS rounds differently by where a matrix starts, and torch starts its own at multiples of this.
 _ALIGNMENT_BYTES = 64
-_FLOAT32_BYTES = 4
 
 
 def resolve_device(name: str | torch.device) -> torch.device:
@@ -199,8 +199,8 @@ def allocate(n_rows: int, n_columns: int, device: torch.device) -> Tensor:
     if device.type == "cuda":
         return torch.empty(n_rows, n_columns, dtype=torch.float32, device=device)
     size = n_rows * n_columns
-    padding = _ALIGNMENT_BYTES // _FLOAT32_BYTES
+    padding = _ALIGNMENT_BYTES // FLOAT32_BYTES
     # NumPy asks for huge pages, which fill several times faster than torch's.
     flat = torch.from_numpy(np.empty(size + padding, np.float32))
-    start = (-flat.data_ptr() % _ALIGNMENT_BYTES) // _FLOAT32_BYTES
+    start = (-flat.data_ptr() % _ALIGNMENT_BYTES) // FLOAT32_BYTES
     return flat[start : start + size].view(n_rows, n_columns)

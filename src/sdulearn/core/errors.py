@@ -57,6 +57,10 @@ class MissingCellsWarning(DataWarning):
     """Missing cells were filled."""
 
 
+class OutsideDataWarning(DataWarning):
+    """Some rows to predict lie far outside the training data."""
+
+
 class StoredRowsWarning(DataWarning):
     """A model file holds training rows."""
 

@@ -6,15 +6,12 @@ set of them serves every fold.
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from torch import Tensor
 
-from sdulearn.core.arrays import Positions, blocks
+from sdulearn.core.arrays import Float32s, Positions, blocks
 from sdulearn.core.training_data import TrainingData
-
-_Float32s = NDArray[np.float32]
 
 N_NEIGHBOURS = 20
 # Distances on this many principal components are cheaper than on all, and less noisy.
@@ -60,7 +57,7 @@ def edge_weights(squared_distances: Tensor, neighbours: Tensor) -> sparse.csr_ar
 
 def spectral_coordinates(
     weights: sparse.csr_array, n_coordinates: int, rng: np.random.Generator
-) -> _Float32s:
+) -> Float32s:
     """A unit vector for each node, as (n_nodes, n_coordinates)."""
     eigenvalues, eigenvectors = smoothest_eigenvectors(weights, n_coordinates, rng)
     floor = max(_EIGENVALUE_FLOOR * float(eigenvalues.max()), _MIN_EIGENVALUE)
@@ -129,7 +126,7 @@ def nearest_neighbours(points: Tensor) -> tuple[Tensor, Tensor]:
 
 def smoothest_eigenvectors(
     weights: sparse.csr_array, count: int, rng: np.random.Generator
-) -> tuple[_Float32s, _Float32s]:
+) -> tuple[Float32s, Float32s]:
     """The `count` least eigenvalues of the normalised Laplacian, and its (n_nodes, count) vectors.
 
     It is a subspace iteration with Chebyshev filters. Unlike Lanczos' method, that finds all of a
@@ -150,7 +147,7 @@ def smoothest_eigenvectors(
     return (1 - eigenvalues[::-1][:count]).clip(min=0), vectors[order.argsort(), :count]
 
 
-def _chebyshev_filter(adjacency: sparse.csr_array, vectors: _Float32s, cutoff: float) -> _Float32s:
+def _chebyshev_filter(adjacency: sparse.csr_array, vectors: Float32s, cutoff: float) -> Float32s:
     """Magnify the parts of `vectors` whose eigenvalues are above `cutoff`, and bound the rest."""
     identity = sparse.eye_array(adjacency.shape[0], dtype=np.float32)
     # This maps the eigenvalues from −1 to `cutoff` onto [−1, 1], and doubles them.

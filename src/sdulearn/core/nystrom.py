@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from sdulearn.core.arrays import Positions, blocks
-from sdulearn.core.devices import allocate, solver_bytes
+from sdulearn.core.devices import FLOAT32_BYTES, allocate, solver_bytes
 from sdulearn.core.kernels import kernel_to, rbf_kernel
 from sdulearn.core.linalg import add_rows
 from sdulearn.core.training_data import TrainingData
@@ -26,7 +26,6 @@ _MAX_VECTORS_TO_TILE = 8
 _N_TILES = 8
 # Blocks are this many times the usual size, since each product pays a fixed cost for every block.
 _BLOCK_FACTOR = 4
-_FLOAT32_BYTES = 4
 
 
 def choose_centres(
@@ -178,7 +177,7 @@ class KernelOperator:
         """The leading blocks that fit in what the solver leaves of the budget."""
         n_centres = len(self.centres)
         spare_bytes = self.data.budget - solver_bytes(n_centres, self.data.X.shape[0])
-        max_rows = spare_bytes // (_FLOAT32_BYTES * n_centres)
+        max_rows = spare_bytes // (FLOAT32_BYTES * n_centres)
         return [block for block in self._blocks if block.stop <= max_rows]
 
     def kernel_blocks(self) -> Iterator[tuple[slice, Tensor]]:

@@ -123,6 +123,10 @@ class Supervision:
             votes=None if self.votes is None else self.votes.select(keep),
         )
 
+    def including(self, rows: Positions) -> "Supervision":
+        """The same with further single `rows`, such as labelled ones, after the unlabeled."""
+        return replace(self, unlabeled=np.concatenate([self.unlabeled, rows]))
+
     def drawn_at_random(self) -> "Supervision":
         """The same without the chosen pairs. It is all that an estimate may read."""
         if self.is_chosen is None:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+OWNER_ONLY = stat.S_IRUSR | stat.S_IWUSR
+
 # Like the umask, this holds for all the threads of the process.
 _withheld = 0
 

@@ -27,7 +27,7 @@ from sdulearn.evaluation.noise_rates import (
     estimate_many_class_error_rates,
     no_among_surest,
 )
-from sdulearn.evaluation.reasons import Reason, Withheld, suggests_more_classes
+from sdulearn.evaluation.reasons import Reason, Withheld
 from sdulearn.evaluation.risks import accuracy_from_one_kind
 
 Logits = Callable[[Positions], Floats]
@@ -99,11 +99,6 @@ class Assessment:
     def withheld_code(self) -> str | None:
         """`reason` as a plain string, which an estimator keeps as `withheld_code_`."""
         return None if self.reason is None else self.reason.value
-
-    @property
-    def suggests_more_classes(self) -> bool:
-        """Whether more than two classes would explain why the accuracy is withheld."""
-        return suggests_more_classes(self.reason)
 
     def withheld(self, why: Reason | Withheld) -> "Assessment":
         """The same without the estimates, as in `withheld(Reason.PREFERS_MORE_CLASSES)`."""

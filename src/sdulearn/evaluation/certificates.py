@@ -16,7 +16,7 @@ from sdulearn.attacks.limits import ChangeLimits
 from sdulearn.core.arrays import Floats, Mask
 from sdulearn.core.linalg import get_norm
 from sdulearn.expansions.branch_and_bound import prove_boxes
-from sdulearn.expansions.capabilities import HasThreat
+from sdulearn.expansions.capabilities import own_norm
 
 
 def certified_radius(
@@ -28,7 +28,7 @@ def certified_radius(
     """
     function, rows = check_inputs(model, X, threshold)
     if norm is None:
-        norm = model.norm if isinstance(model, HasThreat) else "l2"
+        norm = own_norm(model)
     return function.over_rows(partial(function.radius_in, get_norm(norm)), rows)
 
 

@@ -262,9 +262,9 @@ class RobustnessEvaluator:
         uncertified = self._correct & (self._radius < epsilon)
         tried = uncertified & self._attacked
         spared = uncertified & ~self._attacked
-        survival_rate = survives_attack[tried].sum() / max(tried.sum(), 1)
+        tried_rate = survives_attack[tried].sum() / max(tried.sum(), 1)
         measured = self._scorer.accuracy(self._indices, survives_attack & ~spared)
-        return measured + float(survival_rate * spared.mean())
+        return measured + float(tried_rate * spared.mean())
 
     def _flip(self, attack: Attack, among: Mask, epsilon: float) -> Positions:
         """Attack some rows, and return those that were flipped."""

@@ -9,7 +9,6 @@ import torch
 
 from sdulearn.core.arrays import (
     Floats,
-    Mask,
     Matrix,
     Positions,
     blocks,
@@ -17,7 +16,7 @@ from sdulearn.core.arrays import (
     read_rows,
 )
 from sdulearn.core.devices import CPU
-from sdulearn.core.errors import DataWarning
+from sdulearn.core.errors import OutsideDataWarning, warn_data
 
 UNCOVERED_SHARE = 0.04
 """Of ordinary rows, a model that looks for new classes marks this share too."""
@@ -26,10 +25,6 @@ UNCOVERED_SHARE = 0.04
 _MAX_CELLS = 2_000_000
 # but from no fewer rows than this, however wide they are.
 _MIN_ROWS = 500
-
-
-class OutsideDataWarning(DataWarning):
-    """Some rows to predict lie far outside the training data."""
 
 
 def feature_ranges(X: Matrix, rows: Positions) -> Floats:
@@ -54,13 +49,8 @@ def distance_outside(X: Matrix, ranges: Floats) -> Floats:
     return distances
 
 
-def warn_if_outside(is_outside: Mask) -> None:
-    """Give one warning for all the rows that the (n_rows,) mask marks."""
-    warn_of_outside_rows(int(is_outside.sum()), len(is_outside))
-
-
 def warn_of_outside_rows(n_outside: int, n_rows: int, usual_share: float = 0.0) -> None:
-    """The same for rows that have been counted, if they are clearly more than the `usual_share`."""
+    """Give one warning for all such rows, if they are clearly more than the `usual_share`."""
     expected = usual_share * n_rows
     if n_outside > 2 * expected + 3 * expected**0.5:
         message = (
@@ -68,7 +58,7 @@ def warn_of_outside_rows(n_outside: int, n_rows: int, usual_share: float = 0.0) 
             "so their predictions are guesses, however large their scores and radii. Check their "
             "values and units, and whether they are of a new class."
         )
-        warnings.warn(message, OutsideDataWarning, stacklevel=2)
+        warn_data(message, OutsideDataWarning)
 
 
 @contextmanager

@@ -45,7 +45,7 @@ class RobustMetrics(Record):
     """The paper's PGD: ten steps of a fixed length."""
     pgd10_hit: float | None = None
     box: float | None = None
-    """The black-box attack, for a model with no gradient."""
+    """The black-box attack, for a model that has no gradient or may hide it."""
     box_hit: float | None = None
     worst: float | None = None
     """The share of rows that survive every attack."""
@@ -84,10 +84,12 @@ def class_indices(labels: ArrayLike, classes: NDArray[Any]) -> Indices:
     return pd.factorize(listed, use_na_sentinel=False)[0][len(classes) :]
 
 
-def class_logits(model: Any, X: ArrayLike) -> Floats:
-    """A model's `decision_function` as (n_rows, n_classes). Of two classes, class 0 scores 0."""
+def class_logits(model: Any, X: ArrayLike, threshold: float = 0.0) -> Floats:
+    """A model's `decision_function` as (n_rows, n_classes). Of two, class 0 has `threshold`."""
     scores = model.decision_function(X)
-    return scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
+    if scores.ndim == 2:
+        return scores
+    return np.column_stack([np.full(len(scores), threshold), scores])
 
 
 def matching_names(predicted: Indices, true: Indices, n_classes: int) -> Indices:

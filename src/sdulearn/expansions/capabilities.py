@@ -62,7 +62,7 @@ class WithholdsEstimates(Protocol):
 
 @runtime_checkable
 class EstimatesErrors(Protocol):
-    """Estimates each class's recall and precision, and upper bounds on wrong "yes" and "no"."""
+    """Estimates each class's recall and precision, and the rates of wrong "yes" and "no"."""
 
     recall_: NDArray[np.float64]
     precision_: NDArray[np.float64]
@@ -108,6 +108,16 @@ class HasThreat(Protocol):
 
     epsilon: float
     norm: str
+
+
+def own_epsilon(model: object) -> float:
+    """The size of the changes that a model trains against, which is 0 if it has no threat."""
+    return model.epsilon if isinstance(model, HasThreat) else 0.0
+
+
+def own_norm(model: object) -> str:
+    """The norm of a model's threat, and so of its radii. It is ℓ₂ if it has no threat."""
+    return model.norm if isinstance(model, HasThreat) else "l2"
 
 
 @runtime_checkable

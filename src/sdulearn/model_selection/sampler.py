@@ -17,7 +17,7 @@ from scipy.stats import qmc
 
 from sdulearn.models.spaces import Choices, SearchSpace, Setting
 
-N_OPENING_TRIALS = 12
+_N_OPENING_TRIALS = 12
 
 RETRIES_SLOT = "retries_slot"
 """The attribute of a trial that repeats a lost one."""
@@ -40,8 +40,8 @@ class SlotSampler(BaseSampler):
     def before_trial(self, study: optuna.Study, trial: FrozenTrial) -> None:
         slot = slot_of(study, trial.number)
         seed = int(np.random.SeedSequence([self._seed, slot]).generate_state(1)[0])
-        tpe = TPESampler(seed=seed, constant_liar=False, n_startup_trials=N_OPENING_TRIALS)
-        fixed = self._opening_settings(slot) if slot < N_OPENING_TRIALS else {}
+        tpe = TPESampler(seed=seed, constant_liar=False, n_startup_trials=_N_OPENING_TRIALS)
+        fixed = self._opening_settings(slot) if slot < _N_OPENING_TRIALS else {}
         self._inner = PartialFixedSampler(fixed, tpe)
 
     def infer_relative_search_space(self, *arguments: Any) -> dict[str, BaseDistribution]:
@@ -55,7 +55,7 @@ class SlotSampler(BaseSampler):
 
     def _opening_settings(self, slot: int) -> dict[str, Setting]:
         names = sorted(self._space)
-        hypercube = qmc.LatinHypercube(len(names), rng=self._seed).random(N_OPENING_TRIALS)
+        hypercube = qmc.LatinHypercube(len(names), rng=self._seed).random(_N_OPENING_TRIALS)
         shares = zip(names, hypercube[slot], strict=True)
         return {name: self._space[name].at(float(share)) for name, share in shares}
 

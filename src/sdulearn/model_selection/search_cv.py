@@ -21,9 +21,10 @@ from sdulearn.evaluation.metrics import class_logits
 from sdulearn.expansions.capabilities import (
     Certifiable,
     HasClassShare,
-    HasThreat,
     KnowsItsData,
     Probabilistic,
+    own_epsilon,
+    own_norm,
 )
 from sdulearn.model_selection.cross_val import RULES, Problem, make_problem
 from sdulearn.model_selection.sampler import make_pruner
@@ -217,12 +218,11 @@ class PairSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             space = _default_space(self.estimator, problem.median_squared_distance)
         else:
             space = _checked_space(self.search_space, self.estimator)
-        has_threat = isinstance(self.estimator, HasThreat)
         scoring = Scoring(
             prior=problem.prior,
             wrong_answers=self.wrong_answers,
-            epsilon=self.estimator.epsilon if has_threat else 0.0,
-            norm=self.estimator.norm if has_threat else "l2",
+            epsilon=own_epsilon(self.estimator),
+            norm=own_norm(self.estimator),
             attacked_weight=self.attacked_weight,
         )
 

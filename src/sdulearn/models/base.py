@@ -2,7 +2,6 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -32,10 +31,10 @@ from sdulearn.core.pairs import Supervision
 from sdulearn.core.settings import COMMON_RULES, Rule, check_settings, make_generator
 from sdulearn.core.training_data import TrainingData
 from sdulearn.evaluation.assessment import warn_learned_nothing
-from sdulearn.evaluation.extent import distance_outside, feature_ranges, warn_if_outside
+from sdulearn.evaluation.extent import distance_outside, feature_ranges, warn_of_outside_rows
 from sdulearn.evaluation.measurement import STORED_AS
 from sdulearn.expansions.base import Expansion, ExpansionModule, FittedFunction
-from sdulearn.expansions.capabilities import HasThreat
+from sdulearn.expansions.capabilities import own_norm
 
 # A gamma is hopeless if the kernel is below e^(−30) even among the closest 1% of the pairs of rows.
 _CLOSE_SHARE = 0.01
@@ -111,7 +110,7 @@ class BasePairClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _check_rows_to_predict(self, X: ArrayLike) -> Matrix:
         """`_check_rows`, with a warning of any rows that lie far outside the training data."""
         X = self._check_rows(X)
-        warn_if_outside(self._is_outside_data(X))
+        warn_of_outside_rows(int(self._is_outside_data(X).sum()), X.shape[0])
         return X
 
     def _check_training_rows(self, X: ArrayLike) -> Matrix:
@@ -244,7 +243,7 @@ class ExpansionClassifier(BasePairClassifier):
             check_varied(data)
             self.classes_ = labels.classes
             expansion = self._fit(data, supervision, labels, make_generator(self.random_state))
-            self._record_extent(data, rows_taking_part(supervision, labels))
+            self._record_extent(data, supervision.including(labels.rows).rows)
             if isinstance(expansion, Expansion):
                 expansion = self._oriented(expansion, checked_X, with_n_classes(labels, 2))
             self._expansion = expansion
@@ -269,7 +268,7 @@ class ExpansionClassifier(BasePairClassifier):
         """
         X = self._check_rows_to_predict(X)
         if norm is None:
-            norm = self.norm if isinstance(self, HasThreat) else "l2"
+            norm = own_norm(self)
         expansion = self._placed_expansion()
         return expansion.over_rows(partial(expansion.radius_in, get_norm(norm)), X)
 
@@ -311,12 +310,6 @@ def labels_swap_classes(labels: Labels, scores: NDArray[np.float64], prior: floa
             PriorConflictWarning,
         )
     return True
-
-
-def rows_taking_part(supervision: Supervision, labels: Labels) -> Positions:
-    """The paired, unlabeled and labelled rows, in order. `np.union1d` is far slower."""
-    single_rows = np.concatenate([supervision.unlabeled, labels.rows])
-    return replace(supervision, unlabeled=single_rows).rows
 
 
 def check_varied(data: TrainingData) -> None:

@@ -147,7 +147,7 @@ METHODS = {
         ablate={"pairs": _SHARES_OF_PAIRS},
     ),
     "supervised-trees": Method(
-        estimator="sdulearn.models.pair.boosting_classifier.SupervisedTreesReference",
+        estimator="sdulearn.models.references.SupervisedTreesReference",
         description="a ceiling: the model of pair-trees, given the true labels of the paired rows",
         ablate={"pairs": _SHARES_OF_PAIRS},
         labels=LabelAccess.PAIRED_LABELS,

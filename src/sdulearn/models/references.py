@@ -1,4 +1,4 @@
-"""The floor, the baseline and the ceiling that the report sets beside every method."""
+"""The floor, the baseline and the ceilings that the report sets beside every method."""
 
 from dataclasses import replace
 from numbers import Integral
@@ -18,7 +18,10 @@ from sdulearn.expansions.base import FittedFunction, LinearExpansion
 from sdulearn.expansions.prototypes import Prototypes, nearest_prototype
 from sdulearn.models.base import ExpansionClassifier
 from sdulearn.models.pair.base import KernelLikelihoodClassifier
+from sdulearn.models.pair.boosting_classifier import TreeClassifier
 from sdulearn.models.pair.engine import KernelLearner
+from sdulearn.models.pair.forest import Forest
+from sdulearn.models.pair.problem import PairProblem
 
 _N_CLASSES = {"n_classes": number("a whole number from 2 up", lambda count: count >= 2, Integral)}
 # More rows would hardly move the means.
@@ -141,3 +144,16 @@ class SupervisedReference(KernelLikelihoodClassifier):
         self._record_selection(contest.losses, contest.winner)
         self.prior_ = float(np.mean(labels.codes == 1))
         return self._record_kernel(contest.fit)
+
+
+class SupervisedTreesReference(TreeClassifier):
+    """PairBoostingClassifier's trees and search, given the true labels of the paired rows."""
+
+    _reads_answers: ClassVar[bool] = False
+
+    def _fit(self, problem: PairProblem) -> Forest:
+        self.classes_ = problem.labels.classes
+        self.prior_ = float(np.mean(problem.labels.codes == 1))
+        contest = self._learner(problem).fit(max(problem.n_classes, 2))
+        self._record_trees(contest)
+        return contest.fit.models.forests[0]

@@ -30,7 +30,7 @@ CLASSES = {
     "SemiBoostClassifier": "sdulearn.models.paper.semiboost:SemiBoostClassifier",
     "SlotSampler": "sdulearn.model_selection.sampler:SlotSampler",
     "SupervisedReference": "sdulearn.models.references:SupervisedReference",
-    "SupervisedTreesReference": "sdulearn.models.pair.boosting_classifier:SupervisedTreesReference",
+    "SupervisedTreesReference": "sdulearn.models.references:SupervisedTreesReference",
     "TableClassifier": "sdulearn.tables.classifier:TableClassifier",
     "VectorColumn": "sdulearn.tables.features:VectorColumn",
 }

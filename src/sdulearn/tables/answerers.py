@@ -25,7 +25,7 @@ _MIN_INFORMEDNESS = 0.35
 
 
 @dataclass(frozen=True)
-class Record:
+class TrackRecord:
     """Some answers against a model's classes. Half an answer of each kind is added to each rate."""
 
     n_answers: int
@@ -37,7 +37,7 @@ class Record:
     """Of `informedness`."""
 
     @classmethod
-    def of(cls, is_yes: Mask, is_together: Mask) -> "Record":
+    def of(cls, is_yes: Mask, is_together: Mask) -> "TrackRecord":
         counts = np.array([np.sum(~is_together), np.sum(is_together)]) + 1
         misses = np.array([np.sum(is_yes & ~is_together), np.sum(~is_yes & is_together)]) + 0.5
         wrong_yes, wrong_no = rates = misses / counts
@@ -49,7 +49,7 @@ class Record:
         return 1 - self.wrong_yes - self.wrong_no
 
 
-def records_of(answers: Answers, classes: NDArray[Any]) -> dict[str, Record]:
+def records_of(answers: Answers, classes: NDArray[Any]) -> dict[str, TrackRecord]:
     """Each named answerer's, by the (n_rows,) classes of a model."""
     names = sorted(set(answers.answerers) - {""})
     return {name: _record(answers, classes, answers.answerers == name) for name in names}
@@ -102,8 +102,8 @@ def _suspect(answers: Answers, classes: NDArray[Any], is_kept: Mask) -> str | No
     return worst if worst is not None and shortfall(worst) > _MIN_SHORTFALL else None
 
 
-def _record(answers: Answers, classes: NDArray[Any], among: Mask) -> Record:
-    return Record.of(answers.alike[among], np.equal(*classes[answers.pairs[among]].T))
+def _record(answers: Answers, classes: NDArray[Any], among: Mask) -> TrackRecord:
+    return TrackRecord.of(answers.alike[among], np.equal(*classes[answers.pairs[among]].T))
 
 
 def _classes(model: Any, X: Matrix) -> NDArray[Any]:

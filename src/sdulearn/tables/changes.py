@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sdulearn.attacks.limits import ChangeLimits
-from sdulearn.core.arrays import Matrix, read_rows
+from sdulearn.core.arrays import Floats, Matrix, read_rows
 from sdulearn.core.devices import CPU
 from sdulearn.core.errors import InputError, setting, suggestion, warn_data
 from sdulearn.core.linalg import ROUNDING
@@ -29,7 +29,6 @@ Change = str | Mapping[str, float | str]
 _EXAMPLE = "Income=5%,Age=2,Home=any"
 _AMOUNT = re.compile(r"(?:±|\+-|\+/-)?\s*(?P<size>[-+.\de]+)\s*(?P<unit>%|d|days?)?")
 
-Floats = NDArray[np.float64]
 MovableColumn = NumericColumn | CategoricalColumn | DateColumn | VectorColumn
 
 

@@ -20,7 +20,12 @@ from sdulearn.core.errors import InputError, warn_data
 from sdulearn.core.labels import accuracy_on_known
 from sdulearn.core.linalg import get_norm
 from sdulearn.core.pair_arguments import check_pairs
-from sdulearn.expansions.capabilities import Certifiable, HasThreat, KnowsItsData, Probabilistic
+from sdulearn.expansions.capabilities import (
+    Certifiable,
+    KnowsItsData,
+    Probabilistic,
+    own_norm,
+)
 from sdulearn.models.pair.classifier import PairClassifier
 from sdulearn.tables.answerers import fit_without_guessers
 from sdulearn.tables.answers import match_pairs
@@ -428,8 +433,7 @@ def table_model(
 
 def norm_of(model: TableClassifier) -> str:
     """The norm in which a fitted model gives its radii."""
-    estimator = model.estimator_
-    return model.norm or (estimator.norm if isinstance(estimator, HasThreat) else "l2")
+    return model.norm or own_norm(model.estimator_)
 
 
 def encoder_of(model: TableClassifier) -> Encoder:

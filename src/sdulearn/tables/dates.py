@@ -13,7 +13,7 @@ from sdulearn.tables.features import CellCounts, column_statistics
 from sdulearn.tables.io.cells import MISSING, cell_texts, fold
 from sdulearn.tables.io.raw_table import RawTable
 
-DATE_ORDERS = ("dmy", "mdy")
+_DATE_ORDERS = ("dmy", "mdy")
 
 # The season and the weekday are points on circles, which turn once in this many days.
 _PERIODS = (365.2425, 7.0)
@@ -119,7 +119,7 @@ class DateColumn:
 
 def check_date_order(order: str | None) -> None:
     """Refuse an unknown order of day and month."""
-    if order not in (None, *DATE_ORDERS):
+    if order not in (None, *_DATE_ORDERS):
         raise InputError(f"{setting('date_order')} is {order!r}. Choose dmy or mdy.")
 
 
@@ -159,7 +159,7 @@ def _days_in(
         order = None
     else:
         readings = {
-            name: days.fillna(_parse(dates, _FORMATS_BY_ORDER[name])) for name in DATE_ORDERS
+            name: days.fillna(_parse(dates, _FORMATS_BY_ORDER[name])) for name in _DATE_ORDERS
         }
         is_ambiguous = (readings["dmy"] - readings["mdy"]).abs() > 0
         n_read = {name: reading.count() for name, reading in readings.items()}

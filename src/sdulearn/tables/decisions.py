@@ -11,17 +11,16 @@ from scipy.special import expit, logit
 
 from sdulearn.attacks.limits import ChangeLimits
 from sdulearn.attacks.within_limits import attack_within_limits
-from sdulearn.core.arrays import Matrix, read_rows
+from sdulearn.core.arrays import Floats, Matrix, read_rows
 from sdulearn.core.devices import CPU
 from sdulearn.core.errors import InputError, setting
 from sdulearn.evaluation import attribution
 from sdulearn.evaluation.certificates import certified_radius, certified_within_limits
 from sdulearn.evaluation.extent import ignoring_outside_rows
+from sdulearn.evaluation.metrics import class_logits
 from sdulearn.expansions.capabilities import Certifiable, Differentiable, IsSearch, Probabilistic
 from sdulearn.models.pair.boosting_classifier import TreeClassifier
 from sdulearn.tables.encoder import Encoder
-
-Floats = NDArray[np.float64]
 
 # How far a probability may be from the logistic function of its score, as in single precision.
 _PROBABILITY_TOLERANCE = 1e-5
@@ -51,10 +50,7 @@ class DecisionRule:
 
     def class_scores(self, X: Matrix) -> Floats:
         """(n_rows, n_classes). The highest wins, and of equals the first."""
-        scores = self.estimator.decision_function(X)
-        if not self.has_two_classes:
-            return scores
-        return np.column_stack([np.full(len(scores), self.threshold), scores])
+        return class_logits(self.estimator, X, self.threshold)
 
     def predict(self, X: Matrix) -> NDArray[Any]:
         return self.estimator.classes_[self.class_scores(X).argmax(axis=1)]

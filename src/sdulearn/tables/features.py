@@ -138,7 +138,7 @@ class NumericColumn:
     def numbers(self, table: RawTable, column: str) -> NDArray[np.float64]:
         """The number in each cell of `table`'s `column`, or NaN where it is missing."""
         # The median of a column of 1 and 0 is one of the two.
-        return numbers_in(table, column, may_be_truth_values=self.fill in (0, 1))
+        return _numbers_in(table, column, may_be_truth_values=self.fill in (0, 1))
 
     def encode(
         self, table: RawTable, column: str, out: NDArray[np.float64], counts: CellCounts
@@ -155,7 +155,7 @@ class NumericColumn:
         out[:, 0] = (np.where(is_missing, self.fill, numbers) - self.offset) / self.scale
 
 
-def numbers_in(
+def _numbers_in(
     table: RawTable, column: str, *, may_be_truth_values: bool = False
 ) -> NDArray[np.float64]:
     """The number in each cell, or NaN where it is missing. Anything else is an error."""
@@ -389,7 +389,7 @@ def check_scaling(scaling: str) -> None:
 
 def scale_dense(table: RawTable, names: list[str], scaling: str) -> tuple[list[NumericColumn], str]:
     """The encodings of the columns `names`, and `scaling` with "auto" resolved."""
-    statistics = [column_statistics(numbers_in(table, name)) for name in names]
+    statistics = [column_statistics(_numbers_in(table, name)) for name in names]
     if scaling == "auto":
         scaling = _choose_scaling(statistics)
     lowest = min((column.minimum for column in statistics), default=0.0)

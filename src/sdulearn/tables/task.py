@@ -85,7 +85,7 @@ def load_task(
         answers = read_answers(pairs, rows, spec, may_be_empty=is_unfinished)
     known, labels_table = rows.labels, rows.table
     if labels is not None:
-        listing = read_listing(labels, answers.finder, spec, holds="label")
+        listing = _read_listing(labels, answers.finder, spec, holds="label")
         known, labels_table = listing.labels(len(rows)), listing.table
     if known is not None and all(label is None for label in known):
         warn_data(
@@ -94,7 +94,7 @@ def load_task(
         known = None
     members = []
     if groups is not None:
-        members = read_listing(groups, answers.finder, spec, holds="group").groups()
+        members = _read_listing(groups, answers.finder, spec, holds="group").groups()
     return Task(
         spec=spec,
         points=rows.with_ids_of(answers.finder),
@@ -162,7 +162,7 @@ def read_answers(
     return answers
 
 
-def read_listing(path: Path, finder: RowFinder, spec: TableSpec, *, holds: str) -> Listing:
+def _read_listing(path: Path, finder: RowFinder, spec: TableSpec, *, holds: str) -> Listing:
     """Read a file that names rows as `finder` expects. `holds` is "label" or "group"."""
     table = read_table(path, side_file_options(spec))
     return match_listing(table, finder, holds=holds, skip_unknown_ids=spec.skip_unknown_ids)

@@ -6,8 +6,12 @@ import pytest
 
 from problems import Problem, answer, gaussians, make_problem
 from sdulearn import PairBoostingClassifier, PairClassifier, QSGClassifier, SDUClassifier
-from sdulearn.core.errors import DataWarning, LabelConflictWarning, PriorConflictWarning
-from sdulearn.evaluation.extent import OutsideDataWarning
+from sdulearn.core.errors import (
+    DataWarning,
+    LabelConflictWarning,
+    OutsideDataWarning,
+    PriorConflictWarning,
+)
 from sdulearn.expansions.capabilities import HasClassShare
 
 

@@ -16,8 +16,8 @@ from sdulearn import InputError, PairBoostingClassifier
 from sdulearn.evaluation.evaluate import AttackPlan, evaluate_model
 from sdulearn.expansions.capabilities import Certifiable, Differentiable, LearnsManyClasses
 from sdulearn.models.pair import tree_search
-from sdulearn.models.pair.boosting_classifier import SupervisedTreesReference
-from sdulearn.models.pair.tree_search import ranks
+from sdulearn.models.pair.tree_search import column_ranks
+from sdulearn.models.references import SupervisedTreesReference
 
 pytestmark = pytest.mark.usefixtures("short_search")
 
@@ -51,7 +51,7 @@ def test_the_pilots_features_are_each_columns_ranks(form):
     X[:, 1] = 0
     X[:, 2] += 10
     rows = np.arange(3, 30, 2)
-    ours = ranks(form(X), rows).toarray()[rows]
+    ours = column_ranks(form(X), rows).toarray()[rows]
     expected = rankdata(X[rows], axis=0) / len(rows)
     np.testing.assert_allclose(ours - ours[0], expected - expected[0], atol=1e-12)
 

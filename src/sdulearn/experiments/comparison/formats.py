@@ -117,7 +117,7 @@ def _as_latex(table: Table) -> str:
     lines = [
         r"\begin{table}",
         r"\centering",
-        rf"\caption{{{latex_text(' '.join(caption))}}}",
+        rf"\caption{{{_latex_text(' '.join(caption))}}}",
         r"\smallskip",
         r"\setlength{\tabcolsep}{4pt}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
@@ -137,10 +137,10 @@ def _as_latex(table: Table) -> str:
 
 
 def _latex_row(cells: Sequence[str], *, is_bold: bool) -> str:
-    texts = [latex_text(cell) for cell in cells]
+    texts = [_latex_text(cell) for cell in cells]
     return " & ".join(rf"\textbf{{{text}}}" if is_bold else text for text in texts) + r" \\"
 
 
-def latex_text(text: str) -> str:
+def _latex_text(text: str) -> str:
     """LaTeX that shows the text as it is. A row must not start with [ or *, and no name does."""
     return _LIGATURE.sub(r"\1{}", " ".join(text.split()).translate(_LATEX))

@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 
 from sdulearn.core.arrays import Floats, Positions
+from sdulearn.evaluation.likeness import dyadic_variance
 
 ALPHA = 0.05
 
@@ -32,7 +33,8 @@ def paired_interval(
     by_row = first.mean(axis=0) - second.mean(axis=0)
     of_rows = _variance_of_mean(by_row)
     if pairs is not None:
-        of_rows = max(of_rows, _dyadic_variance(by_row, pairs))
+        residuals = (by_row - by_row.mean())[:, None] / len(by_row)
+        of_rows = max(of_rows, dyadic_variance(residuals, pairs).item())
     samples = [first - second] if len(first) == len(second) else [first, second]
     samples = [scores for scores in samples if len(scores) > 1]
     of_seeds = [_variance_of_mean(scores.mean(axis=1)) for scores in samples]
@@ -57,13 +59,6 @@ def _interaction_variance(scores: Floats) -> float:
     n_seeds, n_rows = scores.shape
     residuals = scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True) + scores.mean()
     return float(np.sum(residuals**2) / max((n_seeds - 1) * (n_rows - 1), 1) / scores.size)
-
-
-def _dyadic_variance(values: Floats, pairs: Positions) -> float:
-    """The variance of a mean over pairs, where any two that share a row may be correlated."""
-    residuals = values - values.mean()
-    by_member = np.bincount(pairs.ravel(), weights=residuals.repeat(2))
-    return float((by_member @ by_member - residuals @ residuals) / len(values) ** 2)
 
 
 def critical_difference(n_methods: int, n_datasets: int) -> float:

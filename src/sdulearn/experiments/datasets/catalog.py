@@ -22,8 +22,8 @@ from sdulearn.core.errors import InputError
 DATA_DIR = "SDULEARN_DATA_DIR"
 """The environment variable that names a folder of the user's own copies."""
 
-UNREADABLE = (OSError, EOFError, zlib.error)
-"""What reading a damaged or truncated compressed file may raise."""
+# What reading a damaged or truncated compressed file may raise.
+_UNREADABLE = (OSError, EOFError, zlib.error)
 
 # A server that sends nothing for this long is given up.
 _TIMEOUT_SECONDS = 30
@@ -82,7 +82,7 @@ def _is_sound(path: Path, file: RemoteFile) -> bool:
             return _matches(open_decompressed(path), file.content_checksum)
         if file.checksum and path.name == file.name:
             return _matches(path.open("rb"), file.checksum)
-    except UNREADABLE:
+    except _UNREADABLE:
         return False
     return True  # No checksum is known for it. The catalog checks the shape of what is read.
 
@@ -284,7 +284,7 @@ def load_source(source: Source, downloads: Path) -> Labelled:
     )
     try:
         X, classes = source.read(paths)
-    except (*UNREADABLE, ValueError, tarfile.TarError) as error:
+    except (*_UNREADABLE, ValueError, tarfile.TarError) as error:
         raise InputError(f"A data file is damaged ({error}). {cure}") from error
     if X.shape not in source.shapes:
         raise InputError(

@@ -48,7 +48,7 @@ def _model_folder(name: str) -> Path | None:
     return folder if folder.is_dir() else None
 
 
-def read_rows(entry: AnsweredPairs | LabelledTable) -> Points:
+def load_points(entry: AnsweredPairs | LabelledTable) -> Points:
     label = entry.label if isinstance(entry, LabelledTable) else None
     return read_points(project_root() / entry.rows, _spec_of(entry), label_column=label)
 
@@ -105,7 +105,7 @@ class ColumnToEmbed(Record):
 
 def read_item_table(entry: AnsweredPairs | LabelledTable) -> RawTable:
     with without_data_warnings():  # The pairs stage reads it again, and warns.
-        return read_rows(entry).table
+        return load_points(entry).table
 
 
 def columns_to_embed(entry: AnsweredPairs | LabelledTable, table: RawTable) -> list[ColumnToEmbed]:

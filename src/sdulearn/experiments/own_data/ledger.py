@@ -12,18 +12,16 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import ValidationError
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from sdulearn.core.arrays import Positions
+from sdulearn.core.arrays import Mask, Positions
 from sdulearn.core.errors import InputError, warn_data
 from sdulearn.core.records import Record
 from sdulearn.experiments.files import project_root, write_json
 
 Side = Literal["training", "held-out"]
-Mask = NDArray[np.bool_]
 
 
 class Ledger(Record):

@@ -32,7 +32,7 @@ from sdulearn.experiments.datasets.sampling import most_rows, split_positions
 from sdulearn.experiments.draws import SplitDataset, draw_each_seed, split_rng
 from sdulearn.experiments.entries import AnsweredPairs, LabelledTable
 from sdulearn.experiments.files import DatasetFiles, DatasetInfo, ledger_file
-from sdulearn.experiments.own_data.entries import encode, find_copies, load_answered, read_rows
+from sdulearn.experiments.own_data.entries import encode, find_copies, load_answered, load_points
 from sdulearn.experiments.own_data.ledger import read_ledger, write_ledger
 from sdulearn.experiments.params import Params
 from sdulearn.models.pair.classifier import PairClassifier
@@ -172,7 +172,7 @@ def _within(supervision: Supervision, is_inside: NDArray[np.bool_]) -> Supervisi
 
 def _split_labelled(entry: LabelledTable, params: Params) -> SplitDataset:
     """Every row trains or tests, unless the entry asks for a `prior` or for fewer rows."""
-    points = read_rows(entry)
+    points = load_points(entry)
     assert points.labels is not None
     if entry.classes is None:
         y, classes = _two_classes(entry, points.labels)

@@ -27,7 +27,7 @@ def mean_and_sd(values: Sequence[float]) -> tuple[float, float]:
     return fmean(values), sd
 
 
-def mean_interval(intervals: Sequence[Interval]) -> Interval | None:
+def _mean_interval(intervals: Sequence[Interval]) -> Interval | None:
     """The mean of the seeds' lower ends and of their upper ends, if they have intervals."""
     if not intervals:
         return None
@@ -49,7 +49,7 @@ def clean_interval(result: Result) -> Interval | None:
         return None
     if result.info.labelled:
         return wilson_interval(fmean(result.metric("clean")), result.attack.rows)
-    return mean_interval([seed.interval for seed in result.attack.seeds if seed.interval])
+    return _mean_interval([seed.interval for seed in result.attack.seeds if seed.interval])
 
 
 def own_estimate_interval(result: Result) -> Interval | None:
@@ -59,7 +59,7 @@ def own_estimate_interval(result: Result) -> Interval | None:
         for seed in result.train
         if seed.metrics.est_low is not None and seed.metrics.est_high is not None
     ]
-    return mean_interval(intervals)
+    return _mean_interval(intervals)
 
 
 def curve_by_budget(result: Result) -> dict[float, list[CurvePoint]]:

@@ -22,7 +22,7 @@ from sdulearn.experiments.report.summaries import (
 from sdulearn.experiments.results import AttackedSeed, ReplayResults, Result
 from sdulearn.models.spaces import Setting
 
-GIVEN_LABELS_MARK = "†"
+_GIVEN_LABELS_MARK = "†"
 ONE_CLASS_MARK = "‡"
 
 _CLEAN = ["clean", "balanced", "constant"]
@@ -45,7 +45,7 @@ def label(result: Result) -> str:
     """The method's name, with the marks that the notes under the table explain."""
     words = [result.name]
     if result.method.labels and not result.refusal:
-        words.append(GIVEN_LABELS_MARK)
+        words.append(_GIVEN_LABELS_MARK)
     if predicts_one_class(result):
         words.append(ONE_CLASS_MARK)
     return " ".join(words)

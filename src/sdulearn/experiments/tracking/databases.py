@@ -66,7 +66,7 @@ def prepare_database(name: str, create_tables: Callable[[str], object]) -> None:
             shutil.copyfile(new, draft)
 
 
-def check_integrity() -> None:
+def _check_integrity() -> None:
     """Read both files whole, to name the one that is damaged."""
     for name in _AFTER_A_LOSS:
         path = store_folder() / name
@@ -151,7 +151,7 @@ def _describe_outage(error: BaseException | None) -> str | None:
 def _describe_database_fault(error: BaseException) -> str:
 
     try:
-        check_integrity()
+        _check_integrity()
     except InputError as damage:
         return str(damage)
     cause = str(error).strip().partition("\n")[0]

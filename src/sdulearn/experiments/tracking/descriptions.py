@@ -38,8 +38,9 @@ STAGES = {
     "of `ratio` is the percentage of the rows that are in pairs, and other steps count the values.",
     "replay": "Asks questions about training rows, which the true labels answer, and tests `pair` "
     "as the answers grow. Under Model metrics, `chosen/…` and `random/…` are the curves of the two "
-    "kinds of question, and their step is the number of answers. `kmeans/…` has no answers, and "
-    "`constant` always answers the largest class. All are means over the seeds.",
+    "kinds of question, and their step is the number of answers. `labels/…` has as many true "
+    "labels, `kmeans/…` has no answers, and `constant` always answers the largest class. All are "
+    "means over the seeds.",
     "experiment": "One of the paper's two experiments on digits.",
     "report": "Writes the report. Open report.html among the artifacts.",
 }

@@ -64,7 +64,7 @@ def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or _own_uri()
 
 
-def is_database(uri: str) -> bool:
+def _is_database(uri: str) -> bool:
     """Otherwise it is a server or a service, which itself decides where artifacts go."""
     return urlsplit(uri).scheme.partition("+")[0] in _DATABASES
 
@@ -101,7 +101,7 @@ def open_experiment(name: str) -> Experiment:
     with creation_lock():
         found = client.get_experiment_by_name(name)
         if found is None:
-            artifacts = _own_artifacts() if is_database(uri) else None
+            artifacts = _own_artifacts() if _is_database(uri) else None
             kind = {"mlflow.experimentKind": "custom_model_development"}
             found = client.get_experiment(client.create_experiment(name, artifacts, kind))
     if found.lifecycle_stage == "deleted":
@@ -113,7 +113,7 @@ def open_experiment(name: str) -> Experiment:
     if NOTE_TAG not in found.tags:
         client.set_experiment_tag(found.experiment_id, NOTE_TAG, descriptions.EXPERIMENT)
 
-    is_shared = is_database(uri) and _is_another_projects(found.artifact_location)
+    is_shared = _is_database(uri) and _is_another_projects(found.artifact_location)
     experiment = Experiment(
         client, found.experiment_id, found.artifact_location if is_shared else None
     )

@@ -38,7 +38,7 @@ _LOST = (
 def read_entries(mlflow_experiment: str, patterns: Sequence[str]) -> list[Entry]:
     """The results of the DVC experiments that match, or of all. The oldest experiment is first."""
     experiment = open_experiment(mlflow_experiment)
-    rows = result_rows(experiment)
+    rows = _result_rows(experiment)
     names = list(dict.fromkeys(row.data.params["experiment"] for row in rows))
     if not names:
         raise InputError("MLflow has no results of this project yet. Run `dvc repro` first.")
@@ -55,7 +55,7 @@ def read_entries(mlflow_experiment: str, patterns: Sequence[str]) -> list[Entry]
     ]
 
 
-def result_rows(experiment: Experiment) -> list[Run]:
+def _result_rows(experiment: Experiment) -> list[Run]:
     """The oldest experiment's first, and each experiment's in the order of its params.yaml."""
     newest_first = experiment.runs(FINISHED_ROWS)
     names = list(dict.fromkeys(row.data.params["experiment"] for row in reversed(newest_first)))

@@ -91,7 +91,7 @@ class MlflowWriter:
     def close(self, run_id: str, record: RunRecord) -> None:
         model_id = None
         if record.model is not None:
-            model_id = log_model(self.experiment, run_id, record.model, record.params)
+            model_id = _log_model(self.experiment, run_id, record.model, record.params)
         tags = [RunTag(name, value) for name, value in record.tags.items()]
         self.client.log_batch(run_id, _metrics(record, model_id), _params(record), tags)
         if record.datasets:
@@ -177,7 +177,7 @@ def _dataset_input(record: DatasetRecord) -> DatasetInput:
     return DatasetInput(dataset, [InputTag("mlflow.data.context", record.context)])
 
 
-def log_model(
+def _log_model(
     experiment: Experiment, run_id: str, model: ModelRecord, params: Mapping[str, str]
 ) -> str:
     """Log the model under its name and as `runs:/RUN_ID/model`, and return its id."""

@@ -1,1 +1,1 @@
-"""The engine of the pair likelihood, and its estimators. Start at `engine.run_contest`."""
+"""The engine of the pair likelihood, and its estimators. Start at `engine.KernelLearner`."""

@@ -73,11 +73,10 @@ class LikelihoodClassifier(BasePairClassifier):
     ) -> PairProblem:
         """Check that the estimator can learn from this, and deal the rows into folds."""
         is_supervised = not self._reads_answers
-        if not is_supervised:
-            supervision, labels = count_once(data.X, supervision, labels)
         if is_supervised and not np.isin(supervision.pairs, labels.rows).all():
             raise InputError("The supervised reference needs a label in y for every paired row.")
         if not is_supervised:
+            supervision, labels = count_once(data.X, supervision, labels)
             pair_checks.check_both_kinds(supervision)
             pair_checks.check_enough_pairs(supervision, labels, self._n_classes_asked() or 2)
         try:
@@ -208,9 +207,7 @@ class PairReport(LikelihoodClassifier):
         self, learner: Learner[Fitted], problem: PairProblem, fit: CrossFit[Models]
     ) -> bool:
         """Whether more are preferred to the two that were asked for, if anything is searched."""
-        settings = problem.settings
-        is_searched = problem.folds is not None and not (settings.gamma and settings.alpha)
-        is_checked = is_searched and self._n_classes_asked() == 2
+        is_checked = problem.is_searched and self._n_classes_asked() == 2
         return is_checked and prefers_more_classes(problem, fit, learner.kernel_view)
 
     def _may_have_missed_class(self, problem: PairProblem, fit: CrossFit[Models]) -> bool:

@@ -1,4 +1,4 @@
-"""PairBoostingClassifier, and the ceiling of the same trees that is given the true labels."""
+"""PairBoostingClassifier, and the base that it shares with its supervised reference."""
 
 import warnings
 from abc import abstractmethod
@@ -22,7 +22,7 @@ from sdulearn.core.settings import (
     number,
 )
 from sdulearn.core.training_data import TrainingData
-from sdulearn.models.base import check_varied, rows_taking_part
+from sdulearn.models.base import check_varied
 from sdulearn.models.pair.base import LikelihoodClassifier, PairReport
 from sdulearn.models.pair.calibration import calibrated
 from sdulearn.models.pair.checks import allowed_classes
@@ -101,7 +101,7 @@ class TreeClassifier(LikelihoodClassifier):
         with tqdm(desc=type(self).__name__, unit=" stages", disable=not self.verbose) as progress:
             problem = self._make_problem(data, supervision, labels, rng, settings, progress.update)
             forest = self._fit(problem)
-        self._record_extent(data, rows_taking_part(supervision, labels))
+        self._record_extent(data, supervision.including(labels.rows).rows)
         self._forest = forest
         return self
 
@@ -209,16 +209,3 @@ class PairBoostingClassifier(PairReport, TreeClassifier):
         self._record_trees(contest)
         fit = calibrated(contest.fit)
         return fit.models.forests[0].reordered(self._report(learner, contest.problem, fit))
-
-
-class SupervisedTreesReference(TreeClassifier):
-    """PairBoostingClassifier's trees and search, given the true labels of the paired rows."""
-
-    _reads_answers: ClassVar[bool] = False
-
-    def _fit(self, problem: PairProblem) -> Forest:
-        self.classes_ = problem.labels.classes
-        self.prior_ = float(np.mean(problem.labels.codes == 1))
-        contest = self._learner(problem).fit(max(problem.n_classes, 2))
-        self._record_trees(contest)
-        return contest.fit.models.forests[0]

@@ -95,7 +95,7 @@ def fewest_classes(supervision: Supervision, labels: Labels) -> int:
     return max(2, len(set(colours.values())), len(np.unique(labels.codes)))
 
 
-def smallest_visible_share(supervision: Supervision) -> float:
+def _smallest_visible_share(supervision: Supervision) -> float:
     """The share of rows below which a class gets too few similar pairs to be counted."""
     return min(math.sqrt(_MIN_PAIRS_TO_COUNT_A_CLASS / len(supervision.pairs)), 0.5)
 
@@ -106,7 +106,7 @@ def warn_if_count_is_doubtful(problem: PairProblem, n_classes: int) -> None:
     allowed = countable(
         supervision, range(max(2, len(np.unique(problem.labels.codes))), MAX_CLASSES)
     )
-    smallest = smallest_visible_share(supervision)
+    smallest = _smallest_visible_share(supervision)
     if problem.folds is None:
         warn_data(
             f"The answers are too few to count the classes by, so the model has {n_classes}, the "

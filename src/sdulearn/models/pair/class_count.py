@@ -14,7 +14,6 @@ from scipy.special import ndtri
 
 from sdulearn.core.arrays import Mask
 from sdulearn.core.pairs import Supervision
-from sdulearn.evaluation.more_classes import chance_of_more_classes
 from sdulearn.models.pair.checks import countable, fewest_classes
 from sdulearn.models.pair.clusters import RowClusters, fit_clusters
 from sdulearn.models.pair.cross_fit import CrossFit, Models
@@ -34,6 +33,10 @@ _CS = (4.0, 24.0, 128.0)
 _STANDARD_ERRORS_TO_OVERRULE = 3.0
 # That check tries one number of classes, which need not be right to beat two.
 _CLASSES_TO_OVERRULE = range(3, 11)
+
+# The test for more classes draws from Jeffreys' posterior of each share of "yes".
+_N_DRAWS = 2000
+_PRIOR_COUNT = 0.5
 
 
 class Fitted(Protocol):
@@ -87,8 +90,8 @@ def prefers_more_classes(
 ) -> bool:
     """Whether held-out pairs clearly prefer more classes than the two that were asked for."""
     at_random = problem.supervision.drawn_at_random()
-    is_mostly_dissimilar = _excess_of_dissimilar(at_random) > _MAX_DEVIATIONS
-    has_sign = is_mostly_dissimilar or hints_at_more_classes(problem, fit)
+    has_excess = _excess_of_dissimilar(at_random) > _MAX_DEVIATIONS
+    has_sign = has_excess or hints_at_more_classes(problem, fit)
     return has_sign and _overrules_two(kernel_view())
 
 
@@ -168,9 +171,29 @@ def hints_at_more_classes(problem: PairProblem, fit: CrossFit[Models]) -> bool:
     in_folds = problem.in_folds(at_random.pairs.ravel(), fit.n_folds).any(axis=0)
     rows, tested = at_random.select(np.logical_and(*in_folds.reshape(-1, 2).T)).compact()
     is_positive = fit.out_of_fold_logits(problem, rows).argmax(axis=1) == 1
-    shortfall = ndtri(chance_of_more_classes(tested, is_positive))
+    shortfall = ndtri(_chance_of_more_classes(tested, is_positive))
     together = (shortfall + _excess_of_dissimilar(at_random)) / 2**0.5
     return bool(max(shortfall, together) > _MAX_DEVIATIONS)
+
+
+def _chance_of_more_classes(at_random: Supervision, is_positive: Mask) -> float:
+    """The posterior chance that the answers do not fit two classes, given (n_rows,) predictions.
+
+    Let m be the mean true class, as ±1, of the rows in a predicted class. With two classes, the
+    mean answer on a pair of predicted classes is the product of their m, times the answers'
+    reliability. So the mean answers within each class multiply to the square of the mean answer
+    between them, however poor the classifier is. A third class lowers that product, and so does
+    discarding too many similar pairs.
+    """
+    n_positive_members = is_positive[at_random.pairs].sum(axis=1)
+    counts = np.full((2, 3), _PRIOR_COUNT)
+    places = (at_random.is_similar.astype(np.int64), n_positive_members)
+    np.add.at(counts, places, 1)
+    n_no, n_yes = counts
+    shares_of_yes = np.random.default_rng(0).beta(n_yes, n_no, size=(_N_DRAWS, 3))
+    within_first, between, within_second = (2 * shares_of_yes - 1).T
+    is_short = within_first * within_second < between**2
+    return float(np.mean(is_short | (within_first + within_second < 0)))
 
 
 def _overrules_two(problem: PairProblem) -> bool:

@@ -7,11 +7,11 @@ from sklearn.cluster import kmeans_plusplus
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
+from sdulearn.core.arrays import Floats
 from sdulearn.core.nystrom import lloyd_round, nearest_centres
 from sdulearn.models.pair.scores import matching_order
 
 Clusters = NDArray[np.int64]
-Floats = NDArray[np.float64]
 
 # The clusterings see this many of the kernel's principal components, or this many for each class.
 _MIN_COMPONENTS = 60

@@ -90,7 +90,7 @@ def fit_kernel(
         close = [fits[step] for step in (doublings - 1, doublings + 1) if step in fits]
         scores = min(close, key=lambda fit: fit.loss).scores if close else first_scores
         if scores is None:
-            scores = start_scores(problem, sample, operator, pilot_C(problem))
+            scores = start_scores(problem, sample, operator, _pilot_C(problem))
         basis = GlobalBasis(operator, alphas, sample.likelihood.curvature, problem.rng)
         fits[doublings] = cross_fit(basis, sample, scores, grid.stopping)
         problem.on_fit()
@@ -108,7 +108,7 @@ def fit_pilot(problem: PairProblem, *, Cs: Sequence[float] = (), n_pairs: int = 
     data = problem.data
     centres = _few_centres(problem, sample, data, _PILOT_CENTRES)
     grid = Grid(
-        gamma=problem.relative_gamma / data.median_squared_distance, Cs=Cs or [pilot_C(problem)]
+        gamma=problem.relative_gamma / data.median_squared_distance, Cs=Cs or [_pilot_C(problem)]
     )
     # Not the user's alpha: one that suits all the pairs would overfit these few.
     problem = replace(problem, settings=replace(problem.settings, alpha=None))
@@ -117,7 +117,7 @@ def fit_pilot(problem: PairProblem, *, Cs: Sequence[float] = (), n_pairs: int = 
 
 def fit_rough_kernel(problem: PairProblem) -> GlobalFit:
     """The better of a wide and a narrow kernel, with few centres, to start local kernels from."""
-    best = _search(problem, [pilot_C(problem)], doublings=range(0))
+    best = _search(problem, [_pilot_C(problem)], doublings=range(0))
     return _converge(problem, problem.sample(_MAX_SEARCHED_PAIRS), best, best.models.centres)
 
 
@@ -125,7 +125,7 @@ def fit_global(problem: PairProblem) -> GlobalFit:
     """Search widely, then nearby on ever larger samples, and fit all the pairs."""
     _check_memory(problem)
     best = _search_scales(problem, _search(problem, _WIDE_CS, _DOUBLINGS), _SCALE_POWERS)
-    for size in _sample_sizes(problem) if _has_choice(problem) else []:
+    for size in _sample_sizes(problem) if problem.is_searched else []:
         sample = problem.sample(size)
         n_centres = count_centres(problem, len(sample.rows))
         best = _search_nearby(problem, sample, best, best.models.data.scales, n_centres)
@@ -156,7 +156,7 @@ def count_centres(problem: PairProblem, n_rows: int) -> int:
     return min(problem.settings.n_components or default, n_rows)
 
 
-def pilot_C(problem: PairProblem) -> float:
+def _pilot_C(problem: PairProblem) -> float:
     return _PILOT_C if problem.n_classes == 2 else 4 * _PILOT_C
 
 
@@ -176,14 +176,9 @@ def slope_scales(problem: PairProblem, fit: GlobalFit, model: int, power: float)
     return ((slopes / slopes.max()).nan_to_num(1.0) ** power).clamp_min(MIN_SCALE)
 
 
-def _has_choice(problem: PairProblem) -> bool:
-    settings = problem.settings
-    return problem.folds is not None and not (settings.gamma and settings.alpha)
-
-
 def _search(problem: PairProblem, Cs: Sequence[float], doublings: range) -> GlobalFit:
     """The best width and penalty on a small sample, or a pilot if none can be chosen."""
-    if not _has_choice(problem):
+    if not problem.is_searched:
         return fit_pilot(problem)
     sample = problem.sample(problem.n_search_pairs)
     data = problem.data

@@ -11,14 +11,13 @@ from torch.linalg import solve_triangular
 from torch.nn.functional import pad
 
 from sdulearn.core.arrays import Positions, blocks, centre, read_rows, to_device
-from sdulearn.core.devices import allocate, full_float32
+from sdulearn.core.devices import FLOAT32_BYTES, allocate, full_float32
 from sdulearn.core.kernels import kernel_to
 from sdulearn.core.training_data import TrainingData
 from sdulearn.expansions.local import LocalExpansion, LocalMulticlassExpansion
 from sdulearn.models.pair.cells import Cells, Members, cells_of_rows
 from sdulearn.models.pair.cross_fit import ALL
 
-_FLOAT32_BYTES = 4
 # The matrices are float32. This share of their diagonal outweighs its rounding.
 _JITTER = 1e-5
 # The jitter grows tenfold each time, so the last one outweighs the matrix.
@@ -60,7 +59,7 @@ class LocalOperator:
         self._batches = list(_batches(members, self.n_weights + data.n_features, data.device))
 
         ends = np.cumsum([0] + [batch.rows.size for batch in self._batches])
-        ends = ends[ends * self.n_weights * _FLOAT32_BYTES <= max(cache_bytes, 0)]
+        ends = ends[ends * self.n_weights * FLOAT32_BYTES <= max(cache_bytes, 0)]
         memory = allocate(int(ends[-1]), self.n_weights, data.device)
         self._cache = [
             self._compute(batch, out=memory[start:end])

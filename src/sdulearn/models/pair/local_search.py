@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import Tensor
 
-from sdulearn.core.devices import check_solver_budget
+from sdulearn.core.devices import FLOAT32_BYTES, check_solver_budget
 from sdulearn.core.lbfgs import Stopping
 from sdulearn.core.nystrom import MIN_ROWS_PER_CENTRE
 from sdulearn.models.pair.cells import (
@@ -67,7 +67,6 @@ _MIN_TOL = 4e-2
 _MAX_PAIRS_AT_ONCE = 1_000_000
 _N_ITERATIONS_ON_ALL = 5
 
-_FLOAT32_BYTES = 4
 # L-BFGS remembers three vectors for each of ten steps, and works on about as many more as this.
 _COPIES_OF_WEIGHTS = 45
 # The likelihood holds about this many numbers for each score.
@@ -257,4 +256,4 @@ def _solver_bytes(problem: PairProblem, sample: Sample, size: _Size, n_alphas: i
     square_matrices = 2 * size.n_centres
     per_centre = square_matrices + 2 * problem.data.n_features + _COPIES_OF_WEIGHTS * n_functions
     numbers = size.n_cells * size.n_centres * per_centre + _COPIES_OF_SCORES * n_functions * n_rows
-    return _FLOAT32_BYTES * numbers + _INDEX_BYTES_PER_ROW * n_rows
+    return FLOAT32_BYTES * numbers + _INDEX_BYTES_PER_ROW * n_rows

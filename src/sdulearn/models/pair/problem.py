@@ -113,6 +113,11 @@ class PairProblem:
         return min(max(wanted, _MIN_SEARCH_PAIRS), _MAX_SEARCH_PAIRS)
 
     @property
+    def is_searched(self) -> bool:
+        """Whether there are folds to judge by, and a gamma or an alpha left to choose."""
+        return self.folds is not None and not (self.settings.gamma and self.settings.alpha)
+
+    @property
     def is_open_contest(self) -> bool:
         """Whether there are folds to judge by, and no setting that asks for one kernel model."""
         return self.folds is not None and not self.settings.asks_for_kernel

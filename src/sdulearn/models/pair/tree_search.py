@@ -69,19 +69,19 @@ class TreeLearner:
     learning_rate: float
 
     def fit(self, n_classes: int) -> TreeContest:
-        return fit_trees(self.problem.with_classes(n_classes), self.n_leaves, self.learning_rate)
+        return _fit_trees(self.problem.with_classes(n_classes), self.n_leaves, self.learning_rate)
 
     def count(self, allowed: range) -> int:
         return count_classes([self.kernel_view()], allowed)
 
     def kernel_view(self) -> PairProblem:
-        return on_ranks(first_pairs(self.problem, self.problem.n_search_pairs))
+        return _on_ranks(_first_pairs(self.problem, self.problem.n_search_pairs))
 
 
-def fit_trees(problem: PairProblem, n_leaves: int | None, learning_rate: float) -> TreeContest:
+def _fit_trees(problem: PairProblem, n_leaves: int | None, learning_rate: float) -> TreeContest:
     """Boost on all the pairs. Without `n_leaves`, that is chosen on a sample of them."""
-    small = first_pairs(problem, problem.n_search_pairs)
-    pilot = None if problem.is_supervised else Pilot(fit_pilot(on_ranks(small)), _N_PILOT_ROUNDS)
+    small = _first_pairs(problem, problem.n_search_pairs)
+    pilot = None if problem.is_supervised else Pilot(fit_pilot(_on_ranks(small)), _N_PILOT_ROUNDS)
     problem = _with_few_held_out(problem)
     binned = TreeSample.of(problem, _best_pilot(problem, pilot), learning_rate)
     if problem.folds is None:
@@ -98,20 +98,20 @@ def fit_trees(problem: PairProblem, n_leaves: int | None, learning_rate: float) 
     return TreeContest(problem, losses, _with_full_model(binned, _best(tried)))
 
 
-def first_pairs(problem: PairProblem, n_pairs: int) -> PairProblem:
+def _first_pairs(problem: PairProblem, n_pairs: int) -> PairProblem:
     """The problem of the first pairs by rank, in the same folds."""
     keep = problem.ranks < n_pairs
     return replace(problem, supervision=problem.supervision.select(keep), ranks=problem.ranks[keep])
 
 
-def on_ranks(problem: PairProblem) -> PairProblem:
+def _on_ranks(problem: PairProblem) -> PairProblem:
     """The same problem, with the features of its paired and labelled rows as ranks."""
     rows = replace(problem.supervision, unlabeled=problem.labels.rows).rows
     data = problem.data
-    return replace(problem, data=TrainingData(ranks(data.X, rows), rows, data.device))
+    return replace(problem, data=TrainingData(column_ranks(data.X, rows), rows, data.device))
 
 
-def ranks(X: Matrix, rows: Positions) -> Matrix:
+def column_ranks(X: Matrix, rows: Positions) -> Matrix:
     """A sparse matrix like `X`, with each value of `rows` as its rank in its column among them.
 
     Ranks are shares of the rows, and ties get their mean. Each column is shifted so that zeros
@@ -132,7 +132,7 @@ def _best_pilot(problem: PairProblem, rough: Pilot | None) -> Pilot | None:
     is_large = problem.n_pairs >= _MIN_LOCAL_PILOT_PAIRS
     if rough is None or not is_large or problem.data.n_features > _MAX_LOCAL_PILOT_FEATURES:
         return rough
-    ranked = on_ranks(first_pairs(problem, _MAX_LOCAL_PILOT_PAIRS))
+    ranked = _on_ranks(_first_pairs(problem, _MAX_LOCAL_PILOT_PAIRS))
     return Pilot(fit_local(ranked, fit_rough_kernel(ranked)), _N_LOCAL_PILOT_ROUNDS)
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any, ClassVar, Self
@@ -199,8 +198,7 @@ class SemiBoostClassifier(BasePairClassifier):
         signs = np.zeros(n_rows)
         signs[labels.rows] = labels.signs
         # The labelled rows take part too, whether or not they are in a pair.
-        single_rows = np.union1d(supervision.unlabeled, labels.rows)
-        rows, compacted = replace(supervision, unlabeled=single_rows).compact()
+        rows, compacted = supervision.including(labels.rows).compact()
         rng = make_generator(self.random_state)
         similarity = self._similarity(checked_X, rows, similarity_matrix, rng)
         similarity = with_answers(similarity, compacted.similar, compacted.dissimilar)

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdulearn.core.errors import InputError, importing_extra
+from sdulearn.core.permissions import OWNER_ONLY
 
 CACHE_VARIABLE = "SDULEARN_CACHE_DIR"
 
@@ -22,7 +23,6 @@ _FILE_NAME = "embeddings-1.sqlite"
 # Another process holds the lock only while it writes one batch.
 _SECONDS_TO_WAIT_FOR_LOCK = 60
 _STORED_TYPE = np.dtype("<f4")
-_OWNER_ONLY = 0o600
 _GROUP_AND_OTHERS = 0o077
 _TABLES = """
     CREATE TABLE IF NOT EXISTS vectors (
@@ -103,9 +103,9 @@ def _private_file(path: Path) -> Path:
     """An embedding gives much of its item away, so only the owner may read the cache."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if not path.exists():
-        path.touch(_OWNER_ONLY)
+        path.touch(OWNER_ONLY)
     elif path.stat().st_mode & _GROUP_AND_OTHERS:
-        path.chmod(_OWNER_ONLY)
+        path.chmod(OWNER_ONLY)
     return path
 
 

@@ -20,11 +20,11 @@ Picture = Path | bytes
 """A file, or its content."""
 
 # Decoding this many takes a third of a gigabyte. Cameras have up to 60 million.
-MAX_PIXELS = 80_000_000
+_MAX_PIXELS = 80_000_000
 # That many pixels of three bytes, uncompressed.
 MAX_BYTES = 250_000_000
 # A model fits the long side to a few hundred pixels, so nothing would be left of a thinner strip.
-MAX_ASPECT_RATIO = 100
+_MAX_ASPECT_RATIO = 100
 
 # Pillow reads others too, and some of them by starting another program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
@@ -85,7 +85,7 @@ def read_picture(picture: Picture) -> "Image":
     with _opened(picture) as stored:
         if stored.format not in _ANIMATED_FORMATS:
             return _visible(stored)
-        n_frames = min(_MAX_FRAMES, MAX_PIXELS // (stored.width * stored.height))
+        n_frames = min(_MAX_FRAMES, _MAX_PIXELS // (stored.width * stored.height))
         frames = map(_visible, islice(ImageSequence.Iterator(stored), n_frames))
         return max(frames, key=_contrast) if getattr(stored, "is_animated", False) else next(frames)
 
@@ -172,7 +172,7 @@ def _opened(picture: Picture) -> Iterator["Image"]:
 
     check_file(picture)
     source = picture if isinstance(picture, Path) else io.BytesIO(picture)
-    too_large = f"has over {MAX_PIXELS:,} pixels, the limit. Shrink it."
+    too_large = f"has over {_MAX_PIXELS:,} pixels, the limit. Shrink it."
     with _explaining_faults(picture):
         try:
             image = Image.open(source, formats=_FORMATS)
@@ -182,10 +182,10 @@ def _opened(picture: Picture) -> Iterator["Image"]:
             fault = f"is none of {', '.join(_FORMATS)}. Convert it, or take it out."
             raise PictureError(picture, fault) from None
         with image:
-            if image.width * image.height > MAX_PIXELS:
+            if image.width * image.height > _MAX_PIXELS:
                 raise PictureError(picture, too_large)
-            if max(image.size) > MAX_ASPECT_RATIO * min(image.size):
-                fault = f"is over {MAX_ASPECT_RATIO} times as long as wide, the limit. Crop it."
+            if max(image.size) > _MAX_ASPECT_RATIO * min(image.size):
+                fault = f"is over {_MAX_ASPECT_RATIO} times as long as wide, the limit. Crop it."
                 raise PictureError(picture, fault)
             yield image
 

@@ -19,7 +19,7 @@ MAX_COLUMNS = 20_000
 # About 50 MB of Python strings, which is all of a file that a reader holds at once.
 CELLS_PER_CHUNK = 500_000
 # In smaller chunks of a very wide table, making each DataFrame would take most of the time.
-MIN_ROWS_PER_CHUNK = 100
+_MIN_ROWS_PER_CHUNK = 100
 # Long texts and lists fill a chunk before its cells do.
 BYTES_PER_CHUNK = 16_000_000
 # By these, in any letter case, a path is known to name a picture.
@@ -159,7 +159,7 @@ def positional_names(n_columns: int) -> list[str]:
 
 def rows_per_chunk(n_columns: int) -> int:
     """How many rows a reader hands over at once."""
-    return max(CELLS_PER_CHUNK // max(n_columns, 1), MIN_ROWS_PER_CHUNK)
+    return max(CELLS_PER_CHUNK // max(n_columns, 1), _MIN_ROWS_PER_CHUNK)
 
 
 def check_names(names: list[str], source: str) -> None:

@@ -32,7 +32,7 @@ from sdulearn.tables.io.streams import open_bytes, read_lines, resolve_encoding
 from sdulearn.tables.io.workbook import is_workbook, read_workbook
 
 # Of a table that is held whole: 1.6 GB as features. Prediction streams, and has no such limit.
-MAX_CELLS = 200_000_000
+_MAX_CELLS = 200_000_000
 # Enough to get past any indentation of JSON.
 _N_SCREENED_BYTES = 256
 _LIBSVM_SUFFIXES = {".svm", ".libsvm"}
@@ -78,7 +78,7 @@ def read_chunks(
 
 
 def read_table(path: Path, options: ReadOptions, *, may_be_folder: bool = False) -> RawTable:
-    """The whole table in a file, of at most `MAX_CELLS` cells."""
+    """The whole table in a file, of at most `_MAX_CELLS` cells."""
     chunks = []
     n_cells = 0
     for chunk in read_chunks(path, options, may_be_folder=may_be_folder):
@@ -86,9 +86,9 @@ def read_table(path: Path, options: ReadOptions, *, may_be_folder: bool = False)
         n_cells += chunk.cells.size
         if chunk.sparse_features is not None:
             n_cells += chunk.sparse_features.nnz
-        if n_cells > MAX_CELLS:
+        if n_cells > _MAX_CELLS:
             raise InputError(
-                f"{path} has over {MAX_CELLS:,} cells, which is the limit for this command. Keep "
+                f"{path} has over {_MAX_CELLS:,} cells, which is the limit for this command. Keep "
                 "the paired rows and a sample of the others; `sdulearn predict` takes any number."
             )
     table = replace(chunks[0], cells=pd.concat([chunk.cells for chunk in chunks]))

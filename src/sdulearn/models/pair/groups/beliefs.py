@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
-from sdulearn.core.arrays import Positions
-from sdulearn.models.pair.groups.row_map import Float32s, RowMap
+from sdulearn.core.arrays import Float32s, Positions
+from sdulearn.models.pair.groups.row_map import RowMap
 
 # Left-out members choose among these. The first ridge suits clusters, and the last overlap.
 _RIDGES = (0.15, 1.0, 6.0)

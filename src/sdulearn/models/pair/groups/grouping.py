@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.special import logit, logsumexp, softmax
 from sklearn.preprocessing import normalize
 
-from sdulearn.core.arrays import Floats, Indices, Mask, Positions
+from sdulearn.core.arrays import Float32s, Floats, Indices, Mask, Positions
 from sdulearn.models.pair.groups.beliefs import (
     STRAY_SHARE,
     propagate,
@@ -22,7 +22,7 @@ from sdulearn.models.pair.groups.beliefs import (
 )
 from sdulearn.models.pair.groups.joining import count_tries, join, net_votes, select_classes
 from sdulearn.models.pair.groups.merge_prior import merge_prior
-from sdulearn.models.pair.groups.row_map import Float32s, RowMap
+from sdulearn.models.pair.groups.row_map import RowMap
 
 OPEN = -1
 MAX_PAIRS = 50_000

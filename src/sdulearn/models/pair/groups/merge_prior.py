@@ -8,8 +8,8 @@ measured by z-scores, and not in rows or in cosines, whose scales differ from ta
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from sdulearn.core.arrays import Floats, Indices, Positions
-from sdulearn.models.pair.groups.row_map import Float32s, RowMap
+from sdulearn.core.arrays import Float32s, Floats, Indices, Positions
+from sdulearn.models.pair.groups.row_map import RowMap
 
 # A conditional logit, fitted to the groups of three sets of texts, each weighted by its territory.
 # The log-odds of being part of a group grow with the cosine of their members, and with how far that

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sdulearn.core.arrays import Matrix, Positions
+from sdulearn.core.arrays import Float32s, Matrix, Positions
 from sdulearn.core.folds import folds_of_random_pairs
 from sdulearn.core.labels import Labels
 from sdulearn.core.lbfgs import Stopping
@@ -14,7 +14,7 @@ from sdulearn.core.pairs import Supervision
 from sdulearn.models.pair.cross_fit import ALL, CrossFit
 from sdulearn.models.pair.groups.beliefs import propagate, regress
 from sdulearn.models.pair.groups.grouping import MAX_PAIRS, Answered, Grouping, find_groups
-from sdulearn.models.pair.groups.row_map import Float32s, RowMap, map_rows
+from sdulearn.models.pair.groups.row_map import RowMap, map_rows
 from sdulearn.models.pair.likelihood import fit_answer_params
 from sdulearn.models.pair.problem import PairProblem
 from sdulearn.models.pair.scores import as_scores
@@ -48,8 +48,7 @@ class MapModels:
 
 
 def map_of(X: Matrix, supervision: Supervision, labels: Labels) -> RowMap:
-    single_rows = np.concatenate([supervision.unlabeled, labels.rows])
-    return map_rows(X, replace(supervision, unlabeled=single_rows).rows)
+    return map_rows(X, supervision.including(labels.rows).rows)
 
 
 def groups_of(

@@ -109,16 +109,11 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     >>> from sdulearn import TableClassifier
     >>> rng = np.random.default_rng(0)
     >>> is_apple = rng.random(400) < 0.7
-    >>> fruit = pd.DataFrame({
-    ...     "id": [f"fruit-{number}" for number in range(400)],
-    ...     "grams": rng.normal(np.where(is_apple, 150, 70), 20),
-    ...     "colour": rng.choice(["red", "yellow"], 400),
-    ... })
-    >>> pairs = pd.DataFrame({
-    ...     "a": fruit.id[:200].tolist(),
-    ...     "b": fruit.id[200:].tolist(),
-    ...     "answer": np.where(is_apple[:200] == is_apple[200:], "same", "different"),
-    ... })
+    >>> fruit = pd.DataFrame({"id": [f"fruit-{number}" for number in range(400)]})
+    >>> fruit["grams"] = rng.normal(np.where(is_apple, 150, 70), 20)
+    >>> fruit["colour"] = rng.choice(["red", "yellow"], 400)
+    >>> pairs = pd.DataFrame({"a": fruit.id[:200].tolist(), "b": fruit.id[200:].tolist()})
+    >>> pairs["answer"] = np.where(is_apple[:200] == is_apple[200:], "same", "different")
     >>> known = [*np.where(is_apple[:10], "apple", "plum"), *[None] * 390]
     >>> model = TableClassifier().fit(fruit, known, pairs=pairs)
     >>> new = pd.DataFrame({"grams": [160, 60], "colour": ["red", "yellow"]})

@@ -1,7 +1,11 @@
 """The files that a release's `sdulearn ask` wrote are still read whole.
 
-ask/ was written once, by version 0.2: 60 answers on the page, three names, and a sheet of six
-further questions in each format. truth.csv has the classes that the answers came from.
+Each folder was written once. truth.csv has the classes that the answers came from.
+
+ask-2/ is of version 0.2: 60 answers on the page, three names, and a sheet of six further questions
+in each format. ask-3/ is of version 0.3, and its rows have no ids, so they go by their content. It
+has 40 answers, three names and 50 answers that measure. Beside the three sheets of questions, it
+has one of names and one that measures.
 """
 
 import json
@@ -9,16 +13,20 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
+import sdulearn
+
 FIT = "fit points.csv --classes 3 --pairs pairs.csv -o model.sdu"
 
 
-@pytest.fixture(autouse=True)
-def truth(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("ask"), tmp_path / "ask"))
+@pytest.fixture
+def truth(request, tmp_path, monkeypatch):
+    released = Path(__file__).with_name(f"ask-{request.param}")
+    monkeypatch.chdir(shutil.copytree(released, tmp_path / "ask"))
     return pd.read_csv("truth.csv", dtype=str, index_col="id").label
 
 
@@ -38,16 +46,34 @@ def fill_sheets(truth):
     table.to_csv("sheet.csv", index=False)
 
 
-def test_the_answers_the_names_and_the_filled_sheets_give_a_model(command, truth):
+@pytest.mark.parametrize(
+    ("truth", "counts"), [(2, (54, 23, 60)), (3, (48, 9, 57))], indirect=["truth"]
+)
+def test_the_answers_the_names_and_the_filled_sheets_give_a_model(command, truth, counts):
     fill_sheets(truth)
     sheets = "--pairs sheet.csv --pairs sheet.xlsx --pairs sheet.json"
     printed = command(f"{FIT} {sheets} --labels pairs.labels.csv")
-    assert re.search("54 similar.*23 dissimilar.*60 .*chosen", printed)
+    assert re.search(r"{} similar and {} dissimilar \({} of them chosen".format(*counts), printed)
     command("predict model.sdu points.csv -o out.csv")
     assert pd.read_csv("out.csv").prediction.tolist() == truth.tolist()
 
 
-def test_the_page_goes_on_where_the_release_left_off(open_page, truth):
+@pytest.mark.parametrize(("truth", "n_answers"), [(2, 60), (3, 90)], indirect=["truth"])
+def test_the_page_goes_on_where_the_release_left_off(open_page, truth, n_answers):
     page = open_page("points.csv --pairs pairs.csv --classes 3")
-    assert page.state["counts"].startswith("60 saved")
+    assert page.state["counts"].startswith(f"{n_answers} saved")
     assert {card["name"] for card in page.get("groups").json()} == set(truth)
+
+
+@pytest.mark.parametrize("truth", [3], indirect=True)
+def test_the_sheet_of_names_and_the_checks_name_and_measure_a_model(command, truth):
+    check = pd.read_csv("check.csv", dtype=str, keep_default_na=False)
+    is_same = truth[check.a].to_numpy() == truth[check.b].to_numpy()
+    check.assign(answer=np.where(is_same, "same", "different")).to_csv("check.csv", index=False)
+    Path("pairs.labels.csv").unlink()
+    command(f"{FIT} --pairs check.csv --labels names.xlsx")
+
+    model = sdulearn.load("model.sdu")
+    assert model.predict(pd.read_csv("points.csv")).tolist() == truth.tolist()
+    answers = pd.concat([pd.read_csv("pairs.csv"), check])
+    assert model.estimator_.measured_["n_rows"] == answers.a[answers.chosen == "check"].nunique()

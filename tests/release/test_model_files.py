@@ -19,9 +19,16 @@ from sdulearn.persistence.model_file import untrusted_types
 
 MODELS = Path(__file__).with_name("models")
 PREDICTIONS = pd.read_csv(MODELS / "1-predictions.csv", dtype={"prediction": str})
-FORMAT_2 = json.loads((MODELS / "2-expected.json").read_text())
+EXPECTED = {
+    f"{number}-{name}": expected
+    for number in "23"
+    for name, expected in json.loads((MODELS / f"{number}-expected.json").read_text()).items()
+}
 STORED_WHOLE = json.loads((MODELS / "own-expected.json").read_text())
-TABLE = pd.read_json(MODELS / "2-rows.jsonl", lines=True, precise_float=True)
+TABLES = {
+    number: pd.read_json(MODELS / f"{number}-rows.jsonl", lines=True, precise_float=True)
+    for number in "23"
+}
 
 
 @pytest.mark.parametrize("name", PREDICTIONS.model.unique())
@@ -52,15 +59,33 @@ def test_a_loaded_model_gives_the_releases_scores(name):
     assert model.classes_.tolist() == (["large", "small"] if name == "table" else [0, 1])
 
 
-@pytest.mark.parametrize("name", FORMAT_2)
-def test_a_model_of_format_2_predicts_what_it_did(name):
-    model = sdulearn.load(MODELS / f"2-{name}.sdu")
-    rows = TABLE if name == "table" else TABLE[["a", "b", "c"]].to_numpy()
-    expected = FORMAT_2[name]
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_model_predicts_what_it_did(name):
+    model = sdulearn.load(MODELS / f"{name}.sdu")
+    table = TABLES[name[0]]
+    rows = table if name.endswith("table") else table[["a", "b", "c"]].to_numpy()
+    expected = EXPECTED[name]
     assert model.predict(rows).tolist() == expected["prediction"]
     np.testing.assert_allclose(model.decision_function(rows), expected["score"], rtol=1e-6)
+    if "probability" in expected:
+        np.testing.assert_allclose(model.predict_proba(rows), expected["probability"], atol=1e-6)
     if "certified_radius" in expected:
         assert (model.certified_radius(rows) >= 0.99 * np.array(expected["certified_radius"])).all()
+
+
+def test_what_format_3_added_is_whole():
+    groups = sdulearn.load(MODELS / "3-groups.sdu")
+    assert groups.measured_["n_groups"] == groups.n_classes_ == 3
+    assert groups.selection_.candidate.tolist() == ["groups", "kernel"]
+    # Between two classes, and so within the box of the training rows.
+    assert groups.is_outside_data([[4.5, 0, 0], [4.5, 4.5, 4.5]]).tolist() == [False, True]
+
+    settings = sdulearn.load(MODELS / "3-qsg.sdu").get_params()
+    assert settings["precondition"]
+    assert settings["reuse_features"]
+
+    table = sdulearn.load(MODELS / "3-table.sdu")
+    assert set(table.attack(TABLES["3"], "kind=any,a=9,b=9").kind) <= {"Red", "Green", "Blue"}
 
 
 @pytest.mark.parametrize("name", STORED_WHOLE)
@@ -69,7 +94,7 @@ def test_a_users_estimator_loads_with_the_releases_trusted_list(name, tmp_path):
     model = sdulearn.load(MODELS / f"own-{name}.sdu", trusted=expected["trusted"])
     sdulearn.save(model, tmp_path / "again.sdu")
     again = sdulearn.load(tmp_path / "again.sdu", trusted=expected["trusted"])
-    rows = TABLE if name == "table" else TABLE[["a", "b", "c"]].to_numpy()
+    rows = TABLES["2"] if name == "table" else TABLES["2"][["a", "b", "c"]].to_numpy()
     for loaded in (model, again):
         assert loaded.predict(rows).tolist() == expected["prediction"]
         np.testing.assert_allclose(loaded.decision_function(rows), expected["score"], rtol=1e-6)

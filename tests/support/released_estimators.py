@@ -1,5 +1,7 @@
 """A user's module. The files tests/release/models/own-*.sdu name these classes."""
 
+import numpy as np
+import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 import sdulearn
@@ -29,3 +31,29 @@ class Committee(ClassifierMixin, BaseEstimator):
 
     def predict(self, X):
         return self.classes_[(self.decision_function(X) > 0).astype(int)]
+
+
+class Network(ClassifierMixin, BaseEstimator):
+    """It keeps a torch network with a buffer, and the state of its optimiser."""
+
+    def fit(self, X, y=None, *, similar, dissimilar):
+        torch.manual_seed(0)
+        layers = [torch.nn.BatchNorm1d(X.shape[1]), torch.nn.Linear(X.shape[1], 3)]
+        self.network_ = torch.nn.Sequential(*layers).double()
+        self.optimiser_ = torch.optim.Adam(self.network_.parameters(), lr=0.1)
+        first, second = torch.tensor(X[np.concatenate([similar, dissimilar]).T])
+        same = torch.arange(len(first)) < len(similar)
+        for _ in range(50):
+            self.optimiser_.zero_grad()
+            sdulearn.pair_loss(self.network_(first), self.network_(second), same).backward()
+            self.optimiser_.step()
+        self.network_.eval()
+        self.classes_ = np.arange(3)
+        return self
+
+    @torch.no_grad()
+    def decision_function(self, X):
+        return self.network_(torch.tensor(X)).numpy()
+
+    def predict(self, X):
+        return self.classes_[self.decision_function(X).argmax(axis=1)]

@@ -28,11 +28,11 @@ _Multiply = Callable[[Tensor, Tensor, Tensor], object]
 
 @dataclass(frozen=True)
 class _Matrix:
-    """The product of some rows with a basis, to which a function is applied before a sum."""
+    """The product of some rows with a basis, to which each function is applied before a sum."""
 
     n_rows: int
     n_columns: int
-    function: Callable[..., Tensor]
+    functions: tuple[Callable[..., Tensor], ...]
 
 
 def against_the_floor(bench: Bench) -> None:
@@ -46,12 +46,14 @@ def against_the_floor(bench: Bench) -> None:
         **bench.common,
     )
     pair = _pair(bench)
-    # A step takes the cosines of all the frequencies so far, and the sines of its own.
+    # A step takes the cosines and the sines of all the frequencies so far.
     batch = len(sets.rows) // _N_STEPS
-    steps = [_Matrix(batch, _FREQUENCIES_PER_STEP * (n + 1), torch.cos) for n in range(_N_STEPS)]
-    steps += [_Matrix(batch, _FREQUENCIES_PER_STEP, torch.sin)] * _N_STEPS
-    waves = _Matrix(len(X), _N_STEPS * _FREQUENCIES_PER_STEP, torch.cos)
-    kernel = _Matrix(len(X), pair.n_components_, torch.exp2)
+    steps = [
+        _Matrix(batch, _FREQUENCIES_PER_STEP * (n + 1), (torch.cos, torch.sin))
+        for n in range(_N_STEPS)
+    ]
+    waves = _Matrix(len(X), _N_STEPS * _FREQUENCIES_PER_STEP, (torch.cos,))
+    kernel = _Matrix(len(X), pair.n_components_, (torch.exp2,))
 
     bench.header("work", "seconds", "floor", "its product", "share", "floor in float32")
     _against_floor(bench, "qsg fit", bench.fitting(qsg, sets), steps, torch.float32)
@@ -147,6 +149,7 @@ def _bare(
             count = min(block // width, matrix.n_rows - start)
             out = results[: count * width].view(count, width)
             if multiply is None:
-                matrix.function(arguments[: out.numel()].view_as(out), out=out) @ weights[:width]
+                for function in matrix.functions:
+                    function(arguments[: out.numel()].view_as(out), out=out) @ weights[:width]
             else:
                 multiply(rows[:count], bases[:width], out)

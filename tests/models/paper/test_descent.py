@@ -88,9 +88,9 @@ def test_a_preconditioned_step_is_the_gradient_times_a_matrix(variance):
     expected = f - matrix @ (d + pull * f)
 
     basis = np.stack([d, mean])
-    gradient = Gradient(*map(torch.tensor, (pull * norm, basis @ f, basis @ basis.T)))
-    step = Steps(10, 20.0, decays=True, preconditioned=True).take(5, torch.tensor(norm), gradient)
-    np.testing.assert_allclose(step.shrink.item() * f + step.factors.numpy() @ basis, expected)
+    gradient = Gradient(pull * norm, basis @ f, basis @ basis.T)
+    step = Steps(10, 20.0, decays=True, preconditioned=True).take(5, norm, gradient)
+    np.testing.assert_allclose(step.shrink * f + step.factors @ basis, expected)
     assert step.norm == pytest.approx(np.linalg.norm(expected))
 
 
@@ -113,9 +113,7 @@ def test_saving_memory_changes_neither_the_model_nor_its_curve(
 
 
 def test_a_step_that_overshoots_stops_at_zero_and_does_not_reverse_the_model():
-    zero = torch.tensor(0.0)
-    shrink, norm = shrink_and_norm(torch.tensor(1.0), 3.0, torch.tensor(1.0), zero, zero)
-    assert (shrink, norm) == (0, 0)
+    assert shrink_and_norm(1.0, 3.0, 1.0, overlap=0.0, squared_length=0.0) == (0, 0)
 
 
 def logistic(z):

@@ -198,8 +198,11 @@ def scores_of_variants(
         features = fourier_features(points, frequencies).flatten(1)
         gradients = grad_scores @ features[rows]
         overlaps = (grad_scores * scores[:, rows]).sum(dim=1)
-        lengths = gradients.norm(dim=1)
-        shrink, norms = shrink_and_norm(norms, steps.size, grad_norms, overlaps, lengths)
+        squares = gradients.square().sum(dim=1)
+        stepped = shrink_and_norm(
+            norms.numpy(), steps.size, grad_norms.numpy(), overlaps.numpy(), squares.numpy()
+        )
+        shrink, norms = (scores.new_tensor(values) for values in stepped)
 
         scores.mul_(shrink[:, None])
         scores.addmm_(gradients, features.T, alpha=-steps.size)

@@ -43,7 +43,7 @@ from sdulearn.models.spaces import Setting
 
 _CURVES = ("clean", "balanced", "pgd", "certified")
 
-# What defines the objective beside the threat, and the step size that was tuned for it.
+# What defines the objective beside the threat, and the step size, which the descents share.
 _SHARED_SETTINGS = ("loss", "gamma", "alpha", "du_weight", "learning_rate")
 
 

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from sdulearn.core.arrays import Indices, Positions
+from sdulearn.core.arrays import Floats, Indices, Positions
 from sdulearn.core.devices import CPU
 from sdulearn.core.training_data import TrainingData
 from sdulearn.evaluation.risks import Risk, Term, flatten
@@ -28,6 +29,11 @@ _LOSS_CURVATURE = 0.25
 _MIN_VARIANCE = 1e-4
 # Where f = 0 is the minimum, damped steps would shrink f until it underflows. They stop about here.
 _MIN_NORM = 0.01
+# Beyond this norm the squares of the scores overflow float32, and the descent has diverged.
+_MAX_NORM = 1e19
+
+Numbers = float | NDArray[Any]
+"""One number, or one for each of several descents."""
 
 
 @dataclass(frozen=True)
@@ -52,20 +58,25 @@ class Gradient(NamedTuple):
     the mean of the k(xᵢ, ·).
     """
 
-    by_norm: Tensor
+    by_norm: float
     """The objective's derivative by ‖f‖."""
-    overlaps: Tensor
+    overlaps: Floats
     """⟨f, d⟩ and ⟨f, μ⟩."""
-    gram: Tensor
+    gram: Floats
     """The (2, 2) inner products among d and μ."""
+
+    @classmethod
+    def of(cls, by_norm: Tensor, overlaps: Tensor, gram: Tensor) -> Self:
+        """From the device. On so few numbers, NumPy is ten times as fast as torch."""
+        return cls(float(by_norm), np.array(overlaps.tolist()), np.array(gram.tolist()))
 
 
 class Step(NamedTuple):
     """f ← shrink·f + factors[0]·d + factors[1]·μ, after which ‖f‖ is `norm`."""
 
-    shrink: Tensor
-    factors: Tensor
-    norm: Tensor
+    shrink: float
+    factors: Floats
+    norm: float
 
 
 @dataclass(frozen=True)
@@ -80,22 +91,23 @@ class Steps:
     """Whether the size falls linearly towards 0."""
     preconditioned: bool = False
 
-    def take(self, step: int, norm: Tensor, gradient: Gradient) -> Step:
+    def take(self, step: int, norm: float, gradient: Gradient) -> Step:
         """The step with this number, which counts from 0, from a function with this `norm`."""
         decay = 1 - step / self.count if self.decays else 1.0
         if self.preconditioned:
             size, along_mean = _precondition(self.size, decay, norm, gradient)
         else:
-            size, along_mean = norm.new_full((), decay * self.size), torch.zeros_like(norm)
-        direction = torch.stack([torch.ones_like(along_mean), -along_mean])
-        shrink, norm = shrink_and_norm(
+            size, along_mean = decay * self.size, 0.0
+        direction = np.array([1.0, -along_mean])
+        shrink, new_norm = shrink_and_norm(
             norm,
             size,
             gradient.by_norm,
             overlap=direction @ gradient.overlaps,
-            length=(direction @ gradient.gram @ direction).clamp_min(0).sqrt(),
+            squared_length=direction @ gradient.gram @ direction,
         )
-        return Step(shrink, -size * direction, norm)
+        is_finite = new_norm < _MAX_NORM
+        return Step(float(shrink), -size * direction, float(new_norm) if is_finite else math.nan)
 
     def share(self, step: int) -> float:
         """The weight in the result of the iterate after `step`, which counts from 0."""
@@ -122,8 +134,8 @@ class Descent:
 
 
 def _precondition(
-    learning_rate: float, decay: float, norm: Tensor, gradient: Gradient
-) -> tuple[Tensor, Tensor]:
+    learning_rate: float, decay: float, norm: float, gradient: Gradient
+) -> tuple[float, float]:
     """The size of a step on standardised features, and the multiple of μ to take from its gradient.
 
     Under a wide kernel all features lie close to their mean μ. The curvature along μ then limits
@@ -131,12 +143,12 @@ def _precondition(
     and the other directions get `learning_rate` over the features' variance, 1 − ‖μ‖².
     """
     d_overlap, mean_square = gradient.gram[1]
-    size = decay * learning_rate / (1 - mean_square).clamp_min(_MIN_VARIANCE)
+    size = decay * learning_rate / max(1 - mean_square, _MIN_VARIANCE)
     # The pull towards f = 0 is taken implicitly, as in a proximal step, so it cannot overshoot.
-    pull = gradient.by_norm / norm.clamp_min(_MIN_NORM)
-    size = 1 / (1 / size + pull.clamp_min(0))
+    pull = gradient.by_norm / max(norm, _MIN_NORM)
+    size = 1 / (1 / size + max(pull, 0))
 
-    kept_share = (decay / (_LOSS_CURVATURE * mean_square * size)).clamp_max(1)
+    kept_share = min(decay / (_LOSS_CURVATURE * mean_square * size), 1)
     projection = (d_overlap + pull * gradient.overlaps[1]) / mean_square
     return size, (1 - kept_share) * projection
 
@@ -147,19 +159,19 @@ def batch_coefficients(grad_scores: Tensor, n_rows: int) -> Tensor:
 
 
 def shrink_and_norm(
-    norm: Tensor, step_size: float | Tensor, grad_norm: Tensor, overlap: Tensor, length: Tensor
-) -> tuple[Tensor, Tensor]:
+    norm: Numbers, step_size: float, grad_norm: Numbers, overlap: Numbers, squared_length: Numbers
+) -> tuple[Numbers, Numbers]:
     """The factor `shrink` of the gradient step f ← shrink·f − step_size·d, and the new ‖f‖.
 
     The objective depends on f through its norm, with the derivative `grad_norm`, and through its
     scores, with the gradient c. The first gives `shrink` and the second d = Σᵢ cᵢ·k(xᵢ, ·).
-    `norm` is ‖f‖, `overlap` is ⟨f, d⟩ = Σᵢ cᵢ·f(xᵢ), and `length` is ‖d‖.
+    `norm` is ‖f‖, `overlap` is ⟨f, d⟩ = Σᵢ cᵢ·f(xᵢ), and `squared_length` is ‖d‖².
     """
-    shrink = torch.where(norm > 0, 1 - step_size * grad_norm / norm, 1.0)
     # The pull towards f = 0 stops there. Past it, it would reverse and magnify the model.
-    shrink = shrink.clamp_min(0)
-    squared = (shrink * norm) ** 2 - 2 * step_size * shrink * overlap + (step_size * length) ** 2
-    return shrink, squared.clamp_min(0).sqrt()
+    shrunk_norm = np.maximum(norm - step_size * grad_norm, 0)
+    shrink = shrunk_norm / np.where(norm > 0, norm, np.inf)
+    squared = (shrink * norm) ** 2 - 2 * step_size * shrink * overlap
+    return shrink, np.sqrt(np.maximum(squared + step_size**2 * squared_length, 0))
 
 
 def draw_batches(
@@ -211,37 +223,34 @@ class LearningCurve:
     """
 
     def __init__(self, problem: DescentProblem, steps: Steps) -> None:
-        rows, weights = flatten(problem.sample)
-        self.points = problem.data[rows]
-        """The fixed rows, as (n_points, n_features) on the device."""
+        self.rows, weights = flatten(problem.sample)
         self._risk_weights = torch.from_numpy(weights)
         self._objective = problem.objective
         self._steps = steps
-        self._shrinks: list[Tensor] = []
-        self._norms: list[Tensor] = []
+        self._shrinks: list[float] = []
+        self._norms: list[float] = []
 
-    def record(self, shrink: Tensor, norm: Tensor) -> None:
+    def record(self, shrink: float, norm: float) -> None:
         """Note a step's factor, and ‖f‖ after it."""
         self._shrinks.append(shrink)
         self._norms.append(norm)
 
     def averaged_norm(self) -> float:
         """The mean of ‖f‖ over the iterates that the result averages."""
-        return float(torch.stack(self._norms[-self._steps.averaged :]).mean())
+        return float(np.mean(self._norms[-self._steps.averaged :]))
 
     def objectives(self, additions: Tensor) -> list[float]:
         """For each step, the objective of the tail average that a fit would return after it.
 
-        `additions` is what each step added to f at `points`, as (n_steps, n_points). The norm of
+        `additions` is what each step added to f at `rows`, as (n_steps, n_rows). The norm of
         an average is taken to be the average of the norms, which is at least as large.
         """
         scores = additions.contiguous().to(CPU, torch.float64, copy=True)
-        shrinks = torch.stack(self._shrinks).tolist()
         for step in range(1, len(scores)):
-            scores[step].add_(scores[step - 1], alpha=shrinks[step])
-        norms = torch.stack(self._norms).to(CPU, torch.float64)
+            scores[step].add_(scores[step - 1], alpha=self._shrinks[step])
+        norms = torch.tensor(self._norms, dtype=torch.float64)
         mean_scores = self._tail_averages(scores)
-        mean_norms = self._tail_averages(norms[:, None])
+        mean_norms = self._tail_averages(norms[:, None])[:, 0]
         return self._objective.values(mean_scores, self._risk_weights, mean_norms).tolist()
 
     def _tail_averages(self, iterates: Tensor) -> Tensor:

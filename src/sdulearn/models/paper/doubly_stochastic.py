@@ -1,7 +1,7 @@
 """The paper's Algorithms 1 and 2: gradient descent with new random features at every step."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -29,7 +29,7 @@ _PATH_LENGTH = 2.5
 
 # The learning curve evaluates this many steps' additions in one pass over its rows.
 _MAX_PENDING_STEPS = 128
-# A small problem's rows and their waves are kept. This many numbers take 64 MiB.
+# A small problem's waves are kept. This many numbers take 64 MiB.
 _MAX_KEPT_NUMBERS = 1 << 24
 
 Waves = Iterator[tuple[slice, Tensor, Tensor]]
@@ -110,41 +110,38 @@ def descend_with_random_features(
         job=f"A model of {n_frequencies:,} frequencies on {data.n_features:,} features",
         way_out="Lower n_steps or n_components.",
     )
-    frequencies = torch.empty(
-        n_frequencies, data.n_features, dtype=torch.float32, device=data.device
-    )
+    frequencies = draw_frequencies(n_frequencies, data.n_features, problem.gamma, rng)
+    frequencies = frequencies.to(data.device)
     weights = frequencies.new_zeros(n_frequencies, 2)
     averaged_weights = torch.zeros_like(weights)
-    norm = frequencies.new_zeros(())
+    norm = 0.0
     curve = LearningCurve(problem, steps)
-    additions = _Additions(curve.points, frequencies, steps.count)
     # An adversary moves the points, so their waves cannot be kept from step to step.
-    is_small = len(problem.rows) * (2 * n_frequencies + data.n_features) <= _MAX_KEPT_NUMBERS
-    kept = _KeptWaves(problem, frequencies) if is_small and adversary is None else None
+    is_small = 2 * n_frequencies * len(problem.rows) <= _MAX_KEPT_NUMBERS
+    source = _KeptWaves if is_small and adversary is None else _FreshWaves
+    waves_at = source(problem, frequencies)
+    additions = _Additions(partial(waves_at, curve.rows), weights, steps.count)
 
     for step, batch in enumerate(problem.batches):
         old = slice(0, step * block_size)
         new = slice(old.stop, old.stop + block_size)
         drawn = slice(0, new.stop)
         free = drawn if reuse else new
-        frequencies[new] = draw_frequencies(block_size, data.n_features, problem.gamma, rng)
 
         rows, batch_weights = flatten(batch)
         risk_weights = torch.from_numpy(batch_weights).to(weights)
-        if kept is not None:
-            waves = kept.by_block(rows, new)
+        if adversary is None:
+            waves = waves_at(rows, drawn)
         else:
-            points = data[rows]
-            if adversary is not None:
-                grad_f = partial(waves_gradient, frequencies=frequencies[old], weights=weights[old])
-                points, risk_weights = adversary.perturb(batch, points, risk_weights, grad_f)
+            grad_f = partial(waves_gradient, frequencies=frequencies[old], weights=weights[old])
+            points, risk_weights = adversary.perturb(batch, data[rows], risk_weights, grad_f)
             waves = _waves_by_block(points, frequencies[drawn])
         gradient, directions = _gradient(
             problem.objective, waves, risk_weights, weights[drawn], norm, free
         )
         shrink, factors, norm = steps.take(step, norm, gradient)
 
-        addition = torch.tensordot(factors, directions, dims=1)
+        addition = factors[0] * directions[0] + factors[1] * directions[1]
         weights[old] *= shrink
         weights[free] += addition
         averaged_weights.add_(weights, alpha=steps.share(step))
@@ -155,7 +152,7 @@ def descend_with_random_features(
         weights=averaged_weights.double(), bias=0.0, origin=data.origin, frequencies=frequencies
     )
     history = curve.objectives(additions.values())
-    return Descent(expansion, history, float(norm), curve.averaged_norm())
+    return Descent(expansion, history, norm, curve.averaged_norm())
 
 
 def _gradient(
@@ -163,22 +160,21 @@ def _gradient(
     waves: Waves,
     risk_weights: Tensor,
     weights: Tensor,
-    norm: Tensor,
+    norm: float,
     free: slice,
 ) -> tuple[Gradient, Tensor]:
     """A batch's gradient, and the (2, n_free, 2) weights of its d and μ on the `free` frequencies.
 
     A row's part in d depends on no other row's score, so one pass over the waves gives both.
     """
-    risk = replace(objective, alpha=0.0)  # The penalty counts once, and not for each block.
-    by_norm = objective.alpha * norm
+    by_norm = weights.new_tensor(objective.alpha * norm)
     overlaps = weights.new_zeros(2)
     n_free = free.stop - free.start
     cosine_sums, sine_sums = weights.new_zeros(2, 2, n_free)
     cosine_weights, sine_weights = weights.T.contiguous()
     for block, cosines, sines in waves:
         scores = torch.addmv(cosines @ cosine_weights, sines, sine_weights)
-        _, grad_scores, grad_norm = risk.evaluate(scores, risk_weights[block], norm)
+        grad_scores, grad_norm = objective.risk_gradient(scores, risk_weights[block], norm)
         coefficients = batch_coefficients(grad_scores, len(risk_weights))
         by_norm += grad_norm
         overlaps.addmv_(coefficients, scores)
@@ -189,7 +185,7 @@ def _gradient(
     sums = torch.stack([cosine_sums, sine_sums], dim=2)
     directions = sums / n_free
     gram = directions.flatten(1) @ sums.flatten(1).T
-    return Gradient(by_norm, overlaps, gram), directions
+    return Gradient.of(by_norm, overlaps, gram), directions
 
 
 def _waves_by_block(points: Tensor, frequencies: Tensor) -> Waves:
@@ -201,41 +197,45 @@ def _waves_by_block(points: Tensor, frequencies: Tensor) -> Waves:
         yield block, phases.cos_(), sines
 
 
+class _FreshWaves:
+    """Computes the waves of some of the frequencies at some of the rows."""
+
+    def __init__(self, problem: DescentProblem, frequencies: Tensor) -> None:
+        self._data = problem.data
+        self._frequencies = frequencies
+
+    def __call__(self, rows: Positions, drawn: slice) -> Waves:
+        return _waves_by_block(self._data[rows], self._frequencies[drawn])
+
+
 class _KeptWaves:
-    """The waves at every row of a small problem, whose batches meet each row again and again."""
+    """Looks them up, for a small problem whose batches meet each row again and again."""
 
     def __init__(self, problem: DescentProblem, frequencies: Tensor) -> None:
         self._rows = np.unique(problem.rows)
-        self._points = problem.data[self._rows]
-        self._frequencies = frequencies
-        self._cosines, self._sines = frequencies.new_empty(2, len(self._rows), len(frequencies))
+        phases = problem.data[self._rows] @ frequencies.T
+        self._sines = phases.sin()
+        self._cosines = phases.cos_()
 
-    def by_block(self, rows: Positions, new: slice) -> Waves:
-        """Keep the waves of the `new` frequencies too, and give all so far at these rows."""
-        phases = self._points @ self._frequencies[new].T
-        self._cosines[:, new] = phases.cos()
-        self._sines[:, new] = phases.sin()
-
-        positions = to_device(np.searchsorted(self._rows, rows), phases.device)
-        cosines, sines = self._cosines[:, : new.stop], self._sines[:, : new.stop]
-        for block in blocks(len(rows), 2 * new.stop, phases.device):
-            taken = positions[block]
-            yield block, cosines.index_select(0, taken), sines.index_select(0, taken)
+    def __call__(self, rows: Positions, drawn: slice) -> Waves:
+        taken = to_device(np.searchsorted(self._rows, rows), self._sines.device)
+        cosines = self._cosines[:, drawn].index_select(0, taken)
+        sines = self._sines[:, drawn].index_select(0, taken)
+        yield slice(None), cosines, sines
 
 
 class _Additions:
-    """What each step adds to f, at the learning curve's points."""
+    """What each step adds to f, at the learning curve's rows."""
 
-    def __init__(self, points: Tensor, frequencies: Tensor, n_steps: int) -> None:
-        self._points = points
-        self._frequencies = frequencies
-        self._pending = points.new_zeros(2, min(n_steps, _MAX_PENDING_STEPS), len(frequencies))
+    def __init__(self, waves: Callable[[slice], Waves], weights: Tensor, n_steps: int) -> None:
+        self._waves = waves
+        self._pending = weights.new_zeros(2, min(n_steps, _MAX_PENDING_STEPS), len(weights))
         self._n_pending = 0
         self._n_drawn = 0
         self._values: list[Tensor] = []
 
     def record(self, changed: slice, addition: Tensor) -> None:
-        """Note a step's (n_changed, 2) addition to the weights. No later frequency is drawn yet."""
+        """Note a step's (n_changed, 2) addition to the weights. No later frequency is in use."""
         if self._n_pending == self._pending.shape[1]:
             self._evaluate_pending()
         self._pending[:, self._n_pending, changed] = addition.T
@@ -249,7 +249,7 @@ class _Additions:
 
     def _evaluate_pending(self) -> None:
         on_cosines, on_sines = self._pending[:, : self._n_pending, : self._n_drawn]
-        waves = _waves_by_block(self._points, self._frequencies[: self._n_drawn])
+        waves = self._waves(slice(0, self._n_drawn))
         parts = [on_cosines @ cosines.T + on_sines @ sines.T for _, cosines, sines in waves]
         self._values.append(torch.cat(parts, dim=1))
         self._pending.zero_()

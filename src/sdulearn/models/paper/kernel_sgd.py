@@ -32,7 +32,7 @@ def descend_with_exact_kernel(problem: DescentProblem, steps: Steps) -> Descent:
     centres = _GrowingCentres(data, capacity=len(problem.rows))
     weights = torch.zeros(len(problem.rows), dtype=torch.float32, device=data.device)
     averaged_weights = torch.zeros_like(weights)
-    norm = weights.new_zeros(())
+    norm = 0.0
     curve = LearningCurve(problem, steps)
     updates = []
 
@@ -41,13 +41,15 @@ def descend_with_exact_kernel(problem: DescentProblem, steps: Steps) -> Descent:
         points = data[rows]
         risk_weights = torch.from_numpy(batch_weights).to(points)
         scores = _kernel_product(points, centres.points, weights[: centres.count], gamma)
-        _, grad_scores, grad_norm = problem.objective.evaluate(scores, risk_weights, norm)
+        grad_scores, grad_norm = problem.objective.risk_gradient(scores, risk_weights, norm)
+        by_norm = grad_norm + problem.objective.alpha * norm
 
         coefficients = batch_coefficients(grad_scores, len(rows))
         gram = coefficients @ _kernel_product(points, points, coefficients.T, gamma)
-        gradient = Gradient(grad_norm, overlaps=coefficients @ scores, gram=gram)
+        gradient = Gradient.of(by_norm, overlaps=coefficients @ scores, gram=gram)
         shrink, factors, norm = steps.take(step, norm, gradient)
-        update = _Update(indices=centres.include(rows), weights=factors @ coefficients)
+        addition = coefficients.new_tensor(factors) @ coefficients
+        update = _Update(indices=centres.include(rows), weights=addition)
         weights.mul_(shrink)
         weights.index_put_((update.indices,), update.weights, accumulate=True)
         averaged_weights.add_(weights, alpha=steps.share(step))
@@ -63,8 +65,8 @@ def descend_with_exact_kernel(problem: DescentProblem, steps: Steps) -> Descent:
         centres=centres.points.clone(),
         gamma=gamma,
     )
-    additions = _values_of(updates, curve.points, centres.points, gamma)
-    return Descent(expansion, curve.objectives(additions), float(norm), curve.averaged_norm())
+    additions = _values_of(updates, data[curve.rows], centres.points, gamma)
+    return Descent(expansion, curve.objectives(additions), norm, curve.averaged_norm())
 
 
 @dataclass(frozen=True)

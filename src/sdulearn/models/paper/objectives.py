@@ -93,27 +93,26 @@ class RobustRisk:
         `scores` is f at each point, as (n_points,). `weights` holds the (aᵢ, bᵢ), as
         (n_points, 2). `norm` is ‖f‖ in the kernel's Hilbert space.
         """
-        a, b = weights.unbind(dim=1)
-        cut = self.radius * norm
-        negative_cut_sign = -1 if self.as_printed else 1
-        margins_if_positive = scores - cut
-        margins_if_negative = -scores - negative_cut_sign * cut
+        grad_scores, grad_norm = self.risk_gradient(scores, weights, norm)
+        return self.values(scores, weights, norm), grad_scores, grad_norm + self.alpha * norm
 
-        risk = a @ self.loss.value(margins_if_positive) + b @ self.loss.value(margins_if_negative)
-        penalty = self.alpha / 2 * norm**2
-
-        grad_positive = a * self.loss.slope(margins_if_positive)
-        grad_negative = b * self.loss.slope(margins_if_negative)
-        grad_scores = grad_positive - grad_negative
-        grad_cut = -(grad_positive + negative_cut_sign * grad_negative).sum()
-        grad_norm = self.alpha * norm + self.radius * grad_cut
-        return risk + penalty, grad_scores, grad_norm
+    def risk_gradient(
+        self, scores: Tensor, weights: Tensor, norm: float | Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The same two derivatives without the penalty's, so that those of several batches add."""
+        slopes = weights * self.loss.slope(self._margins(scores, norm))
+        if_positive, if_negative = slopes.unbind(dim=1)
+        grad_scores = if_positive - if_negative
+        by_cut = grad_scores if self.as_printed else slopes
+        return grad_scores, -self.radius * by_cut.sum()
 
     def values(self, scores: Tensor, weights: Tensor, norms: Tensor) -> Tensor:
-        """The objective of many functions: (n, n_points) `scores`, with (n, 1) `norms`."""
-        a, b = weights.unbind(dim=1)
-        cuts = self.radius * norms
-        negative_cuts = -cuts if self.as_printed else cuts
-        if_positive = self.loss.value(scores - cuts) @ a
-        if_negative = self.loss.value(-scores - negative_cuts) @ b
-        return if_positive + if_negative + self.alpha / 2 * norms[:, 0] ** 2
+        """The objective of one function, or of n: (n, n_points) `scores` with (n,) `norms`."""
+        losses = self.loss.value(self._margins(scores, norms[..., None]))
+        return (weights * losses).sum(dim=(-2, -1)) + self.alpha / 2 * norms**2
+
+    def _margins(self, scores: Tensor, norm: float | Tensor) -> Tensor:
+        """Each point's cut margin if it is positive and if it is negative, on a last axis."""
+        cut = self.radius * norm
+        if_negative = cut - scores if self.as_printed else -cut - scores
+        return torch.stack([scores - cut, if_negative], dim=-1)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from sdulearn.core.arrays import Positions, blocks, read_rows, to_device
 from sdulearn.core.linalg import add_rows
@@ -36,7 +37,7 @@ _STEP_LENGTH = 0.04
 # A far outlier counts as this long in the principal directions, so as not to drown the others.
 _MAX_LENGTH_IN_SPAN = 10.0
 _BATCH_SIZE = 512
-_N_EPOCHS = 6
+_N_EPOCHS = 12
 _MIN_STEPS = 200
 _WARM_UP_STEPS = 20
 _MEAN_DECAY = 0.9
@@ -85,6 +86,7 @@ class PrototypeStudent:
         self._unit = math.sqrt(problem.data.median_squared_distance)
         self._radius = threat.radius / self._unit
         self._centres, self._classes = _class_centres(problem, start)
+        self._is_of_class = one_hot(self._classes, problem.n_classes).T.bool().contiguous()
         self._span = _principal_span(self._centres, self._unit)
         self._prototypes = self._coordinates(self._centres)
         # The width is an ℓ₂ length. In another norm it is that of a typical step as steep.
@@ -132,12 +134,13 @@ class PrototypeStudent:
         """(2, n_points): each one's nearest own prototype, and the rival of the nearest border."""
         prototypes = self._prototypes
         affinities = torch.addmm(-prototypes.square().sum(dim=1) / 2, points, prototypes.T)
-        is_own = self._classes == classes[:, None]
         is_hidden = to_device(self._problem.rng.random(len(prototypes)) < _DROPOUT, points.device)
-        visible = affinities - _HIDING_PENALTY * is_hidden.float()
-        own = visible.masked_fill_(~is_own, -math.inf).max(dim=1).indices
+        # Adding a row for each class is several times as fast as masking each point's.
+        bars = torch.where(self._is_of_class, -_HIDING_PENALTY * is_hidden.float(), -math.inf)
+        own = bars[classes].add_(affinities).max(dim=1).indices
         radii = (affinities.gather(1, own[:, None]) - affinities).div_(distances[own])
-        return torch.stack([own, radii.masked_fill_(is_own, math.inf).min(dim=1).indices])
+        bars = torch.where(self._is_of_class, math.inf, 0.0)
+        return torch.stack([own, radii.add_(bars[classes]).min(dim=1).indices])
 
     def _loss_and_gradient(
         self, points: Tensor, contests: Tensor, radius: float

@@ -43,7 +43,7 @@ scorecard: .venv/installed
 benchmark: .venv/installed
 	.venv/bin/python -m benchmarks.speed $(ARGS)
 
-# docs/reference.md, from the docstrings.
+# docs/reference.md and docs/commands.md, from the code.
 reference: .venv/installed
 	.venv/bin/python docs/make_reference.py
 

@@ -16,7 +16,7 @@ from sdulearn.models.method_table import METHODS
 from sdulearn.models.spaces import Choices
 from sdulearn.persistence.model_file import untrusted_types
 from sdulearn.persistence.objects import pack, unpack, untrusted_types_in
-from sdulearn.persistence.trial import check_storable
+from sdulearn.persistence.storable import check_storable
 
 OWN = "own_networks.NetworkClassifier"
 

@@ -7,7 +7,7 @@ import numpy as np
 from sdulearn.asking.asked import AskedPairs
 from sdulearn.asking.groups import Groups, find_groups_in
 from sdulearn.asking.pool import Pool
-from sdulearn.core.arrays import Indices
+from sdulearn.core.types import Indices
 from sdulearn.evaluation.metrics import matching_names
 
 # The groups are compared with those from at least this many answers before,

@@ -8,7 +8,7 @@ from typing import Literal, Self, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sdulearn.core.arrays import Floats, Mask, Positions
+from sdulearn.core.types import Floats, Mask, Positions
 from sdulearn.tables.answers import Answers
 from sdulearn.tables.pair_columns import CHECKS, Meaning, Origin
 

@@ -13,9 +13,9 @@ from sklearn.metrics import euclidean_distances
 
 from sdulearn.asking.asked import UNANSWERED, AskedPairs, Question
 from sdulearn.asking.members import Members, Predictions
-from sdulearn.core.arrays import Floats, Matrix
 from sdulearn.core.copies import find_originals
 from sdulearn.core.errors import InputError
+from sdulearn.core.types import Floats, Matrix
 from sdulearn.evaluation.measurement import Measurement, Posterior
 from sdulearn.tables.pair_columns import Origin
 

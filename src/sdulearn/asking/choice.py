@@ -11,7 +11,7 @@ from itertools import islice, product
 import numpy as np
 
 from sdulearn.asking.unasked import Pair
-from sdulearn.core.arrays import Mask
+from sdulearn.core.types import Mask
 from sdulearn.models.pair.groups.grouping import OPEN, Grouping
 from sdulearn.models.pair.groups.row_map import RowMap
 

@@ -14,11 +14,12 @@ from sklearn.base import clone
 from sdulearn.asking.asked import AskedPairs
 from sdulearn.asking.members import Members, Predictions
 from sdulearn.asking.pool import Pool
-from sdulearn.core.arrays import Floats, Indices, Positions, evenly_spaced
 from sdulearn.core.copies import count_once
 from sdulearn.core.errors import InputError
 from sdulearn.core.labels import check_labels
 from sdulearn.core.pair_arguments import check_supervision
+from sdulearn.core.pairs import evenly_spaced
+from sdulearn.core.types import Floats, Indices, Positions
 from sdulearn.models.pair.checks import allowed_classes
 from sdulearn.models.pair.groups.teacher import groups_of
 from sdulearn.tables.decisions import DecisionRule

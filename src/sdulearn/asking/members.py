@@ -11,8 +11,8 @@ import pandas as pd
 from sklearn.metrics import euclidean_distances
 
 from sdulearn.asking.asked import AskedPairs, Question
-from sdulearn.core.arrays import Floats, Indices, Matrix, Positions
 from sdulearn.core.pairs import linked_groups
+from sdulearn.core.types import Floats, Indices, Matrix, Positions
 from sdulearn.models.pair.groups.joining import net_votes
 from sdulearn.tables.decisions import leads
 from sdulearn.tables.pair_columns import Origin

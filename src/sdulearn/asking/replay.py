@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdulearn.asking.suggest import RANDOM_SHARE, suggest_pairs
-from sdulearn.core.arrays import Matrix, Positions
+from sdulearn.core.types import Matrix, Positions
 
 Classes = NDArray[Any]
 

@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 
 from sdulearn.asking.choice import Batch, EquivalentPairs, first_questions
 from sdulearn.asking.unasked import Pair, UnaskedPairs
-from sdulearn.core.arrays import ARRAY_CHECKS, Matrix, Positions, from_torch
+from sdulearn.core.arrays import ARRAY_CHECKS, from_torch
 from sdulearn.core.copies import originals_in, without_copies
 from sdulearn.core.errors import InputError
 from sdulearn.core.labels import NO_LABELS
@@ -26,6 +26,7 @@ from sdulearn.core.settings import (
     make_generator,
     number,
 )
+from sdulearn.core.types import Matrix, Positions
 from sdulearn.models.pair.checks import allowed_classes
 from sdulearn.models.pair.groups.grouping import MAX_PAIRS, Answered, find_groups
 from sdulearn.models.pair.groups.row_map import map_rows

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from sdulearn.core.arrays import Positions
+from sdulearn.core.types import Positions
 
 Pair = tuple[int, int]
 

@@ -12,10 +12,11 @@ from torch import Tensor
 
 from sdulearn.attacks.network import Network
 from sdulearn.attacks.target import Box, Margins, Target
-from sdulearn.core.arrays import ARRAY_CHECKS, Indices, Matrix, from_torch, read_rows
+from sdulearn.core.arrays import ARRAY_CHECKS, from_torch, read_rows
 from sdulearn.core.errors import InputError
 from sdulearn.core.linalg import get_norm
 from sdulearn.core.settings import COMMON_RULES, COUNT, POSITIVE, WHOLE, check_settings, number
+from sdulearn.core.types import Indices, Matrix
 from sdulearn.expansions.base import Expansion, FittedFunction, LinearExpansion
 from sdulearn.expansions.capabilities import Differentiable, HasNetwork
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import pairwise_distances_argmin
 
-from sdulearn.core.arrays import Floats, Mask, Positions
 from sdulearn.core.linalg import get_norm
+from sdulearn.core.types import Floats, Mask, Positions
 
 Flipped = Callable[[Floats], Mask]
 """For points (..., rows, features): whether each is classified otherwise than its row."""

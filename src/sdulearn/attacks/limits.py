@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from sdulearn.attacks.arguments import check_features
-from sdulearn.core.arrays import Floats, Indices, Mask, Matrix, blocks, from_torch, read_rows
+from sdulearn.core.arrays import blocks, from_torch, read_rows
 from sdulearn.core.devices import CPU
 from sdulearn.core.errors import InputError, TooLargeError
+from sdulearn.core.types import Floats, Indices, Mask, Matrix
 from sdulearn.expansions.branch_and_bound import Boxes
 
 # Every combination of categories is tried, so each multiplies the time by itself.

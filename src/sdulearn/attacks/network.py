@@ -10,8 +10,9 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from sdulearn.core.arrays import Matrix, read_rows
+from sdulearn.core.arrays import read_rows
 from sdulearn.core.errors import InputError
+from sdulearn.core.types import Matrix
 
 _N_COMPARED_ROWS = 64
 # Rounding may decide between two logits that are this close, relative to the row's largest.

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from sdulearn.attacks.network import Network
-from sdulearn.core.arrays import Floats, Indices, blocks
+from sdulearn.core.arrays import blocks
 from sdulearn.core.linalg import Norm
+from sdulearn.core.types import Floats, Indices
 from sdulearn.expansions.base import FittedFunction, margin_mix
 from sdulearn.expansions.local import LocalKernels
 

@@ -21,8 +21,8 @@ from sdulearn.cli.truth import (
     match_many_classes,
     match_two_classes,
 )
-from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.errors import InputError, warn_data
+from sdulearn.core.types import Matrix, Positions
 from sdulearn.evaluation.accuracy import recall_and_precision
 from sdulearn.evaluation.assessment import assess
 from sdulearn.evaluation.evaluate import AttackPlan, Truth, evaluate_model

@@ -20,8 +20,8 @@ from sdulearn.asking.asked import AskedPairs
 from sdulearn.asking.group_names import names_beside
 from sdulearn.cli.fit_summary import FitSummary
 from sdulearn.cli.options import Fit
-from sdulearn.core.arrays import Matrix
 from sdulearn.core.errors import InputError, MissingCellsWarning, suggestion, warn_data
+from sdulearn.core.types import Matrix
 from sdulearn.expansions.capabilities import ChecksSettings, LearnsManyClasses
 from sdulearn.models.method import LabelAccess, accepted_by
 from sdulearn.models.method_table import METHODS

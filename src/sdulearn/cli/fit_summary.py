@@ -27,8 +27,8 @@ from sdulearn.cli.layout import (
     with_interval,
 )
 from sdulearn.cli.options import Fit
-from sdulearn.core.arrays import Matrix
 from sdulearn.core.errors import ClassCountWarning, WithheldEstimateWarning
+from sdulearn.core.types import Matrix
 from sdulearn.evaluation.measurement import Measurement
 from sdulearn.evaluation.reasons import suggests_more_classes
 from sdulearn.expansions.capabilities import (

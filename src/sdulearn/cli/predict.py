@@ -17,8 +17,8 @@ from sdulearn.cli.layout import (
     unit_amounts,
 )
 from sdulearn.cli.options import Applying, Columns, Predict, names
-from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.progress import progress
+from sdulearn.core.types import Matrix, Positions
 from sdulearn.evaluation.extent import UNCOVERED_SHARE, ignoring_outside_rows, warn_of_outside_rows
 from sdulearn.expansions.capabilities import Certifiable, KnowsItsData, Probabilistic
 from sdulearn.models.method import accepted_by

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sdulearn.core.arrays import Indices, Matrix, Positions
 from sdulearn.core.copies import count_once
 from sdulearn.core.errors import InputError, suggestion, warn_data
 from sdulearn.core.pairs import Supervision
+from sdulearn.core.types import Indices, Matrix, Positions
 from sdulearn.evaluation.class_share import share_from_counts
 from sdulearn.evaluation.metrics import matching_names
 from sdulearn.expansions.capabilities import HasClassShare, LearnsManyClasses

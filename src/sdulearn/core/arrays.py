@@ -10,15 +10,7 @@ from scipy import sparse
 from torch import Tensor
 
 from sdulearn.core.devices import free_bytes
-
-Matrix = Any
-"""An (n_rows, n_features) NumPy array, or a SciPy matrix in CSR form."""
-Floats = NDArray[np.float64]
-Float32s = NDArray[np.float32]
-Mask = NDArray[np.bool_]
-Indices = NDArray[np.int64]
-Positions = NDArray[np.int64]
-"""Positions of rows in `X`."""
+from sdulearn.core.types import Matrix, Positions
 
 ARRAY_CHECKS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 """Arguments for scikit-learn's checks that leave floating-point input uncopied."""
@@ -49,11 +41,6 @@ def from_torch(values: Any) -> Any:
     values = values.to_sparse_coo().coalesce()
     rows, columns = values.indices().int().numpy()  # Much of scikit-learn refuses int64 here.
     return sparse.csr_array((values.values().numpy(), (rows, columns)), tuple(values.shape))
-
-
-def evenly_spaced(items: Positions, count: int) -> Positions:
-    """At most `count` of some rows or pairs: a sample that draws from no generator."""
-    return items[np.linspace(0, len(items) - 1, min(count, len(items))).astype(np.int64)]
 
 
 def blocks(

@@ -10,10 +10,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import euclidean_distances
 
-from sdulearn.core.arrays import Floats, Matrix, Positions, blocks, evenly_spaced, read_rows
+from sdulearn.core.arrays import blocks, read_rows
 from sdulearn.core.devices import CPU
 from sdulearn.core.labels import NO_LABELS, Labels
-from sdulearn.core.pairs import Supervision, linked_groups
+from sdulearn.core.pairs import Supervision, evenly_spaced, linked_groups
+from sdulearn.core.types import Floats, Matrix, Positions
 
 # Rows are sorted along one direction, and compared within slabs of this many.
 _SLAB_ROWS = 4096

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from sdulearn.core.arrays import Mask, Positions
 from sdulearn.core.errors import InputError
 from sdulearn.core.pairs import Supervision, linked_groups
+from sdulearn.core.types import Mask, Positions
 
 # A deal of single rows is random, so one that lacks a kind of pair is worth repeating.
 _N_DEALS_OF_SINGLE_ROWS = 5

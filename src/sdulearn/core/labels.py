@@ -8,10 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.metrics import accuracy_score
 
-from sdulearn.core.arrays import Floats, Indices, Mask, Positions, from_torch
+from sdulearn.core.arrays import from_torch
 from sdulearn.core.errors import InputError, LabelConflictWarning, setting, warn_data
 from sdulearn.core.pair_arguments import RENUMBERING_ADVICE
 from sdulearn.core.pairs import Supervision
+from sdulearn.core.types import Floats, Indices, Mask, Positions
 
 # A row with the mean margin then casts 96% of a full vote.
 _VOTE_SHARPNESS = 2

@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sdulearn.core.arrays import Positions, blocks
+from sdulearn.core.arrays import blocks
 from sdulearn.core.devices import FLOAT32_BYTES, allocate, solver_bytes
 from sdulearn.core.kernels import kernel_to, rbf_kernel
 from sdulearn.core.linalg import add_rows
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Positions
 
 # Enough rows to average into a centre. It keeps the cost of k-means independent of the data's size.
 _ROWS_PER_CENTRE = 10

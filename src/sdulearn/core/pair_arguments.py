@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from sdulearn.core.arrays import Floats, Indices, Mask, Positions, from_torch
+from sdulearn.core.arrays import from_torch
 from sdulearn.core.errors import InputError, warn_data
 from sdulearn.core.pairs import (
     Supervision,
@@ -16,6 +16,7 @@ from sdulearn.core.pairs import (
     pair_ids,
     tally,
 )
+from sdulearn.core.types import Floats, Indices, Mask, Positions
 
 RENUMBERING_ADVICE = (
     "If this fit is inside scikit-learn's cross_val_score or GridSearchCV, their folds renumber "

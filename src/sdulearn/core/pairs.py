@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from sdulearn.core.arrays import Floats, Indices, Mask, Positions, evenly_spaced
+from sdulearn.core.types import Floats, Indices, Mask, Positions
 
 # Votes that disagree as often as coins do would otherwise make every pair worthless.
 _MAX_ERROR_RATE = 0.4
@@ -185,3 +185,8 @@ def linked_groups(pairs: Positions, n_rows: int) -> Indices:
     graph = sparse.coo_array((np.ones(len(pairs), bool), pairs.T), shape=(n_rows, n_rows))
     _, group_of_row = connected_components(graph, directed=False)
     return group_of_row.astype(np.int64)
+
+
+def evenly_spaced(items: Positions, count: int) -> Positions:
+    """At most `count` of some rows or pairs: a sample that draws from no generator."""
+    return items[np.linspace(0, len(items) - 1, min(count, len(items))).astype(np.int64)]

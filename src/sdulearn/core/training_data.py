@@ -7,16 +7,10 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from sdulearn.core.arrays import (
-    Matrix,
-    Positions,
-    blocks,
-    centre,
-    evenly_spaced,
-    read_rows,
-    to_device,
-)
+from sdulearn.core.arrays import blocks, centre, read_rows, to_device
 from sdulearn.core.devices import default_budget
+from sdulearn.core.pairs import evenly_spaced
+from sdulearn.core.types import Matrix, Positions
 
 # Enough rows for a median, and few enough for the distances between all of them.
 _MAX_SAMPLE_ROWS = 512

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit
 
-from sdulearn.core.arrays import Floats, Mask
 from sdulearn.core.pairs import Supervision, pair_worth
+from sdulearn.core.types import Floats, Mask
 from sdulearn.evaluation.likeness import MIN_SIGNAL, dyadic_variance
 
 # Bootstrap draws. Ten of them fall beyond each end of the interval.

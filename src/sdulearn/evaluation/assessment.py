@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from sdulearn.core.arrays import Floats, Matrix, Positions, evenly_spaced
 from sdulearn.core.errors import WithheldEstimateWarning, warn_data
-from sdulearn.core.pairs import Supervision
+from sdulearn.core.pairs import Supervision, evenly_spaced
+from sdulearn.core.types import Floats, Matrix, Positions
 from sdulearn.evaluation.accuracy import (
     estimate_accuracy,
     estimate_confusion,

@@ -11,17 +11,10 @@ from scipy.special import expit, ndtri
 from sklearn.metrics import euclidean_distances
 from sklearn.metrics.pairwise import paired_euclidean_distances
 
-from sdulearn.core.arrays import (
-    Floats,
-    Mask,
-    Matrix,
-    Positions,
-    blocks,
-    evenly_spaced,
-    read_rows,
-)
+from sdulearn.core.arrays import blocks, read_rows
 from sdulearn.core.devices import CPU
-from sdulearn.core.pairs import Supervision, is_mostly_dissimilar
+from sdulearn.core.pairs import Supervision, evenly_spaced, is_mostly_dissimilar
+from sdulearn.core.types import Floats, Mask, Matrix, Positions
 from sdulearn.evaluation.accuracy import has_signal
 from sdulearn.evaluation.likeness import (
     Likeness,

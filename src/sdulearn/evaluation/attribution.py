@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from sdulearn.core.arrays import Floats, Matrix, blocks, read_rows
+from sdulearn.core.arrays import blocks, read_rows
 from sdulearn.core.devices import CPU
 from sdulearn.core.nystrom import rows_in_a_mean
+from sdulearn.core.types import Floats, Matrix
 
 ClassScores = Callable[[Floats], Floats]
 """From rows of shape (n_rows, n_features) to scores of shape (n_rows, n_classes)."""

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from sdulearn.attacks.arguments import check_arguments, check_inputs, check_threshold
 from sdulearn.attacks.limits import ChangeLimits
-from sdulearn.core.arrays import Floats, Mask
 from sdulearn.core.linalg import get_norm
+from sdulearn.core.types import Floats, Mask
 from sdulearn.expansions.branch_and_bound import prove_boxes
 from sdulearn.expansions.capabilities import own_norm
 

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.stats import binom
 from scipy.stats import t as student_t
 
-from sdulearn.core.arrays import Floats
 from sdulearn.core.errors import InputError, setting, warn_data
 from sdulearn.core.pairs import Supervision
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Floats
 from sdulearn.evaluation.accuracy import signal_strength
 from sdulearn.evaluation.pilot import pilot_scores
 

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from sdulearn.core.arrays import Floats
 from sdulearn.core.errors import InputError, warn_data
 from sdulearn.core.pairs import Supervision
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Floats
 from sdulearn.evaluation.pilot import pilot_scores
 from sdulearn.evaluation.risks import dissimilar_share
 

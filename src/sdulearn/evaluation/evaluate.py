@@ -14,8 +14,8 @@ from sdulearn.attacks.black_box import black_box_accuracy, black_box_distances, 
 from sdulearn.attacks.gradient import carlini_wagner, fgsm, pgd
 from sdulearn.attacks.limits import ChangeLimits
 from sdulearn.attacks.within_limits import attack_within_limits
-from sdulearn.core.arrays import Floats, Mask, Matrix, Positions
 from sdulearn.core.linalg import get_norm
+from sdulearn.core.types import Floats, Mask, Matrix, Positions
 from sdulearn.evaluation.certificates import at_threshold, certified_within_limits
 from sdulearn.evaluation.extent import ignoring_outside_rows
 from sdulearn.evaluation.metrics import (

@@ -7,16 +7,11 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from sdulearn.core.arrays import (
-    Floats,
-    Matrix,
-    Positions,
-    blocks,
-    evenly_spaced,
-    read_rows,
-)
+from sdulearn.core.arrays import blocks, read_rows
 from sdulearn.core.devices import CPU
 from sdulearn.core.errors import OutsideDataWarning, warn_data
+from sdulearn.core.pairs import evenly_spaced
+from sdulearn.core.types import Floats, Matrix, Positions
 
 UNCOVERED_SHARE = 0.04
 """Of ordinary rows, a model that looks for new classes marks this share too."""

@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sdulearn.core.arrays import Floats, Mask, Positions
 from sdulearn.core.pairs import Supervision
+from sdulearn.core.types import Floats, Mask, Positions
 
 MIN_SIGNAL = 2.5
 """The z-score that shows a model to have learned. It is above the usual 2, since the same pairs

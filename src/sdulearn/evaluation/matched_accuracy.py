@@ -11,8 +11,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import beta
 
-from sdulearn.core.arrays import Floats, Mask, Positions
 from sdulearn.core.pairs import pair_worth
+from sdulearn.core.types import Floats, Mask, Positions
 from sdulearn.evaluation.likeness import MIN_SIGNAL, z_score_of_sum
 from sdulearn.evaluation.noise_rates import share_or_nan
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betaln, softmax
 
-from sdulearn.core.arrays import Floats, Indices
+from sdulearn.core.types import Floats, Indices
 
 STORED_AS = "measured_"
 """The attribute of an estimator that holds the fields of its `Measurement`."""

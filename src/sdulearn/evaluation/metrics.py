@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import linear_sum_assignment
 
-from sdulearn.core.arrays import Floats, Indices
 from sdulearn.core.records import Record
+from sdulearn.core.types import Floats, Indices
 
 # A model that gives this share of the rows one class has learned next to nothing.
 _ONE_CLASS_SHARE = 0.99

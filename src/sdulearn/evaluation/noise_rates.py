@@ -12,8 +12,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, gammaln, logit, softmax
 
-from sdulearn.core.arrays import Floats, Mask
 from sdulearn.core.pairs import Supervision
+from sdulearn.core.types import Floats, Mask
 
 # Beyond this, many wrong answers of one kind cannot be told from more than two classes.
 _MAX_ALLOWED_RATE = 0.3

@@ -4,13 +4,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sdulearn.core.arrays import Floats, Positions, blocks
+from sdulearn.core.arrays import blocks
 from sdulearn.core.errors import InputError
 from sdulearn.core.folds import make_folds
 from sdulearn.core.kernels import draw_frequencies, fourier_features
 from sdulearn.core.pairs import Supervision
 from sdulearn.core.spectral import pair_direction
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Floats, Positions
 from sdulearn.evaluation.assumptions import check_two_classes
 from sdulearn.evaluation.reasons import Reason, Withheld
 

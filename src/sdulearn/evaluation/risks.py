@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdulearn.core.arrays import Floats, Mask, Positions
 from sdulearn.core.errors import InputError, setting, warn_data
 from sdulearn.core.pairs import Supervision, pair_worth
+from sdulearn.core.types import Floats, Mask, Positions
 
 # Closer than this to ½, dividing by π₊ − π₋ leaves mostly noise.
 _MIN_DISTANCE_FROM_HALF = 0.0501

@@ -10,8 +10,8 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from sdulearn.core.arrays import Floats, Indices, Mask, Matrix, Positions
 from sdulearn.core.pairs import Supervision
+from sdulearn.core.types import Floats, Indices, Mask, Matrix, Positions
 from sdulearn.evaluation.assessment import assess
 from sdulearn.evaluation.matched_accuracy import PredictedPairs, draw_confusions
 from sdulearn.evaluation.metrics import CleanMetrics, is_one_class

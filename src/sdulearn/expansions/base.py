@@ -12,8 +12,9 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import one_hot
 
-from sdulearn.core.arrays import Floats, Matrix, blocks, read_rows
+from sdulearn.core.arrays import blocks, read_rows
 from sdulearn.core.linalg import ROUNDING, Norm
+from sdulearn.core.types import Floats, Matrix
 
 # A certificate holds dozens of numbers for each row, however few features there are.
 _MIN_NUMBERS_PER_ROW = 32

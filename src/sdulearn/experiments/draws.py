@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sdulearn.core.arrays import Positions
 from sdulearn.core.pairs import Supervision, Votes
+from sdulearn.core.types import Positions
 from sdulearn.experiments.datasets.sampling import class_probabilities, draw_supervision, split_rows
 from sdulearn.experiments.entries import PublicData
 from sdulearn.experiments.files import DatasetFiles, DatasetInfo, read_arrays, write_arrays

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from sdulearn.core.arrays import Mask, Positions
 from sdulearn.core.pairs import Supervision
+from sdulearn.core.types import Mask, Positions
 from sdulearn.experiments.files import read_arrays, write_arrays
 
 

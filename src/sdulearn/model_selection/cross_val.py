@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.utils import check_array, get_tags
 
-from sdulearn.core.arrays import ARRAY_CHECKS, Matrix, from_torch
+from sdulearn.core.arrays import ARRAY_CHECKS, from_torch
 from sdulearn.core.devices import CPU
 from sdulearn.core.errors import warn_data, without_data_warnings
 from sdulearn.core.labels import check_labels
@@ -24,6 +24,7 @@ from sdulearn.core.settings import (
     number,
 )
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Matrix
 from sdulearn.evaluation.class_share import resolve_prior
 from sdulearn.evaluation.risks import check_sets
 from sdulearn.expansions.capabilities import ChecksSettings
@@ -155,6 +156,26 @@ def cross_val_pair_score(
     Returns
     -------
     scores : array of shape (cv,)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_blobs
+    >>> from sdulearn import SDUClassifier
+    >>> from sdulearn.model_selection import cross_val_pair_score
+    >>> X, y = make_blobs([200, 400], centers=[[-2, 0], [2, 0]], random_state=0)
+    >>> pairs = np.arange(400).reshape(-1, 2)
+    >>> same = y[pairs[:, 0]] == y[pairs[:, 1]]
+    >>> scores = cross_val_pair_score(
+    ...     SDUClassifier(), X, similar=pairs[same], dissimilar=pairs[~same], random_state=0
+    ... )
+    >>> print(scores.shape, scores.mean())
+    (5,) 0.9...
+
+    References
+    ----------
+    Shimada, Bao, Sato and Sugiyama, "Classification from pairwise similarities/dissimilarities and
+    unlabeled data via empirical risk minimization", Neural Computation 33(5), 2021. The SD risk.
     """
     check_settings({"cv": cv, "wrong_answers": wrong_answers, "random_state": random_state}, RULES)
     sets = {

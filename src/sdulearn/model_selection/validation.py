@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
 from sdulearn.attacks import pgd
-from sdulearn.core.arrays import Indices, Mask, Matrix
 from sdulearn.core.copies import count_once
 from sdulearn.core.errors import InputError, without_data_warnings
 from sdulearn.core.folds import make_folds
 from sdulearn.core.labels import check_labels
 from sdulearn.core.pairs import Supervision
+from sdulearn.core.types import Indices, Mask, Matrix
 from sdulearn.evaluation.assessment import Assessment, assess
 from sdulearn.evaluation.extent import ignoring_outside_rows
 from sdulearn.evaluation.metrics import class_indices, class_logits, matching_names

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sdulearn.core.arrays import ARRAY_CHECKS, Matrix, Positions, evenly_spaced, from_torch
+from sdulearn.core.arrays import ARRAY_CHECKS, from_torch
 from sdulearn.core.devices import GIB, default_budget, refusing_out_of_memory, resolve_device
 from sdulearn.core.errors import InputError, PriorConflictWarning, warn_data
 from sdulearn.core.labels import (
@@ -27,9 +27,10 @@ from sdulearn.core.labels import (
 )
 from sdulearn.core.linalg import get_norm
 from sdulearn.core.pair_arguments import check_supervision
-from sdulearn.core.pairs import Supervision
+from sdulearn.core.pairs import Supervision, evenly_spaced
 from sdulearn.core.settings import COMMON_RULES, Rule, check_settings, make_generator
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Matrix, Positions
 from sdulearn.evaluation.assessment import warn_learned_nothing
 from sdulearn.evaluation.extent import distance_outside, feature_ranges, warn_of_outside_rows
 from sdulearn.evaluation.measurement import STORED_AS

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sdulearn.core.arrays import Mask, Matrix
 from sdulearn.core.errors import InputError, warn_data, without_data_warnings
+from sdulearn.core.types import Mask, Matrix
 from sdulearn.tables.answers import Answers
 
 Model = TypeVar("Model")

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.errors import InputError, setting, warn_data
+from sdulearn.core.types import Matrix, Positions
 from sdulearn.tables.ids import NOT_FOUND, Points, RowFinder
 from sdulearn.tables.io.cells import cell_key, cell_texts
 from sdulearn.tables.io.raw_table import CHOSEN, STANDARD_COLUMNS, RawTable, as_raw_table

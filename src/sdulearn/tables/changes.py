@@ -11,10 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sdulearn.attacks.limits import ChangeLimits
-from sdulearn.core.arrays import Floats, Matrix, read_rows
+from sdulearn.core.arrays import read_rows
 from sdulearn.core.devices import CPU
 from sdulearn.core.errors import InputError, setting, suggestion, warn_data
 from sdulearn.core.linalg import ROUNDING
+from sdulearn.core.types import Floats, Matrix
 from sdulearn.tables.dates import DateColumn
 from sdulearn.tables.embedded import EmbeddedColumn
 from sdulearn.tables.encoder import Encoder

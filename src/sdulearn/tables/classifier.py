@@ -15,11 +15,11 @@ from sklearn.utils import Tags, TransformerTags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from sdulearn.core.arrays import Matrix
 from sdulearn.core.errors import InputError, warn_data
 from sdulearn.core.labels import accuracy_on_known
 from sdulearn.core.linalg import get_norm
 from sdulearn.core.pair_arguments import check_pairs
+from sdulearn.core.types import Matrix
 from sdulearn.expansions.capabilities import (
     Certifiable,
     KnowsItsData,

@@ -11,9 +11,10 @@ from scipy.special import expit, logit
 
 from sdulearn.attacks.limits import ChangeLimits
 from sdulearn.attacks.within_limits import attack_within_limits
-from sdulearn.core.arrays import Floats, Matrix, read_rows
+from sdulearn.core.arrays import read_rows
 from sdulearn.core.devices import CPU
 from sdulearn.core.errors import InputError, setting
+from sdulearn.core.types import Floats, Matrix
 from sdulearn.evaluation import attribution
 from sdulearn.evaluation.certificates import certified_radius, certified_within_limits
 from sdulearn.evaluation.extent import ignoring_outside_rows

@@ -12,9 +12,9 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.devices import CPU, check_memory
 from sdulearn.core.errors import InputError, TooLargeError, warn_data
+from sdulearn.core.types import Matrix, Positions
 from sdulearn.evaluation import attribution
 from sdulearn.tables.columns import infer_types
 from sdulearn.tables.dates import DateColumn, check_date_order

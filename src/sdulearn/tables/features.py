@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sdulearn.core.arrays import Positions
 from sdulearn.core.errors import InputError, MissingCellsWarning, setting, warn_data
+from sdulearn.core.types import Positions
 from sdulearn.tables.io.cells import (
     MISSING,
     cell_text,

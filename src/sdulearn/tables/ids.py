@@ -10,8 +10,8 @@ from urllib.parse import quote, unquote
 
 from numpy.typing import NDArray
 
-from sdulearn.core.arrays import Positions
 from sdulearn.core.errors import InputError, setting
+from sdulearn.core.types import Positions
 from sdulearn.tables.io.cells import cell_text, cell_texts, fold
 from sdulearn.tables.io.raw_table import RawTable, as_raw_table
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sdulearn.core.arrays import Positions
 from sdulearn.core.errors import InputError, setting, warn_data
+from sdulearn.core.types import Positions
 from sdulearn.tables.features import markers_that_are_values
 from sdulearn.tables.ids import NOT_FOUND, RowFinder
 from sdulearn.tables.io.cells import MISSING, cell_key, cell_texts, fold

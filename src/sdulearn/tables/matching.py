@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.errors import InputError, setting, warn_data
+from sdulearn.core.types import Matrix, Positions
 from sdulearn.tables.columns import is_named_like_ids
 from sdulearn.tables.content_keys import ContentFinder, is_content_key
 from sdulearn.tables.ids import NOT_FOUND, Points, RowFinder, finder_by_index

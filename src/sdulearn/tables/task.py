@@ -8,10 +8,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.errors import InputError, setting, warn_data, without_data_warnings
 from sdulearn.core.pair_arguments import check_supervision
 from sdulearn.core.pairs import Supervision
+from sdulearn.core.types import Matrix, Positions
 from sdulearn.tables.answers import Answers, parse_answers
 from sdulearn.tables.classifier import TableClassifier, encoder_of
 from sdulearn.tables.columns import HOLDS_THE_IDS

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from sdulearn.core.arrays import Floats, Positions
+from sdulearn.core.types import Floats, Positions
 from sdulearn.evaluation.likeness import dyadic_variance
 
 ALPHA = 0.05

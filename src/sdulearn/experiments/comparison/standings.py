@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 import scipy
 
-from sdulearn.core.arrays import Floats
+from sdulearn.core.types import Floats
 from sdulearn.experiments.comparison.significance import (
     ALPHA,
     Interval,

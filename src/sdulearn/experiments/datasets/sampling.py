@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sdulearn.core.arrays import Positions
 from sdulearn.core.errors import InputError
 from sdulearn.core.pairs import Supervision
+from sdulearn.core.types import Positions
 
 # The model behind `class_probabilities` only has to be a fair judge, so it is kept quick.
 _MAX_TRAINING_ROWS = 3000

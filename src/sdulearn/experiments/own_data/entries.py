@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sdulearn.core.arrays import Positions
 from sdulearn.core.copies import find_originals
 from sdulearn.core.devices import CPU, check_memory
 from sdulearn.core.errors import MissingCellsWarning, without_data_warnings
 from sdulearn.core.pairs import Supervision
 from sdulearn.core.records import Record
+from sdulearn.core.types import Positions
 from sdulearn.experiments.entries import AnsweredPairs, LabelledTable, OwnData
 from sdulearn.experiments.files import content_digest, project_root
 from sdulearn.tables.columns import kinds_to_embed

@@ -16,9 +16,9 @@ from pydantic import ValidationError
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from sdulearn.core.arrays import Mask, Positions
 from sdulearn.core.errors import InputError, warn_data
 from sdulearn.core.records import Record
+from sdulearn.core.types import Mask, Positions
 from sdulearn.experiments.files import project_root, write_json
 
 Side = Literal["training", "held-out"]

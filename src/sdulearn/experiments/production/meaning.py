@@ -7,7 +7,7 @@ together.
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from sdulearn.core.arrays import Floats
+from sdulearn.core.types import Floats
 from sdulearn.evaluation.extent import ignoring_outside_rows
 from sdulearn.tables.classifier import TableClassifier, encoder_of
 from sdulearn.tables.dates import DateColumn

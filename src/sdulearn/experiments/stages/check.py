@@ -39,7 +39,7 @@ from sdulearn.experiments.tracking.tracker import Tracker
 from sdulearn.models.method import Method
 from sdulearn.models.method_table import METHODS
 from sdulearn.models.spaces import Setting
-from sdulearn.persistence.trial import check_storable
+from sdulearn.persistence.storable import check_storable
 
 Plans = Iterator[tuple[str, dict[str, Any]]]
 """Each step's label, and what its file holds."""

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from sdulearn.asking.replay import simulate_answers
 from sdulearn.asking.suggest import RANDOM_SHARE
-from sdulearn.core.arrays import Positions
 from sdulearn.core.errors import InputError, RefusalError, without_data_warnings
 from sdulearn.core.progress import progress
+from sdulearn.core.types import Positions
 from sdulearn.evaluation.evaluate import evaluate_model
 from sdulearn.evaluation.metrics import CleanMetrics, class_indices, matching_names
 from sdulearn.experiments.datasets.sampling import draw_rows, most_rows

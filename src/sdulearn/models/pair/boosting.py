@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.lbfgs import Stopping
+from sdulearn.core.types import Matrix, Positions
 from sdulearn.models.pair.cross_fit import ALL, CrossFit, Models
 from sdulearn.models.pair.forest import N_THREADS, Forest, for_lightgbm, import_lightgbm
 from sdulearn.models.pair.likelihood import fit_answer_params

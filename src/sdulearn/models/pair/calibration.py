@@ -8,7 +8,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit
 
-from sdulearn.core.arrays import Floats, Mask, Positions, evenly_spaced
+from sdulearn.core.pairs import evenly_spaced
+from sdulearn.core.types import Floats, Mask, Positions
 from sdulearn.models.pair.cross_fit import CrossFit, ModelsT_co
 from sdulearn.models.pair.likelihood import MIN_ERROR_RATE
 from sdulearn.models.pair.problem import ENOUGH_HELD_OUT_PAIRS

@@ -7,10 +7,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sdulearn.core.arrays import Positions, blocks, centre, read_rows
+from sdulearn.core.arrays import blocks, centre, read_rows
 from sdulearn.core.linalg import unit
 from sdulearn.core.nystrom import rows_in_a_mean
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Positions
 from sdulearn.expansions.local import CellTree
 
 # Any direction of large spread will do, so it is found roughly, and from few rows.

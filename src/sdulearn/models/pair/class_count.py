@@ -12,8 +12,8 @@ from typing import Protocol, TypeVar
 import numpy as np
 from scipy.special import ndtri
 
-from sdulearn.core.arrays import Mask
 from sdulearn.core.pairs import Supervision
+from sdulearn.core.types import Mask
 from sdulearn.models.pair.checks import countable, fewest_classes
 from sdulearn.models.pair.clusters import RowClusters, fit_clusters
 from sdulearn.models.pair.cross_fit import CrossFit, Models

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from tqdm import tqdm
 
-from sdulearn.core.arrays import Matrix
 from sdulearn.core.labels import Labels
 from sdulearn.core.linalg import get_norm
 from sdulearn.core.pairs import Supervision
 from sdulearn.core.settings import N_CLASSES, SWITCH, Rule
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Matrix
 from sdulearn.expansions.base import Expansion, FittedFunction
 from sdulearn.expansions.multiclass import MulticlassExpansion
 from sdulearn.expansions.prototypes import Prototypes

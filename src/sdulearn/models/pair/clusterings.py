@@ -7,8 +7,8 @@ from sklearn.cluster import kmeans_plusplus
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
-from sdulearn.core.arrays import Floats
 from sdulearn.core.nystrom import lloyd_round, nearest_centres
+from sdulearn.core.types import Floats
 from sdulearn.models.pair.scores import matching_order
 
 Clusters = NDArray[np.int64]

@@ -4,9 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sdulearn.core.arrays import Floats, Matrix, Positions, blocks, centre, read_rows
+from sdulearn.core.arrays import blocks, centre, read_rows
 from sdulearn.core.nystrom import mean_centres
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Floats, Matrix, Positions
 from sdulearn.evaluation.extent import UNCOVERED_SHARE
 from sdulearn.expansions.prototypes import Prototypes
 from sdulearn.expansions.rbf import GlobalKernel

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sdulearn.core.arrays import Positions
+from sdulearn.core.types import Positions
 from sdulearn.models.pair.problem import PairProblem, Sample
 from sdulearn.models.pair.scores import as_logits, class_probabilities
 

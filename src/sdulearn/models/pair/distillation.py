@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sdulearn.core.arrays import Positions
 from sdulearn.core.lbfgs import Stopping
 from sdulearn.core.nystrom import KernelOperator, choose_centres, mean_centres
+from sdulearn.core.types import Positions
 from sdulearn.expansions.base import FittedFunction
 from sdulearn.models.pair.cross_fit import ALL, CrossFit, Models
 from sdulearn.models.pair.global_basis import GlobalBasis, GlobalModels

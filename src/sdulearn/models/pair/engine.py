@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sdulearn.core.arrays import Positions
+from sdulearn.core.types import Positions
 from sdulearn.models.pair.class_count import count_classes, fit_counted, guess_n_classes
 from sdulearn.models.pair.clusters import RowClusters, fit_clusters
 from sdulearn.models.pair.cross_fit import CrossFit

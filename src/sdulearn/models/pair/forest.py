@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sdulearn.core.arrays import Matrix
 from sdulearn.core.errors import RefusalError
+from sdulearn.core.types import Matrix
 
 # On macOS, torch and LightGBM each load an OpenMP library, and crash if both start threads.
 N_THREADS = 1 if sys.platform == "darwin" else 0

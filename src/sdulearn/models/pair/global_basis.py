@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.linalg import solve_triangular
 from torch.nn.functional import pad
 
-from sdulearn.core.arrays import Positions
 from sdulearn.core.linalg import stable_cholesky
 from sdulearn.core.nystrom import KernelOperator
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Positions
 from sdulearn.expansions.multiclass import MulticlassExpansion
 from sdulearn.expansions.rbf import RBFExpansion
 from sdulearn.models.pair.cross_fit import ALL

@@ -10,10 +10,11 @@ from torch import Tensor
 from torch.linalg import solve_triangular
 from torch.nn.functional import pad
 
-from sdulearn.core.arrays import Positions, blocks, centre, read_rows, to_device
+from sdulearn.core.arrays import blocks, centre, read_rows, to_device
 from sdulearn.core.devices import FLOAT32_BYTES, allocate, full_float32
 from sdulearn.core.kernels import kernel_to
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Positions
 from sdulearn.expansions.local import LocalExpansion, LocalMulticlassExpansion
 from sdulearn.models.pair.cells import Cells, Members, cells_of_rows
 from sdulearn.models.pair.cross_fit import ALL

@@ -9,12 +9,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sdulearn.core.arrays import Positions, evenly_spaced, to_device
+from sdulearn.core.arrays import to_device
 from sdulearn.core.folds import Folds
 from sdulearn.core.labels import Labels, with_n_classes
 from sdulearn.core.lbfgs import Stopping
-from sdulearn.core.pairs import Supervision
+from sdulearn.core.pairs import Supervision, evenly_spaced
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Positions
 from sdulearn.models.pair.likelihood import LabelTerms, Likelihood, PairTerms
 
 # Each fold is one more model to fit, so folds are used only until they hold out this many pairs.

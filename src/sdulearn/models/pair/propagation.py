@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from torch import Tensor
 
-from sdulearn.core.arrays import Positions
+from sdulearn.core.types import Positions
 from sdulearn.models.pair.calibration import calibrated
 from sdulearn.models.pair.cross_fit import ALL, CrossFit
 from sdulearn.models.pair.graph import Graph

@@ -12,10 +12,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from sdulearn.core.arrays import Positions, blocks, read_rows, to_device
+from sdulearn.core.arrays import blocks, read_rows, to_device
 from sdulearn.core.linalg import add_rows
 from sdulearn.core.nystrom import ROWS_IN_A_MEAN, mean_centres
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Positions
 from sdulearn.expansions.prototypes import Prototypes, nearest_prototype
 from sdulearn.models.pair.cross_fit import ALL
 from sdulearn.models.pair.distillation import SoftTargets

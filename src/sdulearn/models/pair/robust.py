@@ -15,7 +15,7 @@ from scipy.optimize import minimize_scalar
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from sdulearn.core.arrays import Positions
+from sdulearn.core.types import Positions
 from sdulearn.expansions.base import FittedFunction
 from sdulearn.models.pair.cross_fit import ALL, CrossFit
 from sdulearn.models.pair.distillation import SoftTargets, split_targets

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from sdulearn.core.arrays import Positions
 from sdulearn.core.nystrom import KernelOperator, mean_centres
+from sdulearn.core.types import Positions
 from sdulearn.expansions.rbf import RBFExpansion, affordable_order
 from sdulearn.models.pair.certified_risk import CertifiedRisk, span_coordinates
 from sdulearn.models.pair.cross_fit import ALL, CrossFit

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from sdulearn.core.arrays import Matrix, Positions
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Matrix, Positions
 from sdulearn.models.pair.boosting import Boosting, Forests, Pilot, TreeSample
 from sdulearn.models.pair.class_count import count_classes
 from sdulearn.models.pair.cross_fit import CrossFit

@@ -10,9 +10,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sdulearn.core.arrays import Floats, Indices, Positions
 from sdulearn.core.devices import CPU
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Floats, Indices, Positions
 from sdulearn.evaluation.risks import Risk, Term, flatten
 from sdulearn.expansions.base import Expansion
 from sdulearn.models.paper.objectives import RobustRisk

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sdulearn.core.arrays import Positions, blocks, to_device
+from sdulearn.core.arrays import blocks, to_device
 from sdulearn.core.devices import check_memory
 from sdulearn.core.kernels import draw_frequencies, waves_gradient
 from sdulearn.core.linalg import Norm
+from sdulearn.core.types import Positions
 from sdulearn.evaluation.risks import Risk, flatten
 from sdulearn.expansions.fourier import FourierExpansion
 from sdulearn.models.paper.descent import (

@@ -8,13 +8,14 @@ from scipy.optimize import Bounds, minimize
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from sdulearn.core.arrays import Floats, Positions, blocks
+from sdulearn.core.arrays import blocks
 from sdulearn.core.devices import check_memory
 from sdulearn.core.kernels import rbf_kernel
 from sdulearn.core.lbfgs import Stopping, lbfgs
 from sdulearn.core.linalg import stable_cholesky, unit
 from sdulearn.core.nystrom import MIN_ROWS_PER_CENTRE, mean_centres
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Floats, Positions
 from sdulearn.expansions.rbf import RBFExpansion
 from sdulearn.models.paper.objectives import LOSSES, Loss, RobustRisk, corrected_risk
 

@@ -7,10 +7,11 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from sdulearn.core.arrays import Positions, blocks, to_device
+from sdulearn.core.arrays import blocks, to_device
 from sdulearn.core.devices import check_memory
 from sdulearn.core.kernels import rbf_kernel
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Positions
 from sdulearn.evaluation.risks import flatten
 from sdulearn.expansions.rbf import RBFExpansion
 from sdulearn.models.paper.descent import (

@@ -15,7 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils.extmath import safe_sparse_dot
 from tqdm import tqdm
 
-from sdulearn.core.arrays import Matrix, Positions, blocks
+from sdulearn.core.arrays import blocks
 from sdulearn.core.devices import CPU
 from sdulearn.core.errors import InputError
 from sdulearn.core.labels import check_labels, warn_if_pairs_contradict
@@ -29,6 +29,7 @@ from sdulearn.core.settings import (
     number,
 )
 from sdulearn.core.training_data import TrainingData
+from sdulearn.core.types import Matrix, Positions
 from sdulearn.models.base import BasePairClassifier, check_varied
 from sdulearn.models.paper.semiboost_solver import (
     Round,

@@ -15,9 +15,9 @@ from sklearn.cluster import KMeans
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import NearestNeighbors
 
-from sdulearn.core.arrays import Floats, Matrix, Positions
 from sdulearn.core.devices import CPU, check_memory
 from sdulearn.core.errors import InputError
+from sdulearn.core.types import Floats, Matrix, Positions
 
 # A member that no row contradicts would get an infinite weight.
 _MAX_WEIGHT = 2.0

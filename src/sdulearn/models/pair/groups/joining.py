@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 from scipy import sparse
 
-from sdulearn.core.arrays import Floats, Indices, Mask
+from sdulearn.core.types import Floats, Indices, Mask
 
 # So many tries are modelled. A row's class is hardly ever further down its list.
 _MAX_TRIES = 10

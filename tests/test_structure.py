@@ -48,6 +48,7 @@ def test_tune_and_train_need_no_true_label(project):
                 "sqlalchemy",
                 "torch",
             },
+            "from sdulearn.experiments.stages import report, track": {"sklearn", "torch"},
         },
         {
             "from sdulearn import *": {"lightgbm", "mlflow", "optuna"},

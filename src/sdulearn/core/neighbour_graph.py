@@ -10,9 +10,9 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from torch import Tensor
 
-from sdulearn.core.arrays import Float32s, blocks
+from sdulearn.core.arrays import blocks
 from sdulearn.core.training_data import TrainingData
-from sdulearn.core.types import Positions
+from sdulearn.core.types import Float32s, Positions
 
 N_NEIGHBOURS = 20
 # Distances on this many principal components are cheaper than on all, and less noisy.

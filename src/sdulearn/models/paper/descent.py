@@ -15,7 +15,7 @@ from sdulearn.core.training_data import TrainingData
 from sdulearn.core.types import Floats, Indices, Positions
 from sdulearn.evaluation.risks import Risk, Term, flatten
 from sdulearn.expansions.base import Expansion
-from sdulearn.models.paper.objectives import RobustRisk
+from sdulearn.models.paper.objectives import LOGISTIC_CURVATURE, RobustRisk
 
 # The paper makes one pass, which on small data would leave a batch too small to steer by.
 _MIN_BATCH_ROWS = 256
@@ -23,8 +23,6 @@ _MIN_BATCH_ROWS = 256
 # the smallest batches. On half as many, the sample's own noise bends the curve.
 _MAX_FIXED_ROWS = 1024
 
-# The second derivative of the logistic loss is at most this.
-_LOSS_CURVATURE = 0.25
 # Below this variance, float32 cannot tell the features from their mean well enough.
 _MIN_VARIANCE = 1e-4
 # Where f = 0 is the minimum, damped steps would shrink f until it underflows. They stop about here.
@@ -148,7 +146,7 @@ def _precondition(
     pull = gradient.by_norm / max(norm, _MIN_NORM)
     size = 1 / (1 / size + max(pull, 0))
 
-    kept_share = min(decay / (_LOSS_CURVATURE * mean_square * size), 1)
+    kept_share = min(decay / (LOGISTIC_CURVATURE * mean_square * size), 1)
     projection = (d_overlap + pull * gradient.overlaps[1]) / mean_square
     return size, (1 - kept_share) * projection
 

@@ -17,7 +17,13 @@ from sdulearn.core.nystrom import MIN_ROWS_PER_CENTRE, mean_centres
 from sdulearn.core.training_data import TrainingData
 from sdulearn.core.types import Floats, Positions
 from sdulearn.expansions.rbf import RBFExpansion
-from sdulearn.models.paper.objectives import LOSSES, Loss, RobustRisk, corrected_risk
+from sdulearn.models.paper.objectives import (
+    LOGISTIC_CURVATURE,
+    LOSSES,
+    Loss,
+    RobustRisk,
+    corrected_risk,
+)
 
 # Up to here, the most centres that hide the rows are quick to factorise.
 _MAX_ROWS_FOR_MOST_CENTRES = 6000
@@ -30,8 +36,6 @@ _MAX_CENTRES = 2000
 # Repeated rows would make the centres' kernel matrix singular.
 _JITTER = 1e-8
 
-# The second derivative of the logistic loss at 0, where the search starts.
-_LOSS_CURVATURE = 0.25
 
 # ‖w‖ at the starts. Negative weights make the objective non-convex, so one start is near w = 0,
 # where any descent from there would begin, and one is where scores are already large.
@@ -144,7 +148,7 @@ def solve_smooth(
     """Any loss and `correction`: L-BFGS from w = 0, preconditioned with the Hessian there."""
     features = problem.features
     alpha = problem.alpha
-    row_curvatures = problem.risk_weights.sum(dim=1) * _LOSS_CURVATURE
+    row_curvatures = problem.risk_weights.sum(dim=1) * LOGISTIC_CURVATURE
     factor = _curvature_factor(features, row_curvatures, ridge=alpha)
 
     # `lbfgs` solves a batch of problems, so weights and gradients are (1, n_components).

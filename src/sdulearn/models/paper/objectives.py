@@ -22,6 +22,9 @@ class Loss:
     slope: Callable[[Tensor], Tensor]
 
 
+LOGISTIC_CURVATURE = 0.25
+"""The second derivative of the logistic loss at 0, where it is largest."""
+
 # The robust objective holds only for these, which never rise with the margin.
 DECREASING = ("logistic", "hinge", "double-hinge")
 

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
-from sdulearn.core.arrays import Float32s
-from sdulearn.core.types import Positions
+from sdulearn.core.types import Float32s, Positions
 from sdulearn.models.pair.groups.row_map import RowMap
 
 # Left-out members choose among these. The first ridge suits clusters, and the last overlap.

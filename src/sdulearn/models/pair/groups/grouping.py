@@ -12,8 +12,7 @@ from scipy import sparse
 from scipy.special import logit, logsumexp, softmax
 from sklearn.preprocessing import normalize
 
-from sdulearn.core.arrays import Float32s
-from sdulearn.core.types import Floats, Indices, Mask, Positions
+from sdulearn.core.types import Float32s, Floats, Indices, Mask, Positions
 from sdulearn.models.pair.groups.beliefs import (
     STRAY_SHARE,
     propagate,

@@ -8,8 +8,7 @@ measured by z-scores, and not in rows or in cosines, whose scales differ from ta
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from sdulearn.core.arrays import Float32s
-from sdulearn.core.types import Floats, Indices, Positions
+from sdulearn.core.types import Float32s, Floats, Indices, Positions
 from sdulearn.models.pair.groups.row_map import RowMap
 
 # A conditional logit, fitted to the groups of three sets of texts, each weighted by its territory.

@@ -15,13 +15,13 @@ from sklearn.metrics import pairwise_distances_argmin
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from sdulearn.core.arrays import Float32s, blocks
+from sdulearn.core.arrays import blocks
 from sdulearn.core.devices import CPU
 from sdulearn.core.kernels import rbf_kernel
 from sdulearn.core.neighbour_graph import edge_weights, nearest_neighbours, spectral_coordinates
 from sdulearn.core.nystrom import lloyd_round, nearest_centres
 from sdulearn.core.training_data import TrainingData
-from sdulearn.core.types import Matrix, Positions
+from sdulearn.core.types import Float32s, Matrix, Positions
 
 # The search for neighbours costs the square of this. A larger table is sampled.
 _MAX_NODES = 20_000

@@ -6,12 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sdulearn.core.arrays import Float32s
 from sdulearn.core.folds import folds_of_random_pairs
 from sdulearn.core.labels import Labels
 from sdulearn.core.lbfgs import Stopping
 from sdulearn.core.pairs import Supervision
-from sdulearn.core.types import Matrix, Positions
+from sdulearn.core.types import Float32s, Matrix, Positions
 from sdulearn.models.pair.cross_fit import ALL, CrossFit
 from sdulearn.models.pair.groups.beliefs import propagate, regress
 from sdulearn.models.pair.groups.grouping import MAX_PAIRS, Answered, Grouping, find_groups

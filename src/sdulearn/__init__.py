@@ -13,6 +13,8 @@ import lazy_loader
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
     os.environ.setdefault("GOMP_SPINCOUNT", "200")
+# NumPy's OpenBLAS has threads of its own, which would spin on torch's cores for 2²⁶ cycles.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
 
 # __init__.pyi lists them. Each is imported on first use, so the command line starts without torch.
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,7 @@
 """A project that a release made, with its stores and its logged models, lives on.
 
 Each project-N.tar.xz was written once, by the release that brought format N: one tiny run on
-made-up pairs. The first has QSG-ATSDU alone. The second has `pair` too, and registered it.
+made-up pairs. The first has QSG-ATSDU alone. The others have `pair` too, and registered it.
 """
 
 import json
@@ -42,7 +42,7 @@ def of_format(*formats):
     return pytest.mark.parametrize("released", formats, indirect=True)
 
 
-@of_format(1, 2)
+@of_format(1, 2, 3)
 def test_its_params_stay_valid(released):
     released.set({"run.methods": list(load_params().methods)})
     params = load_params()
@@ -84,7 +84,7 @@ def test_a_new_run_keeps_the_runs_the_study_and_the_figures(released):
 
 
 @pytest.mark.slow
-@of_format(1, 2)
+@of_format(1, 2, 3)
 def test_its_logged_model_loads_beside_todays_package_and_on_its_own(released, monkeypatch):
     open_experiment("sdulearn")  # As any stage does, which mends the paths of a moved project.
     (seed,) = json.loads(Path(RESULTS, "train.json").read_text())
@@ -93,7 +93,7 @@ def test_its_logged_model_loads_beside_todays_package_and_on_its_own(released, m
     expected = sdulearn.load(Path(RESULTS, "models/0.sdu")).decision_function(points)
     np.testing.assert_allclose(released.load_model(uri).predict(points).score, expected)
 
-    if Path("src").exists():  # Alone, a model runs its own copy of the code. One format shows that.
+    if project_format(Path()) != 2:  # Alone, a model runs its own code. One format shows that.
         return
     monkeypatch.setenv("MLFLOW_TRACKING_URI", released.client.tracking_uri)
     script = (
@@ -117,6 +117,41 @@ def test_its_registered_model_predicts_what_it_did_and_gets_a_next_version(relea
     assert released.client.get_registered_model("mine").aliases == {"champion": 2}
     second = released.load_model("models:/mine@champion").predict(points)
     assert np.mean(second.prediction == first.prediction) > 0.95
+
+
+@of_format(3)
+def test_its_results_are_compared_and_its_registered_model_is_known(released, command):
+    command("init .")
+    command("compare -o table.csv")
+    table = pd.read_csv("table.csv", index_col="method")
+    figures = json.loads(Path("results/metrics.json").read_text())["mine"]
+    assert table.clean.to_dict() == {name: one["clean"] for name, one in figures.items()}
+    assert table.low.count() == 1  # An interval, from the stored predictions.
+
+    served = released.load_model("models:/mine@champion").predict(pd.read_csv("data/points.csv"))
+    np.testing.assert_allclose(served.score[:3], [2.45527396, 1.40479956, 2.87527462], rtol=1e-6)
+    command("register")
+    assert released.client.get_registered_model("mine").aliases == {"champion": 1}
+
+
+@pytest.mark.slow
+@of_format(3)
+def test_a_new_search_keeps_the_trials_and_the_held_out_rows(released, command):
+    (ledger,) = Path("held-out").iterdir()
+    sides = json.loads(ledger.read_text())
+    held_out = dict(np.load("data/pairs/mine/truth.npz"))
+    runs = {run.info.run_id: run.data.metrics for run in released.runs()}
+    trials = [(trial.params, trial.value) for trial in released.studies()[0].trials]
+
+    command("init .")
+    released.prepare()
+    released.stage("tune", "mine", "qsg-atsdu")
+    assert json.loads(ledger.read_text()) == sides
+    np.testing.assert_array_equal(
+        np.load("data/pairs/mine/truth.npz")["similar"], held_out["similar"]
+    )
+    assert runs.items() < {run.info.run_id: run.data.metrics for run in released.runs()}.items()
+    assert [(trial.params, trial.value) for trial in released.studies()[0].trials] == trials
 
 
 @of_format(1, 2)

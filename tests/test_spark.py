@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 import sdulearn
+from manual import examples
 from sdulearn import cli
 from sdulearn.serving import PICTURES_VARIABLE
 
@@ -166,3 +167,15 @@ def test_pictures_come_as_bytes_or_as_paths(spark, as_udf, tmp_path):
     expected = pd.DataFrame({"photo": [str(paths[0]), None]})
     assert_as_predicted(answers(names, classify("photo")), model, expected)
     assert_as_predicted(answers(names, classify("content")), model, expected.iloc[[1, 1]])
+
+
+def test_the_manuals_example(spark, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    register, _, on_spark = examples("production.md")
+    for line in register.commands:
+        command(line.removeprefix("sdulearn "))
+    # The session was started in another folder.
+    code = on_spark.text.replace("new.csv", str(tmp_path / "new.csv"))
+    exec(code, names := {"mlflow": mlflow})
+    expected = sdulearn.load("cells.sdu").predict(pd.read_csv("new.csv"))
+    assert [row.prediction for row in names["scored"].collect()] == expected.tolist()

@@ -171,7 +171,7 @@ def _fit_apart(bench: Bench, checkout: Path, jobs: list[dict[str, Any]]) -> list
     """The result of each job, from one fresh process with the package of `checkout`."""
     script = Path(__file__).with_name("fit_apart.py")
     # Importing sdulearn has set these, and they are not the defaults of a peer or a release.
-    ours = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT")
+    ours = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "OPENBLAS_THREAD_TIMEOUT")
     environment = {name: value for name, value in os.environ.items() if name not in ours}
     with tempfile.TemporaryDirectory() as folder:
         jobs_file = Path(folder, "jobs")

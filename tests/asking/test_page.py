@@ -7,33 +7,15 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageDraw
 from playwright.sync_api import expect
-from sklearn.preprocessing import normalize
 
 import sdulearn
 from asking import Client, answer_by_key, asking, lines_of, shown_ids
 from browser_fixtures import abort_unless_local
-from sdulearn.tables.embedding import cache
-from sdulearn.tables.embedding.embed import item_digest
-from sdulearn.tables.embedding.models import DEFAULT_MODELS, find_model
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=600_000)  # In milliseconds. A busy machine is no failure.
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
-
-
-@pytest.fixture
-def embed(tmp_path, monkeypatch):
-    """Cache made-up embeddings, so that the page's process loads no pretrained model."""
-    monkeypatch.setenv(cache.CACHE_VARIABLE, str(tmp_path / "cache"))
-
-    def write(kind, items, vectors):
-        cache.write_hub_model(DEFAULT_MODELS[kind], "revision", "digest")
-        digests = map(item_digest, items)
-        key = find_model(kind).cache_key
-        cache.write_vectors(key, dict(zip(digests, normalize(vectors), strict=True)))
-
-    return write
 
 
 def written_pairs():

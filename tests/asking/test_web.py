@@ -228,5 +228,5 @@ def test_the_example_pictures_are_the_bundled_digits(tmp_path, monkeypatch, comm
     assert command("example --pictures") == "Wrote digits."
     assert len(list(Path("digits").iterdir())) == 250
     ink = 16 * (1 - np.array(Image.open("digits/001.png").resize((8, 8))).ravel() / 255)
-    assert max(np.corrcoef(ink, digit)[0, 1] for digit in load_digits(n_class=5).data) > 0.95
+    assert max(np.corrcoef(ink, digit)[0, 1] for digit in load_digits().data) > 0.95
     assert "exists" in command("example --pictures", fails=True)

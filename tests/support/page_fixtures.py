@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
+from sklearn.preprocessing import normalize
 
 from asking import Client
 from sdulearn.core.errors import without_data_warnings
@@ -20,6 +21,24 @@ def blobs(tmp_path, monkeypatch):
     ids = [f"i{number}" for number in range(len(y))]
     pd.DataFrame(X.round(2), ids, list("wxyz")).to_csv("items.csv", index_label="id")
     return dict(zip(ids, np.array(["ant", "bee", "cat", "dog"])[y].tolist(), strict=True))
+
+
+@pytest.fixture
+def embed(tmp_path, monkeypatch):
+    """Cache made-up embeddings, so that the page's process loads no pretrained model."""
+    from sdulearn.tables.embedding import cache
+    from sdulearn.tables.embedding.embed import item_digest
+    from sdulearn.tables.embedding.models import DEFAULT_MODELS, find_model
+
+    monkeypatch.setenv(cache.CACHE_VARIABLE, str(tmp_path / "cache"))
+
+    def write(kind, items, vectors):
+        cache.write_hub_model(DEFAULT_MODELS[kind], "revision", "digest")
+        digests = map(item_digest, items)
+        key = find_model(kind).cache_key
+        cache.write_vectors(key, dict(zip(digests, normalize(vectors), strict=True)))
+
+    return write
 
 
 @pytest.fixture

@@ -16,8 +16,7 @@ _N_TRAINING_ROWS = 420
 # No row is in two pairs, so this leaves 60 of them unlabeled.
 _N_TRAINING_PAIRS = 180
 
-# Few enough classes to find in five minutes, and few enough pictures to encode in half of one.
-_N_CLASSES = 5
+# Few enough to encode in about half a minute.
 _N_PICTURES = 250
 # The digits have 8 pixels a side, and 16 for the darkest ink.
 _SIZE = (128, 128)
@@ -70,7 +69,7 @@ def _write_pictures(folder: Path) -> Path:
     if target.exists():
         raise InputError(f"{target} exists. Choose another folder.")
     target.mkdir(parents=True)
-    inks = np.random.default_rng(0).permutation(load_digits(n_class=_N_CLASSES).images)
+    inks = np.random.default_rng(0).permutation(load_digits().images)
     for number, ink in enumerate(inks[:_N_PICTURES], start=1):
         greys = np.round(255 * (1 - ink / _MAX_INK)).astype(np.uint8)
         picture = Image.fromarray(greys).resize(_SIZE, Image.Resampling.BICUBIC)

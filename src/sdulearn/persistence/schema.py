@@ -45,16 +45,24 @@ class StoredEmbedded(_Record):
     kind: Literal["text", "image"]
     model: str
     digest: str
+    """Of the pretrained model's files, at its `revision` on the hub or in its `folder`."""
     revision: str | None
     folder: str | None
     reads_whole: bool
+    """False where an older format cut long texts and cropped pictures."""
     prefix: str
     fills: list[float]
+    """The mean embedding, which stands for an empty cell."""
     unit: float
 
 
 class StoredEncoder(_Record):
-    """How a table's columns become features. The first four lists have an entry a column."""
+    """How a table's columns become features.
+
+    The features are those of the numbers, categories, dates, vectors, phrases and embedded columns,
+    in that order. The first four lists have an entry for each numeric column: a missing cell
+    becomes its fill, and the feature is (number − offset) / unit.
+    """
 
     numeric: list[str]
     fills: list[float]
@@ -63,15 +71,21 @@ class StoredEncoder(_Record):
     scaling: str
     categories: dict[str, list[str]]
     spellings: dict[str, list[str]]
+    """How the table wrote each of `categories`."""
     dates: dict[str, StoredDates]
     vectors: dict[str, StoredVectors]
     phrases: dict[str, StoredPhrases]
     embedded: dict[str, StoredEmbedded]
     left_out: dict[str, str]
+    """For each column that was judged to be of no use, the reason."""
     width: int | None
+    """The number of columns of a table with no header, which go by position."""
     is_sparse: bool
+    """Whether it was a LIBSVM file, whose columns are named by their indices."""
     input_names: list[str] | None
+    """All the table's columns, in order. None without a header, and from format 1."""
     reference_rows: list[list[float]]
+    """The features of the made-up rows that explanations start from. Empty from format 1."""
 
 
 class StoredTableParams(_Record):
@@ -101,7 +115,9 @@ class StoredTable(_Record):
     params: StoredTableParams
     encoder: StoredEncoder
     ids: str | None
+    """The name of the fit's column of ids."""
     pair_sketch: list[int]
+    """Hashes of up to 1,000 training pairs, by which `evaluate` notices them."""
 
 
 class StoredEstimator(_Record):

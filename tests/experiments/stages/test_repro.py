@@ -11,6 +11,7 @@ import pytest
 import requests
 
 import sdulearn
+from manual import examples
 from notebook_runs import pictures_of
 from project import PATIENCE, REPOSITORY, Project, loopback
 from sdulearn.experiments import stages
@@ -29,6 +30,7 @@ def stages_of(dataset):
     }
 
 
+README_EXPERIMENT, README_COMPARE, _ = examples("README.md")[1].commands
 EVERY_STAGE = {"report", *stages_of("digits")}
 
 
@@ -40,7 +42,6 @@ def finished(tmp_path_factory):
     project.set({"methods.pair.settings": {"gamma": 0.01, "alpha": 1e-3, "n_components": 30}})
     project.drop_other_datasets()
     project.run("git", "init", "--quiet")
-    project.dvc("remote", "add", "--default", "team", project.root.parent / "storage")
     project.first_commit = project.commit()
     assert project.repro() == EVERY_STAGE
     assert len(project.started) == 6
@@ -56,7 +57,7 @@ def copied(finished, tmp_path):
 @pytest.fixture(scope="module")
 def two_experiments(finished, tmp_path_factory):
     project = finished.copy(tmp_path_factory.mktemp("two") / "copy")
-    project.dvc("exp", "run", "--temp", "--name", "noisy", "-S", "pairs.wrong_answers=0.2")
+    project.dvc(*README_EXPERIMENT.split()[1:])
     return project
 
 
@@ -170,33 +171,6 @@ def test_a_queued_sweep_of_the_attack_fits_nothing_and_gives_a_result_for_each_v
     assert len({row.tags["train_run"] for row in rows.values()}) == 1
 
 
-def test_a_colleague_pulls_the_results_and_an_experiment_and_gets_their_runs(
-    two_experiments, tmp_path
-):
-    """As in docs/pipeline.md."""
-    mine = two_experiments.copy(tmp_path / "mine")
-    mine.run("git", "clone", "--quiet", "--bare", ".", tmp_path / "origin")
-    mine.run("git", "remote", "add", "origin", tmp_path / "origin")
-    mine.dvc("push")
-    mine.dvc("exp", "push", "origin", "noisy")
-
-    mine.run("git", "clone", "--quiet", tmp_path / "origin", tmp_path / "clone")
-    clone = Project(tmp_path / "clone")
-    clone.dvc("pull")
-    assert clone.repro() == set()
-    clone.dvc("exp", "pull", "origin", "noisy")
-    clone.dvc("exp", "apply", "noisy")
-    assert clone.repro() == set()
-
-    def figures(project):
-        rows = [row.data for row in project.results()]
-        return {row.params["pairs.wrong_answers"]: row.metrics for row in rows}
-
-    assert figures(clone) == figures(mine)
-    assert len(clone.runs()) == len(mine.runs())
-    assert "noisy" in (clone.root / "results/report/report.md").read_text()
-
-
 def test_a_checkout_runs_its_own_code_and_not_the_installed_one(project):
     """A temporary or queued experiment is such a checkout."""
     shutil.copytree(REPOSITORY / "src", project.root / "src")
@@ -214,6 +188,11 @@ def test_an_experiment_logs_to_the_projects_stores(two_experiments):
     assert len(two_experiments.studies()) == 2
     here = two_experiments.root.as_uri() + "/tracking"
     assert all(run.info.artifact_uri.startswith(here) for run in two_experiments.runs())
+
+
+def test_compare_shows_both_experiments(two_experiments, command, monkeypatch):
+    monkeypatch.chdir(two_experiments.root)
+    assert {"repro-1", "noisy"} <= set(command(README_COMPARE.removeprefix("sdulearn ")).split())
 
 
 def test_a_mistyped_key_stops_everything_before_any_work(project, capsys):

@@ -47,7 +47,7 @@ def tracker(project, tmp_path, monkeypatch):
     port = free_port()
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-    # As docs/many-machines.md starts it.
+    # As docs/experiments.md starts it.
     monkeypatch.setenv("MLFLOW_SERVER_ALLOWED_HOSTS", f"tracker:5000,127.0.0.1:{port}")
     monkeypatch.setenv("MLFLOW_SERVER_CORS_ALLOWED_ORIGINS", "http://tracker:5000")
     (tmp_path / "server.db").write_bytes(empty_store("mlflow.db"))

@@ -185,7 +185,6 @@ def test_the_researchers_guide(tmp_path, monkeypatch):
     assert cli.run(init.split()[1:]) == 0
     project = Project(tmp_path / enter.removeprefix("cd "))
     monkeypatch.chdir(project.root)
-    (project.root / ".dvc/config.local").unlink()
     project.run("git", "init", "--quiet", "--bare", tmp_path / "origin")
     project.run("git", "remote", "add", "origin", tmp_path / "origin")
     exec(table.text, {})

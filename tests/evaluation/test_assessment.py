@@ -132,6 +132,14 @@ def test_without_random_held_out_pairs_nothing_is_known(task):
         warn_of_assessment(assessment, shares)
 
 
+@pytest.mark.parametrize("unlabeled", [range(80, 200), range(0, 200, 2)], ids=["rest", "sample"])
+def test_questions_about_one_class_do_not_move_the_shares(unlabeled):
+    logits = 50 * np.eye(2)[np.arange(200) // 100]
+    pairs = np.arange(80).reshape(-1, 2)
+    asked = Supervision(pairs, pairs[:0], np.array(unlabeled), is_chosen=np.ones(40, bool))
+    assert class_shares(asked, lambda rows: logits[rows]) == pytest.approx([0.5, 0.5])
+
+
 def test_two_classes_among_five_are_a_sign_of_more():
     X, supervision, logits, _ = five_classes()
     assessment = assessed(X, supervision, logits[:, :2])

@@ -189,15 +189,16 @@ def class_shares(
 ) -> Floats:
     """Each class's mean probability over the rows.
 
-    Paired rows are weighted back to the `similar_share` of answers that random pairs would get.
+    Rows in random pairs are weighted back to the `similar_share` of answers that they would get.
     """
     rows, supervision = supervision.compact()
-    weights = np.zeros(len(rows))
-    weights[supervision.unlabeled] = 1
     is_paired = np.bincount(supervision.pairs.ravel(), minlength=len(rows)) > 0
-    weights[is_paired] = _paired_row_weights(supervision, len(rows), similar_share)[is_paired]
-    if not weights.any():  # Every row is in a chosen pair, so together they are the whole table.
-        weights[:] = 1
+    weights = _paired_row_weights(supervision, len(rows), similar_share)
+    if is_paired[supervision.unlabeled].any():  # They are a sample in their own right.
+        is_sampled = np.isin(np.arange(len(rows)), supervision.unlabeled)
+    else:  # They are what the chosen pairs left over, and typical only together with those.
+        is_sampled = np.ones(len(rows), bool)
+    weights[is_sampled & (weights == 0)] = 1
 
     sample = evenly_spaced(np.flatnonzero(weights), _MAX_SHARE_ROWS)
     weights = weights[sample] / weights[sample].sum()

@@ -35,6 +35,11 @@ _ROWS = [
     Row("covertype-7", 300, "suggested", only_chosen=True),
     Row("stackoverflow", 500, "suggested", wrong=0.1, only_chosen=True),
     Row("banking77", 500, "suggested", n_rows=10_003, only_chosen=True),
+    # Small tables, of whose rows the questions take a large share.
+    Row("digits", 250, "suggested", n_rows=250, only_chosen=True),
+    Row("mnist", 300, "suggested", n_rows=300, only_chosen=True),
+    Row("stackoverflow", 400, "suggested", n_rows=400, only_chosen=True),
+    Row("a9a", 250, "suggested", n_rows=400, only_chosen=True),
     Row("dogs3", 150, "people's"),
     Row("birds5", 100, "people's"),
 ]

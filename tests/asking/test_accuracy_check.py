@@ -13,6 +13,8 @@ from problems import answer
 from sdulearn import AccuracyCheck, InputError, PairClassifier
 from sdulearn.asking.asked import AskedPairs, Question
 from sdulearn.asking.checker import Checker
+from sdulearn.asking.hardness import missed_errors
+from sdulearn.asking.replay import simulate_answers
 from sdulearn.evaluation.measurement import Posterior
 
 pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
@@ -61,7 +63,7 @@ def test_answers_that_never_disagree_give_jeffreys_interval():
     accuracy, (low, high) = Posterior(2 * is_right, 2 * ~is_right).accuracy(unjudged_share=0)
     expected = beta.ppf([0.5, 0.025, 0.975], 120.5, 30.5)
     # The lower end also allows a fifth more errors on new rows.
-    assert [accuracy, low + 0.04, high] == pytest.approx(expected, abs=0.008)
+    assert [accuracy, low, high] == pytest.approx(expected, abs=0.008)
 
 
 @pytest.mark.parametrize(("wrong", "unsure", "max_width"), [(0, 0.1, 0.2), (0.1, 0, 0.26)])
@@ -93,6 +95,31 @@ def test_it_checks_so_many_rows_and_none_that_the_model_knew(model):
     assert len(set(map(frozenset, asked.to_numpy()))) == len(asked)
     twice = asked.a[asked.a.duplicated()]
     assert (twice >= 700).sum() >= 40 > 4 * (twice < 700).sum()  # The others confirm members.
+
+
+@pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
+def test_the_easy_rows_that_questions_leave_of_a_small_table_do_not_flatter_the_model():
+    X, y = make_blobs(3200, centers=3.5 * np.eye(8, 16), random_state=0)
+    asked = simulate_answers(X[:200], y[:200], 300, n_classes=8, random_share=0).first(300)
+    model = PairClassifier(n_classes=8, random_state=0).fit(X[:200], **asked)
+    names = pd.crosstab(model.predict(X[:200]), y[:200]).idxmax(axis=1)
+    is_right = names[model.predict(X)].to_numpy() == y
+
+    pairs = {"similar": asked["similar"], "dissimilar": asked["dissimilar"]}
+    check = AccuracyCheck(model, X[:200], **pairs, random_state=0)
+    run(check, 6, y=y)
+    on_leftovers = np.delete(is_right[:200], asked["chosen"].ravel()).mean()
+    on_new_rows = is_right[200:].mean()
+    assert abs(check.accuracy_ - on_new_rows) < (on_leftovers - on_new_rows) / 2
+    assert check.accuracy_interval_[0] < on_new_rows < check.accuracy_interval_[1]
+
+
+def test_the_rows_in_the_other_groups_cluster_are_the_hard_ones():
+    X, groups = make_blobs([50, 50], centers=[[0, 0], [20, 0]], shuffle=False, random_state=0)
+    groups[:5] = 1
+    rows = np.arange(100)
+    assert missed_errors(X, groups, taught=rows[:20], free=rows[20:]) == pytest.approx(0.05)
+    assert missed_errors(X, groups, taught=rows[80:], free=rows[:80]) == 0
 
 
 def test_two_groups_of_one_class_are_both_right_and_are_named(model):

@@ -4,14 +4,16 @@ It keeps no answer, so a page, a sheet and `fit` can each take up what the pairs
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 
 import numpy as np
-from sklearn.metrics import euclidean_distances
+import pandas as pd
 
 from sdulearn.asking.asked import UNANSWERED, AskedPairs, Question
+from sdulearn.asking.hardness import missed_errors
 from sdulearn.asking.members import Members, Predictions
 from sdulearn.core.copies import find_originals
 from sdulearn.core.errors import InputError
@@ -27,8 +29,6 @@ _LEAD = 2
 _MAX_ANSWERS_PER_ROW = 5
 # With a larger share of the rows unjudged, the answers were about another model.
 _MAX_UNJUDGED_SHARE = 0.3
-# A stand-in is the nearest of so many rows.
-_MAX_STAND_INS = 5000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,18 +55,22 @@ class Checker:
         self._X = X
         self.predictions = Predictions(class_scores)
         self._taught = taught.teaching
-        self._originals = find_originals(X, np.arange(X.shape[0]))
+        originals = find_originals(X, np.arange(X.shape[0]))
         seen = np.append(self._taught.pairs, labelled).astype(np.int64)
-        self._is_seen = np.isin(self._originals, self._originals[seen])
-        self._order = rng.permutation(X.shape[0])
-        self._stand_ins = rng.permutation(np.unique(self._originals[~self._is_seen]))
-        self._sample: list[int] = []
-        self._further_rows = self._draw()
+        self._is_seen = np.isin(originals, originals[seen])
+        shuffled = pd.unique(rng.permutation(originals))
+        self._free_rows = shuffled[~self._is_seen[shuffled]]
+        self._seen_rows = shuffled[self._is_seen[shuffled]]
 
     @property
     def n_free_rows(self) -> int:
         """Those that can be checked."""
-        return len(self._stand_ins)
+        return len(self._free_rows)
+
+    @cached_property
+    def _missed_errors(self) -> float:
+        groups = self.predictions.groups
+        return missed_errors(self._X, groups, taught=self._seen_rows, free=self._free_rows)
 
     def require_rows(self) -> None:
         if self.n_free_rows < _MIN_ROWS:
@@ -83,7 +87,7 @@ class Checker:
         members = Members(self.predictions, self._taught + unsure + checks)
         answers = self._answers_by_row(checks, members)
         started = [row for row in answers if not self._is_seen[row]]
-        new_rows = (row for row in self._rows() if row not in answers)
+        new_rows = (row for row in self._free_rows.tolist() if row not in answers)
 
         firsts = members.comparisons(self._X)
         seconds: list[Question] = []
@@ -118,7 +122,9 @@ class Checker:
             [(counts[row]["same"], counts[row]["different"]) for row in judged]
         ).T
         posterior = Posterior(n_yes, n_no)
-        accuracy, interval = posterior.accuracy(unjudged_share=1 - len(judged) / len(counts))
+        accuracy, interval = posterior.accuracy(
+            unjudged_share=1 - len(judged) / len(counts), missed_errors=self._missed_errors
+        )
         shares, groups = self.predictions.shares, self.predictions.groups[judged]
         n_checked = np.bincount(groups, minlength=len(shares))
         n_right = np.bincount(groups, posterior.chances_of_right, minlength=len(shares))
@@ -155,24 +161,3 @@ class Checker:
             return []
         in_turn = [anchor for anchor in np.roll(anchors, row).tolist() if anchor != row]
         return asked.unasked(Question(row, anchor, Origin.CHECK) for anchor in in_turn)[:wanted]
-
-    def _rows(self) -> Iterator[int]:
-        """The random sample, which is drawn as far as it is read."""
-        yield from self._sample.copy()
-        for row in self._further_rows:
-            self._sample.append(row)
-            yield row
-
-    def _draw(self) -> Iterator[int]:
-        """Chosen questions take the hard rows. So one that was taken gives way to its nearest."""
-        stand_ins = self._stand_ins[:_MAX_STAND_INS]
-        points = self._X[stand_ins]
-        drawn: set[int] = set()
-        for row in self._originals[self._order].tolist():
-            is_free = ~np.isin(stand_ins, list(drawn))
-            if (self._is_seen[row] or row in drawn) and is_free.any():
-                (distances,) = euclidean_distances(self._X[[row]], points)
-                row = int(stand_ins[np.where(is_free, distances, np.inf).argmin()])
-            if not self._is_seen[row] and row not in drawn:
-                drawn.add(row)
-                yield row

@@ -27,8 +27,8 @@ _SD_BETWEEN_RATES = 1.0
 # Between two mistakes on one row, with their prior weights. Two crowds gave 0.04 to 0.14.
 _CORRELATIONS = np.array([0.001, 0.12, 0.3])
 _WEIGHTS_OF_CORRELATIONS = np.array([0.55, 0.38, 0.07])
-# A model has seen the table's rows, if not their classes. New rows may have this many more errors.
-_EXCESS_ON_NEW_ROWS = 0.2
+# New rows were found to have between half and twice the further errors that are expected of them.
+_DOUBT_OF_MISSED_ERRORS = 2.0
 # People who err more often than this also confuse whole classes, and so pass rows that are wrong.
 _MAX_RATE_OF_SLIPS = 0.14
 _TAIL = 0.025
@@ -82,15 +82,21 @@ class Posterior:
         self._weights = softmax(log_prior + np.log(chances) @ counts)
         self._right_by_pattern = np.tensordot(self._weights, as_right / chances, axes=4)
 
-    def accuracy(self, unjudged_share: float) -> tuple[float, tuple[float, float]]:
-        """The median and the 95% interval, if a share of the rows got no answer and may be any."""
+    def accuracy(
+        self, unjudged_share: float, missed_errors: float = 0.0
+    ) -> tuple[float, tuple[float, float]]:
+        """The median and the 95% interval, if a share of the rows got no answer and may be any.
+
+        New rows are expected to have `missed_errors` more than those that could be checked.
+        """
         cumulative = self._weights.sum(axis=(0, 1, 2)).cumsum()
         low, median, high = _ACCURACIES[np.searchsorted(cumulative, [_TAIL, 0.5, 1 - _TAIL])]
         if (self.chances_of_right > 0.5).all():
             high = 1.0
-        on_new_rows = _EXCESS_ON_NEW_ROWS * min(1 - median, median)
         confused = max(self.noise_rates[1] - _MAX_RATE_OF_SLIPS, 0.0)
-        low = max(low - on_new_rows - confused, 0.0)
+        low = max(low - confused - missed_errors * _DOUBT_OF_MISSED_ERRORS, 0.0)
+        median = max(median - missed_errors, 0.0)
+        high = max(high - missed_errors / _DOUBT_OF_MISSED_ERRORS, 0.0)
         judged = 1 - unjudged_share
         return judged * median + unjudged_share / 2, (judged * low, 1 - judged * (1 - high))
 

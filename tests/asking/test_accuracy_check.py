@@ -62,7 +62,6 @@ def test_answers_that_never_disagree_give_jeffreys_interval():
     is_right = np.arange(150) < 120
     accuracy, (low, high) = Posterior(2 * is_right, 2 * ~is_right).accuracy(unjudged_share=0)
     expected = beta.ppf([0.5, 0.025, 0.975], 120.5, 30.5)
-    # The lower end also allows a fifth more errors on new rows.
     assert [accuracy, low, high] == pytest.approx(expected, abs=0.008)
 
 
@@ -97,11 +96,10 @@ def test_it_checks_so_many_rows_and_none_that_the_model_knew(model):
     assert (twice >= 700).sum() >= 40 > 4 * (twice < 700).sum()  # The others confirm members.
 
 
-@pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
 def test_the_easy_rows_that_questions_leave_of_a_small_table_do_not_flatter_the_model():
-    X, y = make_blobs(3200, centers=3.5 * np.eye(8, 16), random_state=0)
-    asked = simulate_answers(X[:200], y[:200], 300, n_classes=8, random_share=0).first(300)
-    model = PairClassifier(n_classes=8, random_state=0).fit(X[:200], **asked)
+    X, y = make_blobs(3200, centers=2.8 * np.eye(4, 12), random_state=0)
+    asked = simulate_answers(X[:200], y[:200], 150, n_classes=4, random_share=0).first(150)
+    model = PairClassifier(n_classes=4, random_state=0).fit(X[:200], **asked)
     names = pd.crosstab(model.predict(X[:200]), y[:200]).idxmax(axis=1)
     is_right = names[model.predict(X)].to_numpy() == y
 

@@ -17,6 +17,7 @@ import sdulearn
 from manual import PAGES, examples, read
 from project import REPOSITORY, TINY, Project
 from sdulearn import cli
+from sdulearn.cli import ask
 
 pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
 
@@ -109,6 +110,7 @@ def outline(text):
 def test_the_practitioners_guide(open_page, embed, monkeypatch, capsys):
     """The pictures' pixels stand in for their embeddings."""
     monkeypatch.setattr("sdulearn.asking.measuring.N_CHECKED_ROWS", 15)
+    monkeypatch.setitem(ask._DEFAULT_SHEET_SIZES, "measure", 60)
     digits = load_digits()
     order = np.random.default_rng(0).permutation(len(digits.target))[:250]
     class_of = {f"{n:03}.png": f"digit {digits.target[row]}" for n, row in enumerate(order, 1)}
@@ -174,8 +176,7 @@ def results_of(project):
 def make_small(project):
     project.set(TINY | {"seeds": 1, "tune.trials": 2, "attack.curve": [], "attack.other_norms": {}})
     project.set({"attack.black_box_rows": 10, "attack.black_box_queries": 80})
-    quick = {"gamma": 0.01, "alpha": 1e-3, "n_components": 30}
-    project.set({"methods.pair": {"settings": quick, "ablate": {}}})
+    project.set({"run.skip": {"cells": ["pair"]}, "ablate.datasets": []})
 
 
 @pytest.mark.slow

@@ -10,9 +10,13 @@ _CONTEXT.set_forkserver_preload(["sdulearn.experiments.stages.worker", "sdulearn
 
 
 @contextmanager
-def forked(project, *arguments):
-    """`sdulearn ARGUMENTS`, which logs to the project's file, and is killed on leaving."""
-    process = _CONTEXT.Process(target=_main, args=(project.root, dict(os.environ), arguments))
+def forked(project, *arguments, child_writer=False):
+    """`sdulearn ARGUMENTS`, which logs to the project's file, and is killed on leaving.
+
+    Without its `child_writer` it starts sooner, but a signal may cut a call to MLflow short.
+    """
+    given = (project.root, dict(os.environ), arguments, child_writer)
+    process = _CONTEXT.Process(target=_main, args=given)
     process.start()
     try:
         yield process
@@ -21,7 +25,7 @@ def forked(project, *arguments):
         process.join()
 
 
-def _main(folder, environment, arguments):
+def _main(folder, environment, arguments, child_writer):
     from sdulearn import cli
     from sdulearn.experiments import stages
     from sdulearn.experiments.tracking.writer import MlflowWriter
@@ -32,7 +36,8 @@ def _main(folder, environment, arguments):
     with (folder / "processes.log").open("a") as log:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
-    stages.ChildWriter = MlflowWriter
+    if not child_writer:
+        stages.ChildWriter = MlflowWriter
     sys.argv[1:] = arguments
     cli.main()
 

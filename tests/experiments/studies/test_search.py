@@ -51,7 +51,8 @@ def test_a_killed_search_resumes_as_if_unbroken_and_prunes_poor_trials(
     project.set(settings)
     project.prepare()
     for kill, trial in ((signal.SIGTERM, 2), (signal.SIGKILL, 6)):
-        with forked(project, "stage", "tune", "digits", "su-sl") as process:
+        tune = ("stage", "tune", "digits", "su-sl")
+        with forked(project, *tune, child_writer=kill == signal.SIGTERM) as process:
             wait_for(partial(trial_is_running, project, trial))
             os.kill(process.pid, kill)
             process.join()

@@ -27,7 +27,7 @@ _SD_BETWEEN_RATES = 1.0
 # Between two mistakes on one row, with their prior weights. Two crowds gave 0.04 to 0.14.
 _CORRELATIONS = np.array([0.001, 0.12, 0.3])
 _WEIGHTS_OF_CORRELATIONS = np.array([0.55, 0.38, 0.07])
-# New rows were found to have between half and twice the further errors that are expected of them.
+# The interval allows new rows between half and twice the further errors that are expected of them.
 _DOUBT_OF_MISSED_ERRORS = 2.0
 # People who err more often than this also confuse whole classes, and so pass rows that are wrong.
 _MAX_RATE_OF_SLIPS = 0.14

@@ -65,7 +65,7 @@ class Gradient(NamedTuple):
 
     @classmethod
     def of(cls, by_norm: Tensor, overlaps: Tensor, gram: Tensor) -> Self:
-        """From the device. On so few numbers, NumPy is ten times as fast as torch."""
+        """From the device. On so few numbers, NumPy is faster than torch."""
         return cls(float(by_norm), np.array(overlaps.tolist()), np.array(gram.tolist()))
 
 

@@ -30,7 +30,7 @@ _PATH_LENGTH = 2.5
 
 # The learning curve evaluates this many steps' additions in one pass over its rows.
 _MAX_PENDING_STEPS = 128
-# A small problem's waves are kept. This many numbers take 64 MiB.
+# A small problem's rows are read at once, and their waves are kept. This many numbers take 64 MiB.
 _MAX_KEPT_NUMBERS = 1 << 24
 
 Waves = Iterator[tuple[slice, Tensor, Tensor]]
@@ -118,7 +118,7 @@ def descend_with_random_features(
     norm = 0.0
     curve = LearningCurve(problem, steps)
     # An adversary moves the points, so their waves cannot be kept from step to step.
-    is_small = 2 * n_frequencies * len(problem.rows) <= _MAX_KEPT_NUMBERS
+    is_small = len(problem.rows) * (2 * n_frequencies + data.n_features) <= _MAX_KEPT_NUMBERS
     source = _KeptWaves if is_small and adversary is None else _FreshWaves
     waves_at = source(problem, frequencies)
     additions = _Additions(partial(waves_at, curve.rows), weights, steps.count)

@@ -1,6 +1,5 @@
 """The page's server in this process, and items of known classes to ask about."""
 
-import socket
 import threading
 
 import numpy as np
@@ -46,7 +45,7 @@ def open_page(command, monkeypatch):
     """Start `sdulearn ask` up to its session, and serve that. A second start ends the first."""
     import uvicorn
 
-    from sdulearn.asking.web import build_app
+    from sdulearn.asking.web import build_app, listen
     from sdulearn.cli import ask
 
     running = []
@@ -70,7 +69,7 @@ def open_page(command, monkeypatch):
         session.start()
         app = build_app(session, "0123abcd", on_finish=lambda: None)
         server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
-        listener = socket.create_server(("127.0.0.1", 0))
+        listener = listen(0)
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         running.append((session, server, thread))

@@ -91,14 +91,14 @@ class Checker:
 
         firsts = members.comparisons(self._X)
         seconds: list[Question] = []
-        confirmed = set()
+        anchors: dict[int, list[int]] = {}
         for row in islice(chain(started, new_rows), n_rows):
             if len(firsts) + len(seconds) >= n:
                 break
-            if (group := int(self.predictions.groups[row])) not in confirmed:
-                confirmed.add(group)
+            if (group := int(self.predictions.groups[row])) not in anchors:
+                anchors[group] = members.anchors(group)
                 firsts += members.confirmations(group)
-            about_row = self._about(row, answers.get(row, []), members.anchors(group), asked)
+            about_row = self._about(row, answers.get(row, []), anchors[group], asked)
             firsts += about_row[:1]
             seconds += about_row[1:]
         return list({question.rows: question for question in firsts + seconds}.values())[:n]

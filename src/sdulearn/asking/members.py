@@ -56,6 +56,7 @@ class Members:
         )
         self._parts = linked_groups(np.column_stack((by_pair > 0).nonzero()), n_rows)
         self._votes = net_votes(self._parts, n_rows, asked.pairs, asked.votes)
+        self._votes_by_parts = dict(self._votes.todok().items())
         self.rows = [self._of_leading_part(group) for group in range(len(predictions.rows))]
         """Each group's members, from the surest on."""
 
@@ -143,4 +144,4 @@ class Members:
 
     def _between(self, first: int, second: int) -> float:
         """ "Same" less "different" between the parts of two rows."""
-        return float(self._votes[self._parts[first], self._parts[second]])
+        return float(self._votes_by_parts.get((self._parts[first], self._parts[second]), 0))

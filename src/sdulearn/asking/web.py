@@ -43,6 +43,13 @@ def new_token() -> str:
     return secrets.token_hex(16)
 
 
+def listen(port: int) -> socket.socket:
+    listener = socket.create_server((LOOPBACK, port))
+    # Otherwise each reply's body waits 40 ms, until the browser has acknowledged its head.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
+
+
 def serve(session: AnnotationSession, listener: socket.socket, token: str) -> None:
     """Serve the page at /TOKEN/ on a socket that is listening, until the model is written."""
 

@@ -1,7 +1,6 @@
 """`sdulearn ask`: serve the page of questions, or write them on a sheet."""
 
 import signal
-import socket
 import sys
 import threading
 import webbrowser
@@ -22,7 +21,7 @@ from sdulearn.asking.screens import screen_for
 from sdulearn.asking.session import AnnotationSession
 from sdulearn.asking.sheet_layout import sheet_of_groups, sheet_of_questions
 from sdulearn.asking.sheets import check_sheet, write_sheet
-from sdulearn.asking.web import new_token, serve
+from sdulearn.asking.web import listen, new_token, serve
 from sdulearn.cli.fit import build_estimator, fit, fit_model, labels_file
 from sdulearn.cli.options import Ask, Fit
 from sdulearn.core.atomic import remove_drafts
@@ -103,7 +102,7 @@ def _ask_on_page(options: Fit, asking: Ask) -> None:
     port = choose_port(asking.port, usual=_USUAL_PORT, flag="--port")
     token = new_token()
     address = f"http://{LOOPBACK}:{port}/{token}/"
-    with sole_writer(path), socket.create_server((LOOPBACK, port)) as listener:
+    with sole_writer(path), listen(port) as listener:
         for file in (path.resolve(), names_beside(path)):
             remove_drafts(file)
         session = open_session(options, asking)

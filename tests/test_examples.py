@@ -14,10 +14,13 @@ from ruamel.yaml import YAML
 from sklearn.datasets import load_digits
 
 import sdulearn
+import shortcuts
+from forked import printed_by
 from manual import PAGES, examples, read
 from project import REPOSITORY, TINY, Project
 from sdulearn import cli
 from sdulearn.cli import ask
+from sdulearn.experiments.tracking.writer import CARRIED_CODE
 
 pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
 
@@ -181,6 +184,8 @@ def make_small(project):
 
 @pytest.mark.slow
 def test_the_researchers_guide(tmp_path, monkeypatch):
+    shortcuts.take_all(monkeypatch)
+    monkeypatch.setattr("sdulearn.experiments.tracking.writer.CARRIED_CODE", CARRIED_CODE)
     start, table, network, entries, *mine, colleagues, plan = examples("experiments.md")
     init, enter = start.commands
     assert cli.run(init.split()[1:]) == 0
@@ -214,14 +219,15 @@ def test_the_researchers_guide(tmp_path, monkeypatch):
     assert results_of(clone) == results_of(project)
     assert "noise-2" in (clone.root / "results/report/report.md").read_text()
 
-    # A registered network brings its module with it.
+    # A registered network brings its module with it, and this package.
     assert cli.run(["register", "--method", "network"]) == 0
     Path("network.py").unlink()
     script = (
         "import mlflow, pandas;"
         "table = pandas.read_csv('data/cells.csv');"
         "model = mlflow.pyfunc.load_model('models:/cells@champion');"
+        "import sdulearn; assert 'artifacts' in sdulearn.__file__;"
         "print((model.predict(table).prediction.astype(int) == table.target).mean())"
     )
     monkeypatch.setenv("MLFLOW_TRACKING_URI", project.client.tracking_uri)
-    assert float(project.run(sys.executable, "-c", script).split()[-1]) > 0.9
+    assert float(printed_by(script, project.root).split()[-1]) > 0.9

@@ -39,6 +39,7 @@ def test_every_class_has_an_example():
 
 
 @pytest.mark.parametrize("name", [name for name, test in EXAMPLES.items() if test.examples])
+@pytest.mark.slow
 def test_the_example_prints_what_it_shows(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     report = []

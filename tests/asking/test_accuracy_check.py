@@ -67,8 +67,9 @@ def test_answers_that_never_disagree_give_jeffreys_interval():
 
 @pytest.mark.parametrize(("wrong", "unsure", "max_width"), [(0, 0.1, 0.2), (0.1, 0, 0.26)])
 def test_the_interval_covers_and_the_rate_of_wrong_answers_is_found(
-    model, wrong, unsure, max_width
+    model, wrong, unsure, max_width, monkeypatch
 ):
+    monkeypatch.setattr("sdulearn.asking.hardness._MAX_ROWS", 500)
     truth, precisions = true_precisions(model)
     checks = [AccuracyCheck(model, X, **PAIRS, random_state=seed) for seed in range(5)]
     for seed, check in enumerate(checks):

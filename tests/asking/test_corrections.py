@@ -11,6 +11,8 @@ import sdulearn
 from asking import lines_of
 from sdulearn.asking.replay import simulate_answers
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 ASK = "items.csv --pairs pairs.csv"
 
 
@@ -39,6 +41,7 @@ def fitted_classes(command, pairs="--pairs pairs.csv"):
 
 
 @pytest.mark.parametrize("wrong", [0, 0.08])
+@pytest.mark.slow
 def test_a_group_is_split_and_two_are_merged(blobs, open_page, command, wrong):
     write_answers(blobs | {one: "ant" for one in blobs if blobs[one] == "bee"}, 120, wrong)
     page = open_page(ASK)
@@ -128,6 +131,7 @@ def test_any_answer_is_changed_or_taken_back_after_a_restart(blobs, open_page):
     assert lines_of("pairs.csv") == lines
 
 
+@pytest.mark.slow
 def test_sheets_lead_from_no_answers_to_a_named_and_measured_model(blobs, command):
     def fill(name):
         sheet = pd.read_csv(name)

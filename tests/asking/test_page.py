@@ -11,8 +11,9 @@ from playwright.sync_api import expect
 import sdulearn
 from asking import Client, answer_by_key, asking, lines_of, shown_ids
 from browser_fixtures import abort_unless_local
+from forked import status_of
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("short_search")]
 expect.set_options(timeout=600_000)  # In milliseconds. A busy machine is no failure.
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
@@ -231,7 +232,7 @@ def test_a_folder_of_pictures_becomes_a_classifier(
         page.click("nav >> text=Finish")
         page.click("#write")
         expect(page.locator("#summary")).to_contain_text("Wrote")
-        assert process.wait() == 0
+        assert status_of(process) == 0
 
     command("predict model.sdu shapes -o out.csv")
     assert pd.read_csv("out.csv", index_col=0).prediction.to_dict() == class_of

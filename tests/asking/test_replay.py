@@ -74,6 +74,7 @@ def test_the_random_share_estimates_the_accuracy():
     assert accuracy > 0.91  # The best possible is 0.935.
 
 
+@pytest.mark.slow
 def test_two_hundred_answers_teach_the_digits():
     X, y = load_digits(return_X_y=True)
     test, train = np.split(np.random.default_rng(7).permutation(len(X)), [400])

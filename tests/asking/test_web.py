@@ -16,6 +16,8 @@ from sdulearn.models.method_table import METHODS
 from sdulearn.tables.spec import TableSpec
 from sdulearn.tables.task import load_task
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 
 @pytest.fixture(autouse=True)
 def _no_search(monkeypatch):

@@ -119,6 +119,7 @@ def test_pgd_is_at_least_as_strong_as_arts(curved, art_model, rows, norm):
     assert theirs < curved.score(X, y) - 0.05
 
 
+@pytest.mark.slow
 def test_carlini_wagner_finds_changes_as_short_as_arts(curved, art_model, rows):
     X, y = (part[:60] for part in rows)
     attack = CarliniL2Method(art_model, max_iter=15, initial_const=10, batch_size=60, verbose=False)

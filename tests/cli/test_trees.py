@@ -38,6 +38,7 @@ def test_trees_fit_predict_and_explain_a_table(tables, command):
     [(lambda X: X[:, 0] < 0.5, PairBoostingClassifier), (lambda X: X.sum(1) < 1.5, PairClassifier)],
     ids=["one column", "the sum of all"],
 )
+@pytest.mark.slow
 def test_auto_keeps_the_model_that_suits_the_rule(rule, winner, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X = np.random.default_rng(0).normal(size=(600, 8))

@@ -13,6 +13,7 @@ from sdulearn.evaluation.reasons import Reason
 @pytest.mark.parametrize(
     "collected", [{}, {"counts": (200, 200), "prior": 0.8}, {"wrong": 0.2}, {"prior": 0.5}], ids=str
 )
+@pytest.mark.slow
 def test_the_interval_covers_a_fixed_classifiers_accuracy(collected):
     def score(X):
         return 3 * X[:, 0] + X[:, 1]

@@ -53,6 +53,7 @@ def is_flipped(model, X, moved, threshold=0.0):
 
 
 @pytest.mark.parametrize("threshold", [0.0, 0.7])
+@pytest.mark.slow
 def test_certificate_and_attack_agree_with_brute_force(model, table, threshold):
     X = table.X_test
     half_widths = 0.3 * np.abs(X[:, [1, 0]])

@@ -35,6 +35,7 @@ def test_labels_give_scikit_learns_accuracies():
 
 
 @pytest.mark.parametrize("counts", [None, (3000, 3000), (6000, 0), (0, 6000)], ids=str)
+@pytest.mark.slow
 def test_pairs_estimate_what_labels_measure(model, counts):
     held = make_problem(6000, 12_000, counts=counts, gap=2.5, seed=1)
     scorer = TwoClassPairScorer(held.supervision, prior=0.7)

@@ -43,6 +43,7 @@ def test_gradients_match_finite_differences(make, gamma):
     bias=st.sampled_from([0.0, 0.05, -0.6, 2.0]),
     threshold=st.sampled_from([0.0, 0.4, -1.0]),
 )
+@pytest.mark.slow
 def test_brute_force_finds_no_flip_inside_a_certified_disc(
     make, seed, gamma, size, bias, threshold
 ):

@@ -130,8 +130,8 @@ def test_an_estimator_that_cannot_be_stored_is_refused_before_any_work(project):
 
 
 def test_an_exponent_without_a_point_is_a_number(project):
-    path = project.root / "params.yaml"
-    path.write_text(path.read_text().replace("epsilon: 0.3", "epsilon: 1e-05"))
+    text = (REPOSITORY / "params.yaml").read_text()
+    (project.root / "params.yaml").write_text(text.replace("epsilon: 0.3", "epsilon: 1e-05"))
     assert load_params().threat.epsilon == 1e-5
 
 

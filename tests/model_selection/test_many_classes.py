@@ -70,6 +70,7 @@ def test_pairs_that_were_selected_by_their_answer_get_a_warning():
         cross_val_pair_score(KMeansReference(n_classes=5), X, **pairs, cv=2, random_state=0)
 
 
+@pytest.mark.slow
 def test_a_search_finds_the_number_of_clusters_and_pools_its_folds():
     X, y = make_blobs(1200, centers=4 * np.eye(5), random_state=0)
     search = PairSearchCV(KMeansReference(n_classes=3), {"n_classes": [3, 5, 9]}, n_trials=8)
@@ -79,6 +80,7 @@ def test_a_search_finds_the_number_of_clusters_and_pools_its_folds():
     assert 0.93 < low <= np.mean(matched(search.predict(X), y) == y) <= high
 
 
+@pytest.mark.slow
 def test_a_search_rejects_a_hopeless_kernel():
     X, y = make_blobs(400, centers=5 * np.eye(3), random_state=0)
     model = PairClassifier(n_classes=3, alpha=1e-4, n_components=12, max_iter=100, tol=0.05)

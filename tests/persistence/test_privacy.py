@@ -13,7 +13,10 @@ from problems import make_problem, three_gaussians
 from sdulearn import KernelSGDClassifier, PairClassifier, SDUClassifier
 from sdulearn.core.errors import StoredRowsWarning
 
-pytestmark = pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sdulearn.DataWarning"),
+    pytest.mark.usefixtures("short_search"),
+]
 
 
 @pytest.mark.parametrize(

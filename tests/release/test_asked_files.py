@@ -20,6 +20,8 @@ import pytest
 
 import sdulearn
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 FIT = "fit points.csv --classes 3 --pairs pairs.csv -o model.sdu"
 
 

@@ -17,6 +17,8 @@ import typer
 import sdulearn
 from sdulearn import cli
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 RELEASES = [json.loads(file.read_text()) for file in Path(__file__).parent.glob("interface-*.json")]
 
 

@@ -5,8 +5,6 @@ made-up pairs. The first has QSG-ATSDU alone. The others have `pair` too, and re
 """
 
 import json
-import sys
-import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +12,8 @@ import pandas as pd
 import pytest
 
 import sdulearn
+import shortcuts
+from forked import printed_by
 from project import REPOSITORY, Project
 from sdulearn import cli
 from sdulearn.experiments.params import load_params
@@ -28,13 +28,12 @@ RESULTS = "results/datasets/mine/qsg-atsdu"
 @pytest.fixture
 def released(request, tmp_path, monkeypatch):
     """As it is after the package was upgraded. The link of format 1 leads to today's code."""
-    root = tmp_path / "project"
-    with tarfile.open(Path(__file__).with_name(f"project-{request.param}.tar.xz")) as archive:
-        archive.extractall(root, filter="data")
+    root = Project.released(tmp_path / "project", request.param).root
     if request.param == 1:
         (root / "src").mkdir()
         (root / "src/sdulearn").symlink_to(Path(sdulearn.__file__).parent)
     monkeypatch.chdir(root)
+    shortcuts.take_all(monkeypatch)
     return Project(root)
 
 
@@ -100,7 +99,7 @@ def test_its_logged_model_loads_beside_todays_package_and_on_its_own(released, m
         f"import mlflow, pandas; model = mlflow.pyfunc.load_model('{uri}');"
         "print(model.predict(pandas.read_csv('data/points.csv')).score[0])"
     )
-    alone = released.run(sys.executable, "-c", script).split()[-1]
+    alone = printed_by(script, released.root).split()[-1]
     assert float(alone) == pytest.approx(expected[0])
 
 

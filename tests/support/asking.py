@@ -2,32 +2,22 @@
 
 import csv
 import re
-import subprocess
-import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import requests
 
+from forked import forked, log_of, status_of
+
 
 @contextmanager
 def asking(arguments):
     """Yield the process and the address of its page. It is killed on leaving."""
-    command = [sys.executable, "-m", "sdulearn", "ask", *arguments.split()]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as process:
-        try:
-            printed = ""
-            for line in process.stdout:
-                printed += line
-                if address := re.search(r"http://127\.0\.0\.1:\d+/[\w-]+/", line):
-                    yield process, address[0]
-                    return
-            raise AssertionError(printed)
-        finally:
-            process.kill()
+    with forked(Path.cwd(), "ask", *arguments.split()) as process:
+        while not (address := re.search(r"(http://127\.0\.0\.1:\d+/[\w-]+/)\n", log_of(Path()))):
+            assert status_of(process, seconds=0.05) is None, log_of(Path())
+        yield process, address[1]
 
 
 def lines_of(path):
@@ -77,7 +67,7 @@ class Client:
         while not ((state := self.state)[step]["question"] or state[step]["is_exhausted"]):
             assert not state["failure"]
             assert time.monotonic() < deadline, state
-            time.sleep(0.01)
+            time.sleep(0.02)
         return state
 
     def answer(self, class_of, count=1000, step="answer"):

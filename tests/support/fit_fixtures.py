@@ -3,10 +3,15 @@ import pytest
 
 @pytest.fixture
 def short_search(monkeypatch):
+    shorten_searches(monkeypatch)
+
+
+def shorten_searches(patch):
     """Cut the rough fits that only start or rank others. The final fit still converges.
 
     They are most of a small fit's time. Tests of how good the defaults are do not take this.
     """
+    from sdulearn.core import spectral
     from sdulearn.evaluation import pilot
     from sdulearn.models.pair import clusters, distillation, global_search, local_search, starts
 
@@ -17,5 +22,7 @@ def short_search(monkeypatch):
         local_search._SEARCH_STOPPING,
         starts._STOPPING,
     ):
-        monkeypatch.setitem(vars(stopping), "max_iter", 5)
-    monkeypatch.setattr(pilot, "_N_FREQUENCIES", 32)
+        patch.setitem(vars(stopping), "max_iter", 5)
+    patch.setattr(pilot, "_N_FREQUENCIES", 32)
+    patch.setattr(spectral, "_MAX_CENTRES", 60)
+    patch.setattr("sdulearn.models.pair.prototypes._MIN_STEPS", 40)

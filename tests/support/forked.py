@@ -1,4 +1,4 @@
-"""Commands in processes of their own, which share one import of the libraries."""
+"""Processes of their own, which share one import of the libraries but none of sdulearn."""
 
 import multiprocessing
 import os
@@ -6,17 +6,35 @@ import sys
 from contextlib import contextmanager
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["sdulearn.experiments.stages.worker", "sdulearn.cli"])
+_CONTEXT.set_forkserver_preload(
+    [
+        "fastapi",
+        "mlflow.pyfunc",
+        "mlflow.store.tracking.sqlalchemy_store",
+        "networkx",
+        "optuna",
+        "sklearn.cluster",
+        "skops.io",
+        "torch",
+    ]
+)
+_LOG = "processes.log"
+_COMMAND = """
+import runpy, sys
+sys.argv[1:] = {arguments!r}
+runpy.run_module("sdulearn", run_name="__main__")
+"""
+_OWN_WRITER = """
+from sdulearn.experiments import stages
+from sdulearn.experiments.tracking.writer import MlflowWriter
+stages.ChildWriter = MlflowWriter
+"""
 
 
 @contextmanager
-def forked(project, *arguments, child_writer=False):
-    """`sdulearn ARGUMENTS`, which logs to the project's file, and is killed on leaving.
-
-    Without its `child_writer` it starts sooner, but a signal may cut a call to MLflow short.
-    """
-    given = (project.root, dict(os.environ), arguments, child_writer)
-    process = _CONTEXT.Process(target=_main, args=given)
+def _running(folder, script):
+    (folder / _LOG).touch()
+    process = _CONTEXT.Process(target=_main, args=(folder, dict(os.environ), script))
     process.start()
     try:
         yield process
@@ -25,23 +43,36 @@ def forked(project, *arguments, child_writer=False):
         process.join()
 
 
-def _main(folder, environment, arguments, child_writer):
-    from sdulearn import cli
-    from sdulearn.experiments import stages
-    from sdulearn.experiments.tracking.writer import MlflowWriter
-
+def _main(folder, environment, script):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
-    with (folder / "processes.log").open("a") as log:
+    with (folder / _LOG).open("a") as log:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
-    if not child_writer:
-        stages.ChildWriter = MlflowWriter
-    sys.argv[1:] = arguments
-    cli.main()
+    exec(script, {})
 
 
-def status_of(process, seconds):
+def forked(folder, *arguments, child_writer=True):
+    """`sdulearn ARGUMENTS`, which prints to the folder's log, and is killed on leaving.
+
+    Without its `child_writer` a stage starts sooner, but a signal may cut a call to MLflow short.
+    """
+    setup = "" if child_writer else _OWN_WRITER
+    return _running(folder, setup + _COMMAND.format(arguments=arguments))
+
+
+def printed_by(script, folder):
+    """Run Python code to its end."""
+    with _running(folder, script) as process:
+        assert status_of(process) == 0, log_of(folder)
+    return log_of(folder)
+
+
+def log_of(folder):
+    return (folder / _LOG).read_text()
+
+
+def status_of(process, seconds=1800):
     process.join(seconds)
     return process.exitcode

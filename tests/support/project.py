@@ -4,7 +4,6 @@ A stage in a process of its own spends seconds on imports. So `stage` and `dvc` 
 this process, and `run` and `start` are for the few tests that are about processes.
 """
 
-import io
 import json
 import os
 import re
@@ -13,35 +12,33 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 import warnings
 from contextlib import chdir, contextmanager, suppress
 from copy import deepcopy
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 import dvc.cli
 import mlflow.pyfunc
-import numpy as np
 import optuna
 import pytest
 import requests
 from dvc.repo import Repo
 from dvc.repo.experiments.queue import tasks
 from dvc.stage.exceptions import StageCmdFailedError
-from dvc.utils.serialize import parse_yaml
 from mlflow import MlflowClient
-from ruamel.yaml import YAML
 
+from forked import log_of
 from sdulearn import cli
 from sdulearn.experiments import stages
 from sdulearn.experiments.params import load_params
 from sdulearn.experiments.project import init_project
 from sdulearn.experiments.tracking.databases import sqlite_uri
+from sdulearn.experiments.tracking.workarounds import NoWriter
 from sdulearn.experiments.tracking.writer import MlflowWriter
+from shortcuts import draw_blank_charts, empty_store, let_dvc_write_json, read_yaml
 
 # Only a hang takes this long, however busy the machine is.
 PATIENCE = 1800
@@ -62,47 +59,12 @@ TINY = {
 STORES = {"MLFLOW_TRACKING_URI": "mlflow.db", "SDULEARN_STUDY_URI": "optuna.db"}
 
 
-@cache
-def empty_store(name):
-    create_tables = {"mlflow.db": MlflowClient, "optuna.db": optuna.storages.RDBStorage}[name]
-    with tempfile.TemporaryDirectory() as folder:
-        create_tables(sqlite_uri(Path(folder, name)))
-        return Path(folder, name).read_bytes()
-
-
-# Reading or writing params.yaml takes longer than some stages, and the same texts keep coming.
-@cache
-def _parsed(text):
-    return YAML(typ="safe", pure=True).load(text)
-
-
-@cache
-def _as_yaml(params_json):
-    text = io.BytesIO()
-    YAML().dump(json.loads(params_json), text)
-    return text.getvalue()
-
-
-def _read_yaml(path):
-    return deepcopy(_parsed(path.read_bytes()))
-
-
-def _parse_for_dvc(text, path, typ="safe"):
-    return (deepcopy(_parsed(text)) or {}) if typ == "safe" else parse_yaml(text, path, typ)
-
-
-def _draw_blank_charts(patch):
-    blank = np.zeros((1, 1, 4), np.uint8)
-    patch.setattr("sdulearn.experiments.report.charts._pixels", lambda _: blank)
-
-
 @contextmanager
-def in_this_process():
+def in_this_process(*, is_tracked=True):
     """Let stages run with no child process, and undo what they do to the import path."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "path", sys.path.copy())
-        patch.setattr(stages, "ChildWriter", MlflowWriter)
-        patch.setattr("sdulearn.experiments.params.read_yaml", _read_yaml)
+        patch.setattr(stages, "ChildWriter", MlflowWriter if is_tracked else lambda _: NoWriter())
         yield patch
 
 
@@ -111,6 +73,8 @@ class Project:
     root: Path
     programs: Path | None = None
     """Searched before this environment's own."""
+    is_tracked: bool = True
+    """Whether `stage` logs to MLflow. Its journal is written either way."""
 
     @classmethod
     def create(cls, root):
@@ -130,23 +94,33 @@ class Project:
             project.run_stages()
         return project
 
+    @classmethod
+    def released(cls, root, project_format):
+        """One that a release wrote. Python's tarfile would take seconds over its many files."""
+        root.mkdir(exist_ok=True)
+        archive = REPOSITORY / f"tests/release/project-{project_format}.tar.xz"
+        subprocess.run(
+            ["tar", "--extract", "--no-same-owner", "--file", archive], cwd=root, check=True
+        )
+        return cls(root)
+
     def copy(self, root):
         return Project(shutil.copytree(self.root, root, symlinks=True))
 
     def set(self, changes):
         file = self.root / "params.yaml"
-        params = _read_yaml(file)
+        params = read_yaml(file)
         for key, value in changes.items():
             *parents, last = key.split(".")
             section = params
             for parent in parents:
                 section = section.setdefault(parent, {})
             section[last] = deepcopy(value)
-        file.write_bytes(_as_yaml(json.dumps(params)))
+        file.write_text(json.dumps(params))
 
     def drop_other_datasets(self):
         """DVC copies params.yaml into dvc.lock, which it parses and writes after every stage."""
-        params = _read_yaml(self.root / "params.yaml")
+        params = read_yaml(self.root / "params.yaml")
         self.set(
             {"datasets": {name: params["datasets"][name] for name in params["run"]["datasets"]}}
         )
@@ -188,7 +162,7 @@ class Project:
                 ui.terminate()
 
     def logs(self):
-        return (self.root / "processes.log").read_text()
+        return log_of(self.root)
 
     def run(self, *command, fails=False):
         process = self.start(*command)
@@ -229,10 +203,9 @@ class Project:
             for name, value in self._variables.items():
                 patch.setenv(name, value)
             patch.setattr("dvc.stage.run._run", run_stage)
-            patch.setattr("dvc.utils.serialize._yaml.parse_yaml", _parse_for_dvc)
-            patch.setattr("dvc.utils.strictyaml.parse_yaml", _parse_for_dvc)
+            let_dvc_write_json(patch)
             patch.setattr(stages, "_run_steps", noting)
-            _draw_blank_charts(patch)
+            draw_blank_charts(patch)
             assert bool(dvc.cli.main(list(map(str, arguments)))) == fails
         return ran - {"check", "track"}
 
@@ -246,6 +219,7 @@ class Project:
             patch.chdir(self.root)
             for name, value in self._variables.items():
                 patch.setenv(name, value)
+            let_dvc_write_json(patch)
             with Repo(str(self.root)) as repo:
                 queue = repo.experiments.celery_queue
                 entries = list(queue.iter_queued())
@@ -268,14 +242,16 @@ class Project:
     def stage(self, name, *subject):
         """Run a stage in this process, whose working directory must be the project."""
         self.add_empty_stores()
-        with in_this_process(), warnings.catch_warnings():
+        with in_this_process(is_tracked=self.is_tracked), warnings.catch_warnings():
             # Tiny settings and few pairs earn these. A real stage prints them and goes on.
             warnings.filterwarnings("ignore", ".*(learned nothing|accuracy is not estimated)")
             stages.run_stage(name, list(subject))
 
     def prepare(self):
+        """Draw the pairs. `track` would log these steps from their journals."""
+        dataset = read_yaml(self.root / "params.yaml")["run"]["datasets"][0]
         for step in ("fetch", "encode", "pairs"):
-            self.stage(step, _read_yaml(self.root / "params.yaml")["run"]["datasets"][0])
+            replace(self, is_tracked=False).stage(step, dataset)
 
     def run_stages(self, *, draw_charts=False):
         """All that DVC would run after `check`. Charts are blank, unless they are asked for."""
@@ -289,9 +265,10 @@ class Project:
             self.stage("experiment", experiment)
         with pytest.MonkeyPatch.context() as patch:
             if not draw_charts:
-                _draw_blank_charts(patch)
+                draw_blank_charts(patch)
             self.stage("report")
-        self.stage("track")
+        if self.is_tracked:
+            self.stage("track")
 
     @property
     def client(self):

@@ -9,3 +9,10 @@ def project(tmp_path, monkeypatch):
     project = Project.create(tmp_path / "project")
     monkeypatch.chdir(project.root)
     return project
+
+
+@pytest.fixture
+def untracked(project):
+    """The same, for a test that reads only its files: its stages log nothing to MLflow."""
+    project.is_tracked = False
+    return project

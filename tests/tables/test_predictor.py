@@ -302,5 +302,6 @@ class PairsFromLabels(TableClassifier):
         "check_fit_check_is_fitted",
     ],
 )
+@pytest.mark.slow
 def test_scikit_learns_checks(check):
     getattr(estimator_checks, check)("TableClassifier", PairsFromLabels(QUICK))

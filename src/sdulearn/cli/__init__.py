@@ -42,6 +42,9 @@ def _general_options(
     """Typer reads the options that come before a command from this signature."""
 
 
+_COMMAND = typer.main.get_command(app)
+
+
 def main() -> None:
     # Importing torch, scikit-learn and MLflow makes a million lasting objects. Searching them for
     # garbage again and again, and once more at exit, would add seconds to every stage.
@@ -56,7 +59,7 @@ def main() -> None:
 def run(arguments: list[str]) -> int:
     """The exit status. Every error is one line, unless SDULEARN_DEBUG is set."""
     try:
-        return app(arguments, prog_name="sdulearn", standalone_mode=False) or 0
+        return _COMMAND(arguments, prog_name="sdulearn", standalone_mode=False) or 0
     except typer.Abort:
         return 128 + signal.SIGINT
     except Exception as error:

@@ -40,6 +40,7 @@ def test_the_gradient_norm_matches_autograd(problem):
     assert ours == pytest.approx(float(w.grad @ w.grad), rel=1e-3)
 
 
+@pytest.mark.slow
 def test_convergence_has_a_norm_for_each_number_of_steps_and_seed(monkeypatch):
     monkeypatch.setattr(convergence, "STEPS", (2, 4, 8))
     params = make_params(seeds=2)

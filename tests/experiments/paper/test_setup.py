@@ -3,11 +3,13 @@ import re
 import pytest
 
 from sdulearn.core.errors import InputError
+from sdulearn.experiments.files import journal_file, read_json
 from sdulearn.experiments.paper import convergence, grid
 from sdulearn.experiments.paper.printed import SYMBOLS
 from sdulearn.experiments.paper.running import describe, paper_params, prepare
 from sdulearn.experiments.params import load_params
 from sdulearn.experiments.stages.check import check_params
+from sdulearn.experiments.tracking.runs import RunRecord
 
 
 @pytest.mark.parametrize("small", [False, True])
@@ -37,6 +39,7 @@ def test_a_subset_is_announced_and_no_other_project_is_overwritten(project):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("untracked")
 def test_the_pipeline_writes_the_page(project, monkeypatch):
     monkeypatch.setattr(convergence, "STEPS", (5, 20))
     monkeypatch.setattr(grid, "POWERS", [0.01, 0.1])
@@ -62,7 +65,7 @@ def test_the_pipeline_writes_the_page(project, monkeypatch):
         }
     )
     project.run_stages()
-    assert not project.runs("params.method = 'nsu'")
+    assert read_json(journal_file("train.digits.nsu"), RunRecord | None) is None
     folder = project.root / "results/report/paper"
     page = (folder / "README.md").read_text()
     for text in (
@@ -75,6 +78,7 @@ def test_the_pipeline_writes_the_page(project, monkeypatch):
     ):
         assert text in page
     assert len(re.findall(r"!\[.*\]\((.*)\)", page)) == 5
-    (point,) = project.runs("params.class_share = '0.8'")
-    assert point.data.metrics["constant"] == pytest.approx(0.8, abs=0.01)
+    points = read_json(journal_file("ablate.digits.qsg-atsdu"), RunRecord).children
+    (point,) = [point for point in points if point.params.get("class_share") == "0.8"]
+    assert point.metrics["constant"] == pytest.approx(0.8, abs=0.01)
     assert {len(study.trials) for study in project.studies()} == {2}

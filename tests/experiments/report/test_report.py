@@ -7,20 +7,16 @@ import pytest
 from sdulearn.evaluation.evaluate import BrokenCertificateError
 from sdulearn.expansions.fourier import FourierExpansion
 from sdulearn.experiments.files import journal_file
-from sdulearn.experiments.tracking.workarounds import NoWriter
 from sdulearn.models.method_table import METHODS
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("untracked")]
 
 
 # These differ from another method only in a setting.
 VARIANTS = {"at-sdu-s", "at-sdu-d", "at-sdu-u", "qsg-printed", "qsg-margin", "qsg-plain"}
 
 
-def test_every_kind_of_method_reaches_the_report_with_its_marks(project, monkeypatch):
-    # Logging so many runs and models would take most of the time. Their journals are read instead.
-    monkeypatch.setattr("project.MlflowWriter", lambda _: NoWriter())
-    monkeypatch.setattr("sdulearn.experiments.stages.track.run", lambda *_: None)
+def test_every_kind_of_method_reaches_the_report_with_its_marks(project):
     methods = {name: row for name, row in METHODS.items() if name not in VARIANTS}
     project.set({"run.methods": list(methods), "datasets.digits.pairs": 100, "tune.trials": 1})
     project.set({"seeds": 1, "attack.rows": 60, "attack.other_norms": {}})

@@ -76,6 +76,7 @@ def test_without_labels_every_stage_reports_estimates(answered):
     assert "needs labels" in report
 
 
+@pytest.mark.usefixtures("untracked")
 def test_a_labelled_table_gives_a_model_of_raw_rows_and_named_classes(project):
     write_example(project.root / "data")
     entry = {"table": "data/new.csv", "label": "diagnosis"}
@@ -125,6 +126,7 @@ def test_a_table_is_used_whole_unless_a_prior_is_asked_for(project, settings, n_
     assert info.prior == pytest.approx(drawn.mean())
 
 
+@pytest.mark.usefixtures("untracked")
 def test_a_balanced_table_has_its_classes_named_and_refuses_the_papers_risks(project):
     write_labelled(project, n_rare=100, n_common=100)
     project.set({"run.methods": ["pair", "su-sl"], "seeds": 2})
@@ -137,6 +139,7 @@ def test_a_balanced_table_has_its_classes_named_and_refuses_the_papers_risks(pro
         project.stage("tune", "mine", "su-sl")
 
 
+@pytest.mark.usefixtures("untracked")
 def test_a_false_alarm_does_not_call_the_pipelines_own_pairs_not_random(project, monkeypatch):
     monkeypatch.setattr("sdulearn.evaluation.assumptions._is_significant", lambda *_: True)
     write_labelled(project, n_rare=100, n_common=200)
@@ -240,6 +243,7 @@ def test_pairs_of_neighbours_are_tuned_and_trained_on_and_give_no_figure(project
 
 
 @pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
+@pytest.mark.usefixtures("untracked")
 def test_pairs_that_are_marked_as_chosen_train_and_the_others_estimate(project):
     new, truth = write_made_up_answers(project, n_random=500)
     project.set(QUICK | {"datasets.mine": ANSWERED, "run.methods": ["pair"]})

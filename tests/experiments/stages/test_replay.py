@@ -51,7 +51,7 @@ def finished(tmp_path_factory):
 
 
 @pytest.fixture
-def prepared(project):
+def prepared(project, untracked):
     project.set(SETTINGS)
     write_table()
     project.prepare()
@@ -111,6 +111,7 @@ def test_test_labels_name_no_class(prepared):
     assert replayed().seeds[0].chosen[80].clean < 0.05
 
 
+@pytest.mark.usefixtures("untracked")
 def test_the_labels_have_a_curve_while_some_classes_have_none(project):
     kinds = np.arange(360) % 12
     X = np.eye(12)[kinds] + np.random.default_rng(0).normal(0, 0.05, (360, 12))

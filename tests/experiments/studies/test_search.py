@@ -52,7 +52,7 @@ def test_a_killed_search_resumes_as_if_unbroken_and_prunes_poor_trials(
     project.prepare()
     for kill, trial in ((signal.SIGTERM, 2), (signal.SIGKILL, 6)):
         tune = ("stage", "tune", "digits", "su-sl")
-        with forked(project, *tune, child_writer=kill == signal.SIGTERM) as process:
+        with forked(project.root, *tune, child_writer=kill == signal.SIGTERM) as process:
             wait_for(partial(trial_is_running, project, trial))
             os.kill(process.pid, kill)
             process.join()
@@ -81,6 +81,7 @@ def test_a_killed_search_resumes_as_if_unbroken_and_prunes_poor_trials(
     assert len(pruned) == len(unbroken.runs("tags.pruned = 'True' and metrics.folds = 1")) > 0
 
 
+@pytest.mark.usefixtures("untracked")
 def test_more_trials_extend_a_study_and_any_other_change_starts_one(project):
     for n_trials in (1, 2):
         project.set({"tune.trials": n_trials})
@@ -141,6 +142,7 @@ def test_a_trial_that_ended_before_its_first_heartbeat_is_retried(project, monke
     assert [trial.state.name for trial in study.trials] == ["FAIL", "COMPLETE"]
 
 
+@pytest.mark.usefixtures("untracked")
 def test_whole_numbers_and_choices_can_be_searched(project):
     spaces = {"n_components": {"low": 2, "high": 9, "whole": True}, "loss": {"choices": ["hinge"]}}
     project.set({"methods.qsg-atsdu.search": spaces, "methods.qsg-atsdu.settings": {"n_steps": 3}})

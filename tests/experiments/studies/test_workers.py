@@ -12,10 +12,8 @@ from optuna.trial import TrialState
 from forked import forked, status_of
 from postgres import PASSWORD, PROGRAMS, postgres
 from project import (
-    PATIENCE,
     Project,
     closed_port,
-    empty_store,
     free_port,
     in_this_process,
     loopback,
@@ -27,6 +25,7 @@ from sdulearn.experiments.stages.worker import run_worker
 from sdulearn.experiments.studies import open_storage
 from sdulearn.experiments.tracking.databases import without_password
 from sdulearn.model_selection.search import Search
+from shortcuts import empty_store
 
 pytestmark = pytest.mark.slow
 TUNE = ("stage", "tune", "digits", "qsg-atsdu")
@@ -85,7 +84,7 @@ def test_workers_share_a_study_and_a_killed_trial_is_retried(
     elsewhere = Project(shutil.copytree(project.root, tmp_path / "elsewhere"))
     storage = open_storage()
     with ExitStack() as stack:
-        leader = stack.enter_context(forked(project, *TUNE))
+        leader = stack.enter_context(forked(project.root, *TUNE, child_writer=False))
 
         def caught_in_a_trial(process):
             psutil.Process(process.pid).suspend()
@@ -95,12 +94,15 @@ def test_workers_share_a_study_and_a_killed_trial_is_retried(
 
         # Hold the leader still, so that it leaves trials for the workers however slowly they start.
         wait_for(lambda: trials(storage) and caught_in_a_trial(leader))
-        doomed, other = (stack.enter_context(forked(elsewhere, "worker")) for _ in range(2))
+        doomed, other = (
+            stack.enter_context(forked(elsewhere.root, "worker", child_writer=False))
+            for _ in range(2)
+        )
         psutil.Process(other.pid).suspend()
         wait_for(lambda: trials(storage)[1:] and caught_in_a_trial(doomed))
         doomed.kill()
         psutil.Process(other.pid).resume()
-        assert status_of(other, PATIENCE) == 0
+        assert status_of(other) == 0
 
         monkeypatch.chdir(elsewhere.root)
         elsewhere.set({"pairs.seed": 1})
@@ -108,7 +110,7 @@ def test_workers_share_a_study_and_a_killed_trial_is_retried(
         with pytest.raises(InputError, match="worker's data differs"):
             run_worker([], 0)
         psutil.Process(leader.pid).resume()
-        assert status_of(leader, PATIENCE) == 0
+        assert status_of(leader) == 0
 
     ended, failed = trials(storage, ENDED), trials(storage, [TrialState.FAIL])
     (killed,) = [trial for trial in failed if owner(trial) == doomed.pid]
@@ -137,15 +139,17 @@ def test_workers_share_a_study_and_a_killed_trial_is_retried(
 
 
 def test_a_database_that_goes_away_gives_one_error_and_the_next_run_resumes(
-    database, project, here
+    database, project, here, monkeypatch
 ):
+    # The outage may come before a trial has named its process, and then only its age shows it lost.
+    monkeypatch.setattr("sdulearn.model_selection.search.GRACE_SECONDS", 0)
     project.set({"tune.trials": 5, "methods.qsg-atsdu.settings.n_steps": 30})
     project.prepare()
     storage = open_storage()
-    with forked(project, *TUNE) as leader:
+    with forked(project.root, *TUNE, child_writer=False) as leader:
         wait_for(lambda: trials(storage, ENDED))
         database.stop()
-        assert status_of(leader, PATIENCE) == 1
+        assert status_of(leader) == 1
     assert "postgresql://tests:***@127.0.0.1" in project.logs()
     assert "Traceback" not in project.logs()
 

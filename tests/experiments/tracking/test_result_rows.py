@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import tarfile
 from collections import defaultdict
 from pathlib import Path
 from statistics import fmean, stdev
@@ -14,7 +13,7 @@ import pytest
 from optuna_dashboard import get_note
 
 import sdulearn
-from project import REPOSITORY, Project
+from project import Project
 from sdulearn.experiments.comparison.significance import paired_interval
 from sdulearn.experiments.studies import open_storage
 from sdulearn.experiments.tracking.store import open_experiment
@@ -181,8 +180,7 @@ def test_compare_pairs_the_tracked_predictions_and_the_report_agrees(tracked, co
 
 
 def test_a_result_without_predictions_keeps_its_figures(tmp_path, command, monkeypatch):
-    with tarfile.open(REPOSITORY / "tests/release/project-2.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    Project.released(tmp_path, 2)
     monkeypatch.chdir(tmp_path)
     command("compare -o table.csv")
     table = pd.read_csv("table.csv", index_col="method")

@@ -14,12 +14,13 @@ import pytest
 import sqlalchemy
 from mlflow import MlflowClient
 
-from project import PATIENCE, Project, closed_port, empty_store
+from project import PATIENCE, Project, closed_port
 from sdulearn.core.errors import InputError
 from sdulearn.experiments.studies import open_study
 from sdulearn.experiments.tracking import store, workarounds
 from sdulearn.experiments.tracking.databases import prepare_database, reporting_outages
 from sdulearn.experiments.tracking.store import open_experiment
+from shortcuts import empty_store
 
 pytestmark = pytest.mark.slow
 

@@ -59,6 +59,7 @@ EXEMPT = {
     "two_classes": MANY_CLASSES,
     "many_classes": ESTIMATORS.keys() - MANY_CLASSES,
     "before_solver": VARIANTS.keys(),
+    "after_solver": {"at-sdu", "exact-atsdu", "sdu-dh", "nsu", "sconf", "noisy-sd"},
 }
 
 

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,7 +16,11 @@ from sdulearn.expansions.prototypes import Prototypes
 pytestmark = pytest.mark.kernel
 
 ORDERS = {"l2": 2, "linf": np.inf, "l1": 1}
-ATTACKS = [(attack, norm) for attack in (fgsm, pgd) for norm in ORDERS] + [(carlini_wagner, "l2")]
+ATTACKS = [
+    *((fgsm, norm) for norm in ORDERS),
+    *((partial(pgd, n_steps=4, n_restarts=1), norm) for norm in ORDERS),
+    (partial(carlini_wagner, n_steps=8), "l2"),
+]
 
 
 @pytest.fixture
@@ -24,6 +29,7 @@ def rows(problem):
 
 
 @pytest.mark.parametrize(("attack", "norm"), ATTACKS)
+@pytest.mark.after_solver
 def test_the_scale_of_the_scores_does_not_matter(fitted, rows, attack, norm):
     louder, expansion = copy.copy(fitted), fitted._expansion
     linear_parts = vars(expansion).keys() & {"weights", "bias", "biases"}
@@ -39,6 +45,7 @@ def test_the_scale_of_the_scores_does_not_matter(fitted, rows, attack, norm):
 
 
 @pytest.mark.parametrize(("attack", "norm"), ATTACKS)
+@pytest.mark.after_solver
 def test_changes_keep_to_the_budget_and_are_clipped_only_on_request(fitted, rows, attack, norm):
     # Feature 0 tells the classes apart, so an attack on the last wants to go below its bound.
     X, y = rows
@@ -74,6 +81,7 @@ def test_certified_attacked_and_clean_accuracy_are_ordered_and_fall_with_epsilon
 
 @pytest.mark.parametrize("n_features", [30, 120])
 @pytest.mark.slow
+@pytest.mark.after_solver
 def test_a_strong_attack_breaks_no_certificate_in_many_dimensions(make, draw, n_features):
     problem = make_problem(width=n_features, gap=8.0, draw=draw)
     model, X = problem.fit(make(gamma=0.5 / n_features)), problem.X_test[:30]

@@ -39,6 +39,7 @@ def test_a_third_class_of_a_tenth_is_found_and_the_count_stops_at_twice_that(mod
     assert max(call.args[0].n_classes for call in fit_pilot.call_args_list) == 6
 
 
+@pytest.mark.usefixtures("short_search")
 def test_a_prior_means_two_classes():
     X, y = make_blobs([330, 210, 60], centers=6 * np.eye(3), random_state=0)
     model = PairClassifier(prior=0.6, n_components=20, random_state=0)

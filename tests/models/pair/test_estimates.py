@@ -163,6 +163,7 @@ def test_near_pairs_are_told_from_random_ones(kinds, form):
     [{}, {"counts": (150, 150)}, {"counts": (80, 240)}, {"wrong": 0.2}, {"prior": 0.5}],
     ids=str,
 )
+@pytest.mark.slow
 def test_random_pairs_are_rarely_doubted_however_they_were_selected_by_answer(collected):
     reasons = []
     for seed in range(40):

@@ -40,6 +40,7 @@ def few_pairs_suffice(monkeypatch):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.usefixtures("short_search")
 def test_it_learns_knows_its_accuracy_and_is_stored(n_classes, tmp_path):
     problem = waves(1500, n_classes)
     model = problem.fit(PairClassifier(n_classes=n_classes, **FIXED))
@@ -158,6 +159,7 @@ def test_a_gpu_agrees_with_the_cpu(n_classes, settings):
     assert model.score(X, y) > 0.9
 
 
+@pytest.mark.usefixtures("short_search")
 def test_local_kernels_teach_a_robust_model():
     problem = make_problem()
     model = problem.fit(PairClassifier(n_classes=2, epsilon=0.3, **FIXED | {"local": True}))

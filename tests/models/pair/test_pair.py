@@ -28,6 +28,7 @@ def clean(digits):
     return digits.fit(PairClassifier(random_state=0))
 
 
+@pytest.mark.slow
 def test_pairs_come_close_to_labels_on_real_data(digits, clean):
     given_labels = SVC(C=10).fit(digits.X[:900], digits.y[:900])
     assert digits.accuracy(clean) > digits.accuracy(given_labels) - 0.02
@@ -131,6 +132,7 @@ def test_given_settings_are_used(problem):
 
 @pytest.mark.parametrize("counts", [None, (1500, 1500)])
 @pytest.mark.usefixtures("short_search")
+@pytest.mark.slow
 def test_probabilities_match_the_true_posterior(counts):
     problem = make_problem(3000, 1000, counts=counts, prior=0.85, gap=2.5)
     model = problem.fit(PairClassifier(**SMALL))

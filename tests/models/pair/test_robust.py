@@ -110,6 +110,8 @@ def random_pairs(y, n_pairs):
     return {"similar": pairs[is_same], "dissimilar": pairs[~is_same]}
 
 
+@pytest.mark.usefixtures("short_search")
+@pytest.mark.slow
 def test_prototypes_are_trained_for_the_norm_that_was_asked_for():
     # Feature 0 parts the classes by 4, and each of 100 others by 0.5. Together those are 5 apart,
     # and yet a change of 0.6 in each undoes them all.
@@ -128,6 +130,7 @@ def test_prototypes_are_trained_for_the_norm_that_was_asked_for():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("short_search")
 def test_the_robust_candidate_that_certifies_held_out_rows_best_is_kept():
     X, y = make_blobs(300, centers=3 * np.eye(2, 5), random_state=0)
     model = PairClassifier(n_classes=2, epsilon=1.0, random_state=0).fit(X, **random_pairs(y, 100))

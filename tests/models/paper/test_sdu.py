@@ -37,6 +37,7 @@ def test_nystrom_centres_approach_the_exact_kernel(problem):
 
 @pytest.mark.parametrize("loss", ["squared", "double-hinge", "logistic"])
 @pytest.mark.parametrize("risk", ["sdu", "su", "du", "sd", "nsu", "noisy-sd", "sconf"])
+@pytest.mark.usefixtures("short_search")
 def test_every_risk_learns_with_every_loss(risk, loss):
     problem = make_problem(600, 600)
     model = SDUClassifier(risk=risk, loss=loss, n_components=30, random_state=0)
@@ -67,6 +68,7 @@ def test_the_correction_keeps_the_risk_from_going_negative(problem, correction, 
     ("noisy", "clean", "rate"),
     [("nsu", "su", 0.42 * 0.3 / (0.58 * 0.7 + 0.42 * 0.3)), ("noisy-sd", "sd", 0.3)],
 )
+@pytest.mark.slow
 def test_allowing_for_noise_beats_ignoring_it(noisy, clean, rate, given):
     problem = make_problem(20_000, 20_000, wrong=0.3, gap=3.0)
     settings = {"prior": 0.7, "n_components": 30, "random_state": 0}
@@ -80,6 +82,7 @@ def test_allowing_for_noise_beats_ignoring_it(noisy, clean, rate, given):
 
 @pytest.mark.parametrize("risk", ["nsu", "noisy-sd"])
 @pytest.mark.parametrize("prior", [0.7, 0.85])
+@pytest.mark.slow
 def test_the_share_is_recovered_under_noise(risk, prior):
     problem = make_problem(4000, 4000, wrong=0.15, prior=prior, gap=5.0)
     model = problem.fit(SDUClassifier(risk=risk, n_components=10, random_state=0))

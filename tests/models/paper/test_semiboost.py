@@ -50,6 +50,7 @@ def test_the_objective_is_the_derivations_and_falls_by_its_bound():
 
 @pytest.mark.parametrize("similarity", ["knn", "rbf"])
 @pytest.mark.parametrize("base", [SVC(), DecisionTreeClassifier()], ids=str)
+@pytest.mark.slow
 def test_it_beats_its_base_learner_on_real_digits_with_few_labels(base, similarity):
     rows, digit = load_digits(return_X_y=True)
     gains = []

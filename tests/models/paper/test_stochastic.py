@@ -67,6 +67,7 @@ def test_a_model_that_was_pickled_without_the_settings_of_the_steps_has_plain_on
 
 
 @pytest.mark.filterwarnings("ignore:.*learned nothing")  # At this size, one class is safest.
+@pytest.mark.slow
 def test_adversarial_training_is_qsg_without_a_budget_and_more_robust_with_one():
     problem = make_problem(2000, 2000, gap=2.0)
     X, y = problem.X_test[:500], problem.y_test[:500]

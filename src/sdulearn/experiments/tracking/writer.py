@@ -38,6 +38,12 @@ from sdulearn.experiments.tracking.runs import (
 from sdulearn.experiments.tracking.store import Experiment, open_experiment
 from sdulearn.experiments.tracking.workarounds import unchecked_requirements
 
+CARRIED_CODE = (str(Path(sdulearn.__file__).resolve().parent),)
+"""The package goes with each model, so that it runs where sdulearn is not installed.
+
+It goes whole, since loading the model puts this copy before any installed one.
+"""
+
 # All that the loader and the estimators import. They are stated, because MLflow's inference is slow
 # and pins a build of torch that pip cannot find.
 _REQUIREMENTS = (
@@ -196,12 +202,7 @@ def _log_model(
 
 
 def _save_for_mlflow(model: ModelRecord, folder: str) -> None:
-    """The package goes with the model, so that it runs where sdulearn is not installed.
-
-    It goes whole, since loading the model puts this copy before any installed one.
-    """
     requirements = [*_REQUIREMENTS, *model.requirements]
-    package = Path(sdulearn.__file__).resolve().parent
     with warnings.catch_warnings(), unchecked_requirements():
         # MLflow asks for an example, which would copy a row of the user's data into the store.
         warnings.filterwarnings("ignore", category=UserWarning, module="mlflow")
@@ -209,7 +210,7 @@ def _save_for_mlflow(model: ModelRecord, folder: str) -> None:
             folder,
             loader_module="sdulearn.serving",
             data_path=model.file,
-            code_paths=[str(package), *model.own_code],
+            code_paths=[*CARRIED_CODE, *model.own_code],
             # MLflow enforces a signature's inputs, and no type of column will do: "double" refuses
             # whole numbers, and "any" refuses CSV. The model's encoder checks every cell itself.
             signature=ModelSignature(outputs=_schema(model.outputs)),

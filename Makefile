@@ -3,7 +3,7 @@ PYTHON ?= python3
 # DVC starts each stage in a shell, which must find this environment's programs.
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-PYTEST := OMP_NUM_THREADS=1 .venv/bin/pytest --dist loadfile --no-loadscope-reorder
+PYTEST := OMP_NUM_THREADS=1 .venv/bin/pytest --dist loadgroup --no-loadscope-reorder
 
 .PHONY: repro test lint pytest test-fast ui paper scorecard benchmark reference
 

@@ -45,8 +45,15 @@ def pytest_configure():
     runpy.run_path(str(Path(find_spec("art").origin).with_name("config.py")))
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Start with the slow tests, so that no process is left to finish them alone."""
+    """A file's tests share their fixtures, and so a process. Those that fork share their imports.
+
+    The slow ones come first, so that no process is left to finish them alone.
+    """
+    for item in items:
+        group = "forks" if "forks" in item.keywords else item.path.as_posix()
+        item.add_marker(pytest.mark.xdist_group(group))
     items.sort(key=lambda item: "slow" not in item.keywords)
 
 

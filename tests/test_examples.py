@@ -183,6 +183,7 @@ def make_small(project):
 
 
 @pytest.mark.slow
+@pytest.mark.forks
 def test_the_researchers_guide(tmp_path, monkeypatch):
     shortcuts.take_all(monkeypatch)
     monkeypatch.setattr("sdulearn.experiments.tracking.writer.CARRIED_CODE", CARRIED_CODE)

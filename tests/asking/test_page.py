@@ -41,6 +41,7 @@ def phone_page(browser_page):
     return phone.new_page()
 
 
+@pytest.mark.forks
 def test_no_answer_is_lost_or_doubled_by_a_reload_a_second_tab_or_a_kill(
     blobs, browser_page, command
 ):
@@ -200,6 +201,7 @@ def test_texts_stay_text_and_groups_are_picked_by_touch(
     assert list(lines_of("answers.csv")[-1].values()) == [item, members[-1], "same", "true"]
 
 
+@pytest.mark.forks
 def test_a_folder_of_pictures_becomes_a_classifier(
     browser_page, tmp_path, monkeypatch, command, embed
 ):

@@ -82,6 +82,7 @@ def test_the_method_suits_the_pairs_and_is_tuned(
     tables, command, monkeypatch, answers, options, method
 ):
     monkeypatch.setattr("sdulearn.cli.fit.N_TRIALS", 6)
+    monkeypatch.setitem(METHODS["qsg-atsdu"].settings, "n_steps", 30)
     pairs = tables.pairs[tables.pairs.alike.isin(answers.split())]
     pairs.to_csv("pairs.csv", index=False)
     summary = command(f"{FIT} {options} --ignore café,weight --prior 0.7")

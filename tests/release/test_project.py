@@ -84,6 +84,7 @@ def test_a_new_run_keeps_the_runs_the_study_and_the_figures(released):
 
 @pytest.mark.slow
 @of_format(1, 2, 3)
+@pytest.mark.forks
 def test_its_logged_model_loads_beside_todays_package_and_on_its_own(released, monkeypatch):
     open_experiment("sdulearn")  # As any stage does, which mends the paths of a moved project.
     (seed,) = json.loads(Path(RESULTS, "train.json").read_text())

@@ -11,7 +11,6 @@ def shorten_searches(patch):
 
     They are most of a small fit's time. Tests of how good the defaults are do not take this.
     """
-    from sdulearn.core import spectral
     from sdulearn.evaluation import pilot
     from sdulearn.models.pair import clusters, distillation, global_search, local_search, starts
 
@@ -24,5 +23,4 @@ def shorten_searches(patch):
     ):
         patch.setitem(vars(stopping), "max_iter", 5)
     patch.setattr(pilot, "_N_FREQUENCIES", 32)
-    patch.setattr(spectral, "_MAX_CENTRES", 60)
     patch.setattr("sdulearn.models.pair.prototypes._MIN_STEPS", 40)

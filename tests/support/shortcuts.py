@@ -1,6 +1,6 @@
 """What spares a project's tests the time of its libraries, and changes no result.
 
-test_installed.py runs a whole project without any of this.
+test_installed.py runs every stage in a process of its own, which none of these patches reach.
 """
 
 import json

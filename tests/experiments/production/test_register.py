@@ -35,7 +35,7 @@ QUICK = {
 OWN_PAIRS = QUICK | {
     "run.datasets": ["mine"],
     "run.methods": ["pair"],
-    "datasets.mine": {"points": "data/points.csv", "pairs": "data/pairs.csv"},
+    "datasets.mine": {"points": "data/points.csv", "pairs": "data/pairs.csv", "classes": 2},
 }
 
 
@@ -106,7 +106,9 @@ def test_own_pairs_give_the_best_method_fitted_on_all_the_answers(answered, regi
     listed = answered.client.get_logged_model(model.model_id).tags["mlflow.modelVersions"]
     assert json.loads(listed) == [{"name": "mine", "version": 1}]
 
-    by_hand = sdulearn.TableClassifier(sdulearn.PairClassifier(**FIXED, random_state=0))
+    by_hand = sdulearn.TableClassifier(
+        sdulearn.PairClassifier(**FIXED, n_classes=2, random_state=0)
+    )
     by_hand.fit(pd.read_csv("data/points.csv", index_col="id"), pairs=pd.read_csv("data/pairs.csv"))
     new = pd.read_csv("data/new.csv")
     scores = answered.load_model("models:/mine@champion").predict(new).score
@@ -146,7 +148,6 @@ def test_the_estimate_allows_for_wrong_answers(project, register):
     pairs.assign(same=problem.supervision.answers > 0).to_csv("data/pairs.csv", index=False)
     settings = {"gamma": 0.1, "alpha": 1e-3, "n_components": 30}
     project.set(OWN_PAIRS | {"methods.pair.settings": settings, "pairs.test_share": 0.5})
-    project.set({"datasets.mine.classes": 2})
     project.run_stages()
 
     assert "wrong answers" in register()
@@ -190,7 +191,6 @@ def test_classes_keep_their_meaning_when_the_larger_one_changes(project, registe
     project.set(
         OWN_PAIRS | {"methods.pair.settings": {"gamma": 0.3, "alpha": 1e-3, "n_components": 20}}
     )
-    project.set({"datasets.mine.classes": 2})
     Path("data").mkdir(exist_ok=True)
     sides = answer_pairs(project, share_of_left=0.75)
     pd.Series(sides[:12]).to_csv("labels.csv")
@@ -221,7 +221,9 @@ def test_a_file_whose_classes_have_swapped_does_not_take_the_alias(project, regi
     project.add_empty_stores()
     for name, prior in {"first": 0.7, "again": 0.8, "swapped": 0.3}.items():
         problem = make_problem(prior=prior)
-        model = sdulearn.TableClassifier(sdulearn.PairClassifier(**FIXED, random_state=0))
+        model = sdulearn.TableClassifier(
+            sdulearn.PairClassifier(**FIXED, n_classes=2, random_state=0)
+        )
         model.fit(pd.DataFrame(problem.X, columns=list("wxyz")), **problem.pairs)
         sdulearn.save(model, f"{name}.sdu")
     model = sdulearn.load("first.sdu")
@@ -277,7 +279,7 @@ def test_a_file_is_registered_outside_a_project_and_served_as_printed(
     write_example(folder.root)
     folder.add_empty_stores()
     monkeypatch.chdir(folder.root)
-    saved = sdulearn.TableClassifier(sdulearn.PairClassifier(**FIXED, random_state=0))
+    saved = sdulearn.TableClassifier(sdulearn.PairClassifier(**FIXED, n_classes=2, random_state=0))
     saved.fit(pd.read_csv("points.csv", index_col="id"), pairs=pd.read_csv("pairs.csv"))
     sdulearn.save(saved, "cells.v1.sdu")
     assert "pairs.csv" in register("pairs.csv", fails=True)

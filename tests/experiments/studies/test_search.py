@@ -44,6 +44,7 @@ def trial_is_running(project, number):
         return database.execute(query + "CAST(substr(name, 7) AS INT) >= ?", [number]).fetchone()
 
 
+@pytest.mark.forks
 def test_a_killed_search_resumes_as_if_unbroken_and_prunes_poor_trials(
     project, tmp_path, monkeypatch
 ):

@@ -76,6 +76,7 @@ def owner(trial):
     return int(trial.user_attrs["process"].split()[1]) if "mlflow_run" in trial.user_attrs else None
 
 
+@pytest.mark.forks
 def test_workers_share_a_study_and_a_killed_trial_is_retried(
     database, tracker, project, tmp_path, monkeypatch, here
 ):
@@ -138,6 +139,7 @@ def test_workers_share_a_study_and_a_killed_trial_is_retried(
     assert post_from_page_at("http://another:5000") == 403
 
 
+@pytest.mark.forks
 def test_a_database_that_goes_away_gives_one_error_and_the_next_run_resumes(
     database, project, here, monkeypatch
 ):

@@ -40,7 +40,6 @@ def few_pairs_suffice(monkeypatch):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.usefixtures("short_search")
 def test_it_learns_knows_its_accuracy_and_is_stored(n_classes, tmp_path):
     problem = waves(1500, n_classes)
     model = problem.fit(PairClassifier(n_classes=n_classes, **FIXED))

@@ -110,7 +110,6 @@ def random_pairs(y, n_pairs):
     return {"similar": pairs[is_same], "dissimilar": pairs[~is_same]}
 
 
-@pytest.mark.usefixtures("short_search")
 @pytest.mark.slow
 def test_prototypes_are_trained_for_the_norm_that_was_asked_for():
     # Feature 0 parts the classes by 4, and each of 100 others by 0.5. Together those are 5 apart,

@@ -57,7 +57,6 @@ def test_the_clusters_certificate_ends_short_of_the_border(wide_blobs, named_mod
     assert np.median(radii / to_border) > 0.25
 
 
-@pytest.mark.usefixtures("short_search")
 def test_a_robust_model_learns_from_the_clusters(wide_blobs):
     X, y = wide_blobs
     model = PairClassifier(n_classes=3, epsilon=0.5, random_state=0)

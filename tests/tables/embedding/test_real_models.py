@@ -22,7 +22,7 @@ from sdulearn.tables.embedding.embed import embed_pictures, embed_texts, load_ne
 from sdulearn.tables.embedding.models import files_of, find_model
 from simulated_gpu import simulated_gpu
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("short_search")]
+pytestmark = pytest.mark.slow
 
 FOODS = ["pasta", "soup", "bread", "rice", "pancakes", "curry"]
 CARDS = ["lost", "stolen", "blocked", "declined", "expired", "broken"]

@@ -5,6 +5,9 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 PYTEST := OMP_NUM_THREADS=1 .venv/bin/pytest --dist loadgroup --no-loadscope-reorder
 
+# Installing does not compile these. Python compiles any of them that is imported after all.
+HARDLY_USED := /tests/|/transformers/models/|/torch/(_inductor|testing/_internal)/|/databricks/|/debugpy/|/mypyc?/
+
 .PHONY: repro test lint pytest test-fast ui paper scorecard benchmark reference
 
 repro: .venv/installed
@@ -52,6 +55,5 @@ reference: .venv/installed
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	@# pip would compile on one core. Like pip, pass over the few files that do not compile.
-	@# Packages' own tests and transformers' many models are over a quarter of the code, and hardly used.
-	.venv/bin/python -W ignore -m compileall -qq -j 0 -x '/tests/|/transformers/models/' .venv/lib src || true
+	.venv/bin/python -W ignore -m compileall -qq -j 0 -x '$(HARDLY_USED)' .venv/lib src || true
 	touch $@

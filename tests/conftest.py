@@ -57,6 +57,10 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: "slow" not in item.keywords)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # pytest ends with several searches for garbage, which can pass the libraries over.
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache_of_embeddings(tmp_path_factory):
     os.environ["SDULEARN_CACHE_DIR"] = str(tmp_path_factory.mktemp("embeddings"))

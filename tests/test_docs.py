@@ -3,11 +3,10 @@
 import re
 import runpy
 
-import nbformat
 import pytest
-from matplotlib import pyplot
 
 from manual import PAGES, read
+from notebook_runs import pictures_of
 from project import REPOSITORY
 from sdulearn import cli
 from sdulearn.core.records import Section
@@ -20,16 +19,7 @@ from sdulearn.models.method_table import METHODS
 @pytest.mark.usefixtures("short_search")
 @pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
 def test_the_tour_notebook_runs():
-    """In this process, since a kernel of its own would take as long to start."""
-    pyplot.switch_backend("agg")
-    pyplot.close("all")
-    cells = nbformat.read(REPOSITORY / "notebooks/tour.ipynb", as_version=4).cells
-    exec("\n".join(cell.source for cell in cells if cell.cell_type == "code"), {})
-    figures = [pyplot.figure(number) for number in pyplot.get_fignums()]
-    pyplot.close("all")
-    for figure in figures:
-        figure.draw_without_rendering()
-    assert len(figures) == 3
+    assert pictures_of("tour.ipynb") == 3
 
 
 def anchors(page):

@@ -66,6 +66,7 @@ def test_answers_that_never_disagree_give_jeffreys_interval():
 
 
 @pytest.mark.parametrize(("wrong", "unsure", "max_width"), [(0, 0.1, 0.2), (0.1, 0, 0.26)])
+@pytest.mark.slow
 def test_the_interval_covers_and_the_rate_of_wrong_answers_is_found(
     model, wrong, unsure, max_width, monkeypatch
 ):
@@ -97,6 +98,7 @@ def test_it_checks_so_many_rows_and_none_that_the_model_knew(model):
     assert (twice >= 700).sum() >= 40 > 4 * (twice < 700).sum()  # The others confirm members.
 
 
+@pytest.mark.slow
 def test_the_easy_rows_that_questions_leave_of_a_small_table_do_not_flatter_the_model():
     X, y = make_blobs(3200, centers=2.8 * np.eye(4, 12), random_state=0)
     asked = simulate_answers(X[:200], y[:200], 150, n_classes=4, random_share=0).first(150)

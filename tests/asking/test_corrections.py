@@ -55,6 +55,7 @@ def test_a_group_is_split_and_two_are_merged(blobs, open_page, command, wrong):
     assert adjusted_rand_score(wanted, fitted_classes(command)) > 0.95
 
 
+@pytest.mark.slow
 def test_a_name_stays_with_its_group_and_one_name_merges_two(blobs, open_page, command):
     write_answers(blobs)
     page = open_page(ASK)
@@ -79,6 +80,7 @@ def test_a_name_stays_with_its_group_and_one_name_merges_two(blobs, open_page, c
     assert np.mean(fitted_classes(command) == wanted) > 0.97
 
 
+@pytest.mark.slow
 def test_a_dissolved_group_leaves_its_items_to_the_others(blobs, open_page, command):
     write_answers(blobs)
     n_lines = len(lines_of("pairs.csv"))
@@ -102,6 +104,7 @@ def test_a_correction_against_the_given_number_of_classes_is_refused(blobs, open
     assert "without it" in page.post("merge", group=first, into=second).json()["detail"]
 
 
+@pytest.mark.slow
 def test_an_earlier_file_is_outvoted_and_never_changed(blobs, open_page, command):
     write_answers(blobs, name="old.csv")
     old = Path("old.csv").read_bytes()

@@ -41,6 +41,7 @@ def test_the_answerer_errs_as_often_as_it_is_told_to():
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_a_rare_class_that_k_means_misses_is_found(seed):
     """Each large class is two clusters, and the rare one lies beside one of them."""
     centres = 10 * np.eye(5)
@@ -52,6 +53,7 @@ def test_a_rare_class_that_k_means_misses_is_found(seed):
     assert balanced_accuracy(X, y, simulate_answers(X, y, 100, n_classes=3, seed=seed)) > 0.95
 
 
+@pytest.mark.slow
 def test_classes_of_far_apart_clusters_are_joined_despite_wrong_answers():
     X, clusters = blobs([50] * 9, seed=0)
     y = clusters % 3
@@ -59,12 +61,14 @@ def test_classes_of_far_apart_clusters_are_joined_despite_wrong_answers():
 
 
 @pytest.mark.parametrize("n_classes", [2, 6])
+@pytest.mark.slow
 def test_the_groups_follow_the_answers_and_not_the_clusters(n_classes):
     X, clusters = blobs([60] * 6, seed=1)
     transcript = simulate_answers(X, clusters % n_classes, 120, n_classes="auto")
     assert model_of(X, transcript).n_classes_ == n_classes
 
 
+@pytest.mark.slow
 def test_the_random_share_estimates_the_accuracy():
     X, y = make_blobs([1400, 1000], centers=[[0, 0], [3, 0]], random_state=0)
     model = model_of(X[:1000], simulate_answers(X[:1000], y[:1000], 200, n_classes=2), n_classes=2)

@@ -71,6 +71,7 @@ def test_naming_a_group_keeps_the_users_own_labels(tables):
     assert kept.to_numpy().tolist() == [*own.to_numpy().tolist(), ["p101", "fox"]]
 
 
+@pytest.mark.slow
 def test_a_model_of_other_answers_is_replaced_only_if_named(tables, open_page, command):
     command("fit points.csv --pairs pairs.csv -o model.sdu")
     assert "no model of these answers" in command("ask points.csv --pairs new.csv", fails=True)

@@ -72,6 +72,7 @@ def test_carlini_wagner_and_the_certificate_meet_at_the_nearest_boundary(nearest
 
 @pytest.mark.parametrize("norm", ["l2", "linf"])
 @pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.slow
 def test_strong_attacks_flip_nothing_inside_the_certified_radius(norm, order):
     model, X = model_and_rows(20, gamma=0.02, order=order)
     y = model.predict(X)

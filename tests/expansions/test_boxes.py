@@ -71,6 +71,7 @@ def test_a_quadratic_is_bounded_and_exactly_so_if_it_is_steep_or_has_one_feature
     size=st.sampled_from([1, 2, 5, 40]),
     threshold=st.sampled_from([0.0, 0.3, -1.0]),
 )
+@pytest.mark.slow
 def test_no_point_of_a_box_lies_below_its_bound(make, seed, moving, gamma, size, threshold):
     rng = np.random.default_rng(seed)
     expansion = replace(make(rng, N_FEATURES, gamma, size, 0.1), threshold=threshold)

@@ -63,6 +63,7 @@ def test_a_program_of_the_released_classes_runs(problem, tmp_path):
         assert 0.5 < model.score(moved, y) < 0.9
 
 
+@pytest.mark.slow
 def test_a_script_of_the_released_flags_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     reading = "--id-column id --decimal . --encoding utf-8 --header --device cpu"

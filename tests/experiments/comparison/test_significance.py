@@ -45,6 +45,7 @@ def test_rows_that_agree_give_the_paired_t_test_over_the_seeds():
 
 
 @pytest.mark.parametrize(("n_methods", "seed_sd"), [(2, 0.0), (2, 0.25), (6, 0.25)])
+@pytest.mark.slow
 def test_other_seeds_of_one_method_are_seldom_told_apart(n_methods, seed_sd):
     rng = np.random.default_rng(0)
     n_false = 0

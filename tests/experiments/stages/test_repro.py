@@ -115,9 +115,13 @@ def test_dvc_shows_metrics_and_plots(finished, tmp_path):
     assert "digits.qsg-atsdu.json" in page
 
 
-def test_the_analysis_notebook_reads_both_stores(finished):
+def test_the_analysis_notebook_reads_both_stores(finished, monkeypatch):
     (finished.root / "notebooks").mkdir()
-    assert pictures_of("analysis.ipynb", finished.root / "notebooks") == 2
+    monkeypatch.chdir(finished.root / "notebooks")
+    # The notebook sets both.
+    monkeypatch.setattr("mlflow.tracking._tracking_service.utils._tracking_uri", None)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "")
+    assert pictures_of("analysis.ipynb") == 2
 
 
 def files_under(folder):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from problems import Problem, answer, gaussians, make_problem
-from sdulearn import PairBoostingClassifier, PairClassifier, QSGClassifier, SDUClassifier
+from sdulearn import PairBoostingClassifier, PairClassifier, SDUClassifier
 from sdulearn.core.errors import (
     DataWarning,
     LabelConflictWarning,
@@ -107,8 +107,8 @@ def test_one_kind_of_pair_fits_or_names_an_estimator_that_does(make, kind):
     if isinstance(model, PairClassifier | PairBoostingClassifier):
         with pytest.raises(ValueError, match="use QSGClassifier"):
             model.fit(problem.X, **arguments)
-        model = QSGClassifier(random_state=0)
-    elif isinstance(model, SDUClassifier) and model.risk not in risks_for_one_kind[kind]:
+        return  # That estimator takes this test too.
+    if isinstance(model, SDUClassifier) and model.risk not in risks_for_one_kind[kind]:
         with pytest.raises(ValueError, match="use risk='sdu'"):
             model.fit(problem.X, **arguments)
         model.set_params(risk="sdu")

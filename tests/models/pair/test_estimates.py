@@ -287,6 +287,7 @@ def noisy_answers(pairs, y, rng, wrong_yes, wrong_no):
 
 @pytest.mark.parametrize("rates", [(0.25, 0.05), (0.05, 0.25), (0.0, 0.0)], ids=str)
 @pytest.mark.parametrize(("n_votes", "gap"), [(2, 5.0), (5, 2.0)])
+@pytest.mark.slow
 def test_the_two_rates_of_wrong_answers_are_told_apart(rates, n_votes, gap):
     rng = np.random.default_rng(0)
     X, y = gaussians(4000, rng, gap=gap)

@@ -51,6 +51,7 @@ def four_classes():
     return fit(X, settings=settings, **answered(y, 300))[0]
 
 
+@pytest.mark.slow
 def test_it_finds_the_classes_and_numbers_them_from_the_largest(four_classes):
     X, y = blobs(seed=1)
     assert four_classes.n_classes_ == 4

@@ -42,6 +42,7 @@ def accuracy_up_to_naming(model, X, y):
     return max(model.score(X, y), model.score(X, 1 - y))
 
 
+@pytest.mark.slow
 def test_unlabeled_rows_teach_and_the_model_keeps_its_certificate():
     X, y = spirals(1000, seed=0)
     X_test, y_test = spirals(500, seed=1)

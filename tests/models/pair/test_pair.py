@@ -105,6 +105,7 @@ def test_the_search_does_not_depend_on_the_units():
     assert fits[0].accuracy(models[0]) == fits[1].accuracy(models[1]) > 0.96
 
 
+@pytest.mark.slow
 def test_features_that_tell_nothing_are_scaled_down():
     X, y = make_moons((900, 2100), noise=0.15, random_state=0)
     X = np.c_[X, np.random.default_rng(0).normal(size=(len(X), 10))]

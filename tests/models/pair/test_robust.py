@@ -129,7 +129,6 @@ def test_prototypes_are_trained_for_the_norm_that_was_asked_for():
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("short_search")
 def test_the_robust_candidate_that_certifies_held_out_rows_best_is_kept():
     X, y = make_blobs(300, centers=3 * np.eye(2, 5), random_state=0)
     model = PairClassifier(n_classes=2, epsilon=1.0, random_state=0).fit(X, **random_pairs(y, 100))

@@ -46,6 +46,7 @@ def test_every_risk_learns_with_every_loss(risk, loss):
 
 @pytest.mark.parametrize("loss", ["squared", "double-hinge", "logistic"])
 @pytest.mark.parametrize("correction", ["relu", "abs"])
+@pytest.mark.slow
 def test_the_correction_keeps_the_risk_from_going_negative(problem, correction, loss):
     settings = {"loss": loss, "gamma": 0.5, "alpha": 1e-4, "prior": 0.7, "n_components": 200}
     rows, weights = by_row(paper_risk(problem.supervision, 0.7, 0.5))

@@ -19,6 +19,7 @@ def distance(problem, model, reference):
     return np.linalg.norm(scores - wanted) / np.linalg.norm(wanted)
 
 
+@pytest.mark.slow
 def test_qsg_approaches_kernel_sgd_as_its_features_grow_and_sooner_if_it_reuses_them():
     problem = make_problem(width=20)
     settings = {"n_steps": 20, "learning_rate": 4.0, "epsilon": 0.3, "prior": 0.7}
@@ -36,6 +37,7 @@ def test_qsg_approaches_kernel_sgd_as_its_features_grow_and_sooner_if_it_reuses_
 
 @pytest.mark.filterwarnings("ignore::sdulearn.DataWarning")
 @pytest.mark.parametrize("kind", [QSGClassifier, KernelSGDClassifier])
+@pytest.mark.slow
 def test_under_a_wide_kernel_only_preconditioned_steps_reach_the_minimum(problem, kind):
     shared = {"gamma": 0.001, "alpha": 1e-4, "epsilon": 0.3, "prior": 0.7, "random_state": 0}
     minimum = problem.fit(SDUClassifier(**shared, loss="logistic", n_components=50, tol=1e-9))
@@ -104,6 +106,7 @@ def test_the_learning_curve_falls_although_the_batches_are_noisy():
     assert np.mean(np.diff(curve) < 0) > 0.95
 
 
+@pytest.mark.slow
 def test_training_against_epsilon_raises_accuracy_under_attack():
     problem = make_problem(2000, 2000, gap=2.0)
 

@@ -7,7 +7,7 @@ def short_search(monkeypatch):
 
 
 def shorten_searches(patch):
-    """Cut the rough fits that only start or rank others. The final fit still converges.
+    """Cut the rough fits that only start or rank others, and the training of prototypes.
 
     They are most of a small fit's time. Tests of how good the defaults are do not take this.
     """

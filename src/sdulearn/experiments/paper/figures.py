@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullLocator
 
 from sdulearn.experiments.paper.claims import ResultsByMethod
 from sdulearn.experiments.paper.printed import SYMBOLS, title, value_label
@@ -84,25 +85,27 @@ def time_chart(params: Params, swept: dict[str, list[Result]]) -> Chart:
             tint = colour(result.name, params.method_names)
             plot_means(axes, x, seconds, color=tint, marker="o", markersize=4)
         axes.set(title=title(dataset), xlabel="unlabeled rows", ylabel="fit (s)", yscale="log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_locator(NullLocator())
         panels.append(axes)
 
     methods = [result.name for results in swept.values() for result in results]
     return draw_chart(panels, method_keys(params, dict.fromkeys(methods)))
 
 
-def convergence_chart(convergence: Convergence) -> Chart:
+def convergence_chart(params: Params, convergence: Convergence) -> Chart:
     """The mean squared gradient norm against the number of steps, beside Theorem 3's rate."""
     axes = new_panel(fit_margins=True)
     steps = np.array(convergence.steps)
     norms = convergence.squared_norms
-    plot_means(axes, steps, norms, color=colour("sgd-sdu"), marker="o", label="sgd-sdu")
+    plot_means(axes, steps, norms, color=colour("sgd-sdu"), marker="o")
 
     rate = np.mean(norms[0]) * (steps / steps[0]) ** -0.25
     label = "$T^{-1/4}$ from the first point"
-    axes.plot(steps, rate, color="black", linestyle="--", linewidth=0.8, label=label)
+    [rate_line] = axes.plot(steps, rate, color="black", linestyle="--", linewidth=0.8, label=label)
 
     axes.set(xlabel="steps T", ylabel="mean squared gradient norm", xscale="log", yscale="log")
     axes.set_xticks(steps, [f"{count:,}" for count in steps])
     axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
-    axes.legend(frameon=False, fontsize=9)
-    return draw_chart([axes])
+    return draw_chart([axes], [*method_keys(params, ["sgd-sdu"]), rate_line])
